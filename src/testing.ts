@@ -1,5 +1,4 @@
 // The `offshoot/testing` entry point: a model that needs no key and no network, for tests of your own agents.
-
 import type { ScriptedModel } from "./app/definitions/types.ts";
 
 export type { ScriptedModel };

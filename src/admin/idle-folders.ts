@@ -1,5 +1,4 @@
 // The part of `gc` that frees the folders of idle sessions and tasks.
-
 import { type Failure, OffshootError, toFailure } from "../core/errors.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { openSandbox, Sandbox } from "../sandbox/checkpoints/sandbox.ts";

@@ -1,5 +1,4 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
-
 import { badInput } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";

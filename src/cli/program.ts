@@ -1,5 +1,4 @@
 // Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
-
 import { Command, Option } from "commander";
 import { thinkingLevels } from "../models/thinking.ts";
 import { version } from "../package.ts";

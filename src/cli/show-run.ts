@@ -1,5 +1,4 @@
 // Shows a run to a person: prints it, stops it on Ctrl-C, asks its questions, and says how it ended.
-
 import { createInterface } from "node:readline";
 import type { Settings } from "../core/settings.ts";
 import type { OnEvent } from "../loop/events.ts";

@@ -1,6 +1,5 @@
 // A driver is what decides a session's next reply. Each decision that depends on it is an exhaustive `switch`, so
 // a new kind of driver fails to compile wherever it needs one.
-
 import type { AcpProgram, Agent, AgentSpec } from "../agents/agent.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

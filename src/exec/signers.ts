@@ -1,7 +1,6 @@
 // Signs commits for confined commands, which cannot read the user's keys. Their git gets a stand-in for the signing
 // program, which sends the commit over a socket to this process. A key agent's own socket would allow much more:
 // logging in with an SSH key, or exporting a GPG key.
-
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";

@@ -1,5 +1,4 @@
 // The command with which race and bisect check whether files are good.
-
 import { loadConfig } from "../agents/config.ts";
 import { badInput } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";

@@ -1,5 +1,4 @@
 // Races and bisection, as the library takes them.
-
 import { checkType, ensure } from "../app/definitions/check.ts";
 import type { Scope } from "../app/scope.ts";
 import { onAbort } from "../core/async/abort.ts";

@@ -1,5 +1,4 @@
 // The options that several methods share, checked and put in the form that the operations take.
-
 import { checkCount, checkOneOf, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModel } from "../app/definitions/convert.ts";

@@ -1,5 +1,4 @@
 // The board's tools, for an MCP client.
-
 import type { Scope } from "../app/scope.ts";
 import { toFailure } from "../core/errors.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";

@@ -1,5 +1,4 @@
 // What a client's agent is told about where it works. Clients cut instructions at about 2,000 characters.
-
 import type { Failure } from "../core/errors.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";

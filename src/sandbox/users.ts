@@ -1,5 +1,4 @@
 // Who else is using a sandbox.
-
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { idOf, sessionResource } from "../store/coordination/resources.ts";

@@ -1,5 +1,4 @@
 // Review comments: stored as they are written, and sent to the agent together.
-
 import { badInput, conflict, noSuch, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";

@@ -1,5 +1,4 @@
 // The handover is the note about its task that a session gets before its first prompt. No model is called for it.
-
 import { type Entry, textOf } from "../core/entries.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { newId } from "../core/ids.ts";

@@ -1,5 +1,4 @@
 // A task's sessions, and what they are doing.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";

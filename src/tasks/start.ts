@@ -1,5 +1,4 @@
 // Starts an agent on a task: at once for a person, or when a pending start becomes due.
-
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
 import { conflict, toFailure } from "../core/errors.ts";

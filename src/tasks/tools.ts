@@ -1,5 +1,4 @@
 // The board's tools, written once: for the agent of an MCP client, and for a task's own.
-
 import { z } from "zod";
 import { OffshootError, refused } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";

@@ -1,5 +1,4 @@
 // Brings back a task that was removed, onto a board that may have changed since.
-
 import { OffshootError } from "../core/errors.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { findRemoved, insertSessions, undoRemoval } from "../sessions/removal/undo.ts";

@@ -1,5 +1,4 @@
 // Tasks as every surface shows them. These shapes are public: fields are added, never changed.
-
 import { type Failure, failureFor } from "../core/errors.ts";
 import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";

@@ -1,5 +1,4 @@
 // The transcripts that other programs keep on this machine for a folder.
-
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";

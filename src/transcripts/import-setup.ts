@@ -1,5 +1,4 @@
 // What every import has in common, whatever its format.
-
 import { realpathSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
 import { ifReadable } from "../core/paths.ts";

@@ -1,5 +1,4 @@
 // The result of a run as every surface shows it. These shapes are public: fields are added, never changed.
-
 import { callsOf, type EndBody, isMessageForClient, originOf, textOf } from "../core/entries.ts";
 import { type Failure, failureFor } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";

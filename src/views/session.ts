@@ -1,5 +1,4 @@
 // A session as every surface shows it. These shapes are public: fields are added, never changed.
-
 import type { Usage } from "../core/usage.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";

@@ -1,5 +1,4 @@
 // Finds extensions' files, and turns them into functions with no build step.
-
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";

@@ -1,5 +1,4 @@
 // Choosing the session that the chat opens, and removing those that it created and never used.
-
 import { outsideRuns } from "../../app/extensions/capabilities.ts";
 import { badInput, notFound, OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // Takes the real command line, in processes of its own, through a crash, a fork and a merge. Only the model is scripted.
-
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";

@@ -1,5 +1,4 @@
 // The tasks on the demo's board, and the replies that its scripted model gives to them.
-
 import { edit, test } from "./project.ts";
 
 const write = (path: string, content: string) => ({ tool: "write", args: { path, content } });

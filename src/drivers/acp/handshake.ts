@@ -1,5 +1,4 @@
 // Takes an agent from its start to a session that can be prompted.
-
 import {
   type AgentCapabilities,
   type ClientContext,

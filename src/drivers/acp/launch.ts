@@ -1,5 +1,4 @@
 // Where an outside agent runs, and what it is given there.
-
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { badInput, messageOf } from "../../core/errors.ts";

@@ -1,5 +1,4 @@
 // An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
-
 import { callsOf, type ToolCall } from "../../core/entries.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";

@@ -1,5 +1,4 @@
 // An outside agent's process, as the stream of messages that the SDK takes.
-
 import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
 import { getPath, tryParseJson } from "../../core/text/json.ts";
 import { clip, formatBytes } from "../../core/text/text.ts";

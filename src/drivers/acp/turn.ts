@@ -1,5 +1,4 @@
 // The ACP driver's turn: one prompt to an outside agent, and everything that the agent does in response.
-
 import assert from "node:assert";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";

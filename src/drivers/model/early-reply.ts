@@ -2,7 +2,6 @@
 //
 // The loop does not change: it still decides each step from what is stored. If it comes to the very request that was
 // sent early, it takes that reply. Until then nothing of the reply is shown or stored, so a crash only loses it.
-
 import { isDeepStrictEqual } from "node:util";
 import type { AssistantBody, Entry, ToolResultBody } from "../../core/entries.ts";
 import { noChanges } from "../../core/file-changes.ts";

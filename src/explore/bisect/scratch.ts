@@ -1,5 +1,4 @@
 // A sandbox that belongs to no session, has no branch, and lasts as long as its lock is held.
-
 import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { finishPending } from "../../sandbox/acquire.ts";

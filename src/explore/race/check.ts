@@ -1,5 +1,4 @@
 // An entrant's check. It runs in the entrant's own folder, which has all that its run installed.
-
 import { advise } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, hasChanges } from "../../core/file-changes.ts";

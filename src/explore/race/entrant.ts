@@ -1,5 +1,4 @@
 // Takes one entrant from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
-
 import { onAbort } from "../../core/async/abort.ts";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { crashPoint } from "../../core/crash-point.ts";

@@ -1,5 +1,4 @@
 // Runs a race to its end. Resuming one after a crash is the same call.
-
 import { setMaxListeners } from "node:events";
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";

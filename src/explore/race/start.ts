@@ -1,5 +1,4 @@
 // Starts a race. It is stored together with its first entrant, whose starting point all the others get.
-
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";

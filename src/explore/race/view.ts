@@ -1,5 +1,4 @@
 // A race as every surface shows it. These shapes are public: fields are added, never changed.
-
 import { type Failure, failureFor } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";
 import type { Runtime } from "../../sessions/runtime.ts";

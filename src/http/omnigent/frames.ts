@@ -1,5 +1,4 @@
 // A session's updates as omnigent's clients read them: in items and responses.
-
 import { callsOf, type Entry, textOf } from "../../core/entries.ts";
 import { failureFor } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";

@@ -1,6 +1,5 @@
 // The shapes of omnigent's protocol. An item is an entry or part of one, a response is a run, and an elicitation is a
 // question.
-
 import { z } from "zod";
 import { Failure, frame, Heartbeat, Name, Time } from "../routing/wire.ts";
 

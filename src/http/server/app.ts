@@ -1,5 +1,4 @@
 // Every request passes through here: the access checks, its route or the board, an error's reply, and the log.
-
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { shareEventLoop } from "../../core/async/event-loop.ts";

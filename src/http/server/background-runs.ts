@@ -1,5 +1,4 @@
 // The runs that a server answers for. They outlive their requests, and another server resumes them if this one dies.
-
 import type { Scope } from "../../app/scope.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { RunOptions } from "../../runs/handle.ts";

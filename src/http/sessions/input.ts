@@ -1,5 +1,4 @@
 // All that a client sends to a session's run.
-
 import type { Attachment } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";

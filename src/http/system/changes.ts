@@ -1,5 +1,4 @@
 // One stream for the whole store, since a browser has only six connections to spend.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { Wakeup } from "../../core/async/wakeup.ts";
 import { taskIdOf } from "../../store/board/task-sessions.ts";

@@ -1,5 +1,4 @@
 // What a server has to offer.
-
 import { z } from "zod";
 import { frame, Heartbeat } from "../routing/wire.ts";
 

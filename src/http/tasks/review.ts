@@ -1,5 +1,4 @@
 // A task's files, the comments on them, and landing them.
-
 import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
 import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/files/work.ts";

@@ -1,5 +1,4 @@
 // Bad input is refused here, before a thread or a sandbox is made.
-
 import { checkCallable, checkCount, checkOneOf, checkUnique, ensure, isText } from "../../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../../app/scope.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";

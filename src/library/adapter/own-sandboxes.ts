@@ -1,5 +1,4 @@
 // Offshoot's sandboxes as `sandboxOps`. Each sandbox belongs to a session that never runs, so it can be diffed and merged.
-
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
 import { ensure, isText } from "../../app/definitions/check.ts";

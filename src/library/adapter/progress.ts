@@ -1,5 +1,4 @@
 // What has been done on the caller's side of a run. It is kept with the session, so that a crash repeats little of it.
-
 import { ensure } from "../../app/definitions/check.ts";
 import { badInput } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";

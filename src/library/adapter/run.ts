@@ -1,5 +1,4 @@
 // One call of `runSession`: what comes before the loop, the loop, and what follows every way out of it.
-
 import { ensure, isText } from "../../app/definitions/check.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { busy, OffshootError } from "../../core/errors.ts";

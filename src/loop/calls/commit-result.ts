@@ -1,5 +1,4 @@
 // Commits what came of a call. A result, its checkpoint and the removal of its intent are one transaction.
-
 import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { crashPoint, pausePoint } from "../../core/crash-point.ts";

@@ -1,5 +1,4 @@
 // Settles calls that have no result, because their holder died or their run ended early.
-
 import type { OpenCall } from "../../core/fold.ts";
 import { recoverCommand } from "../../exec/commands/recover.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";

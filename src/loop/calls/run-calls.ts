@@ -1,5 +1,4 @@
 // Runs a reply's tool calls. For each: commit an intent, call the tool, checkpoint the files, commit the result.
-
 import assert from "node:assert";
 import type { OpenCall } from "../../core/fold.ts";
 import { check } from "../../core/schema.ts";

@@ -1,5 +1,4 @@
 // The one mechanism under an agent's hooks and extensions' events: listeners at a point, called in order.
-
 import { toFailure } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";

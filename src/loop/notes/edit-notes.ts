@@ -1,6 +1,5 @@
 // Entries for versions of the files that no call of this conversation made: edits by hand, and other sessions' work.
 // A checkpoint can be shown, forked or rewound to only through an entry that names it.
-
 import type { Entry, NoteBody } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { CheckoutState, GitState } from "../../core/files.ts";

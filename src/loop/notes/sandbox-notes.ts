@@ -1,5 +1,4 @@
 // What the model must be told about its files, because it did not see it happen.
-
 import type { ThreadState } from "../../core/fold.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";

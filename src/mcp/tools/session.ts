@@ -1,5 +1,4 @@
 // The tools with which a client's agent does to its own session what the command line can do.
-
 import { z } from "zod";
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { branchOf } from "../../core/names.ts";

@@ -1,5 +1,4 @@
 // Where machines share a store, one runner has a sandbox's folder. The copies on other runners are stale.
-
 import { type OffshootError, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import type { SandboxChanges, SandboxRecord, WrittenFolder } from "../../store/files/sandboxes.ts";

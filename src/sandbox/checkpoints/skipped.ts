@@ -1,5 +1,4 @@
 // The list of the paths that a checkpoint does not hold.
-
 import type { CheckoutState, Skipped } from "../../core/files.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import type { Checkout } from "../git/checkout.ts";

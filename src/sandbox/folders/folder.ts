@@ -1,5 +1,4 @@
 // A sandbox's folder is a cache of its latest checkpoint: written at first need, and again if it goes missing.
-
 import { lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";

@@ -1,6 +1,5 @@
 // A folder is built and deleted under a temporary name, so that one rename makes it appear or disappear. The name is
 // beside its own, since a rename works only within one file system.
-
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { newId } from "../../core/ids.ts";

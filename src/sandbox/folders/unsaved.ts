@@ -1,5 +1,4 @@
 // Data that is only in a sandbox's folder. No checkpoint holds it, so no merge lands it and nothing brings it back.
-
 import { readdirSync } from "node:fs";
 import type { BytePath, CheckoutState, Skipped } from "../../core/files.ts";
 import { ifReadable } from "../../core/paths.ts";

@@ -1,6 +1,5 @@
 // Distinguishes the commits that an agent made from those that its git brought in, as by `git pull`. This is decided
 // when HEAD moves, since the session's own commits may later be on the user's branches and remotes too.
-
 import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsOf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { leavesAt, readInside, statInside } from "../system/disk.ts";

@@ -1,5 +1,4 @@
 // Reads, compares and edits git trees.
-
 import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
 import type { Checkout } from "./checkout.ts";
 import { type Git, nulSeparated } from "./git.ts";

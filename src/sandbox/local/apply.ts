@@ -1,6 +1,5 @@
 // Makes the changes of local files on disk. Only what a checkpoint has saved is overwritten or deleted, and doing it all
 // again after a crash finishes it.
-
 import { utimesSync } from "node:fs";
 import { Yielder } from "../../core/async/yielder.ts";
 import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";

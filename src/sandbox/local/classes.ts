@@ -1,5 +1,4 @@
 // The class of each path in a folder, which decides what checkpoints, forks, rewinds and merges do with it.
-
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import ignore from "ignore";

@@ -1,5 +1,4 @@
 // Caches are not stored. A rewind deletes the part of them that is from later, and their programs make that again.
-
 import { rmdirSync, unlinkSync } from "node:fs";
 import { Yielder } from "../../core/async/yielder.ts";
 import { systemCode } from "../../core/errors.ts";

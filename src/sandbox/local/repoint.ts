@@ -1,6 +1,5 @@
 // A local file that holds its own folder's path is stored as a template, and gets the path of the folder that it is
 // written to. A placeholder is a NUL, which no text has, and the index of the folder.
-
 import { posix } from "node:path";
 import { type BytePath, type LocalLink, parentOf } from "../../core/files.ts";
 import { literalPattern } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // The local secret files in a sandbox's checkpoints. No folder is needed to read them.
-
 import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nameOf } from "../../core/files.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";

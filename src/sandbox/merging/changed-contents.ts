@@ -1,5 +1,4 @@
 // Reads the files that a session's work changes, to find what they gain.
-
 import { type BytePath, isLeaf } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { contentsOf, type PlacedLeaf } from "../checkpoints/contents.ts";

@@ -1,5 +1,4 @@
 // Runs the repository's commit hooks for a commit of ours. An agent can edit them, so they run as its commands do.
-
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";

@@ -1,5 +1,4 @@
 // The one place where the user's branches, index and files are changed.
-
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

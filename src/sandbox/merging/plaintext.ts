@@ -1,6 +1,5 @@
 // Finds files that git should have encrypted. If their filter is not set up, as in a locked repository, git silently
 // stores them as plain text.
-
 import { type BytePath, nameOf } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";

@@ -1,5 +1,4 @@
 // Finds work that lies only in a git directory. No merge lands it, and it is deleted with the sandbox.
-
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, toText } from "../../core/files.ts";

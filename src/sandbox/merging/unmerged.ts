@@ -1,5 +1,4 @@
 // The one list of the work that only a sandbox has. Every check for unmerged work uses it.
-
 import { isLeaf } from "../../core/files.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";

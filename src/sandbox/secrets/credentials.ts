@@ -1,5 +1,4 @@
 // The user's credential files, which confined commands and the file tools cannot read.
-
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";

@@ -1,6 +1,5 @@
 // Whether a program is at work in a folder. A program that reopens its file for each line holds nothing open
 // between lines, so the only sign of it is that the folder changes.
-
 import { createHash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -1,5 +1,4 @@
 // File calls on byte paths. They are synchronous, which for many small files is several times quicker.
-
 import {
   chmodSync,
   closeSync,

@@ -1,6 +1,5 @@
 // Where sandboxes' folders are on this machine. A record names its folder from a root, such as `sandboxes/NAME-ID`, since
 // machines that share a store each have their own roots.
-
 import { appendFileSync, chmodSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { badInput, messageOf, systemCode } from "../../core/errors.ts";

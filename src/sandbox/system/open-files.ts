@@ -1,5 +1,4 @@
 // Which processes are at work in a folder. Only those that this user may inspect are seen.
-
 import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";

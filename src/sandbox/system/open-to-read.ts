@@ -1,6 +1,5 @@
 // Closing any descriptor of a file drops all the locks that the process holds on it. A program that embeds us may have a
 // database open in the very folder that we read, so a descriptor of such a file is never closed, as in SQLite itself.
-
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
 import type { BytePath } from "../../core/files.ts";
 import { ifReadable } from "../../core/paths.ts";

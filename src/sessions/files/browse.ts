@@ -1,5 +1,4 @@
 // Reads a session's files from a checkpoint. This needs no folder, and no link can lead out of the checkpoint.
-
 import { notFound } from "../../core/errors.ts";
 import { isLeaf, toBytePath } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // Records edits by hand as entries when no run is under way to do it.
-
 import type { Entry } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";

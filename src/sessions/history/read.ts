@@ -1,5 +1,4 @@
 // Reads sessions. Nothing here takes a lease or changes anything.
-
 import type { Entry } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";

@@ -1,5 +1,4 @@
 // The one way to start a session, for every surface, for tasks and for subagents.
-
 import assert from "node:assert";
 import { busy } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";

@@ -1,5 +1,4 @@
 // Where a new session's files will come from. A plan stores nothing and writes no file.
-
 import { join } from "node:path";
 import { advise } from "../../core/caller.ts";
 import { badInput, noSuch, OffshootError, refused } from "../../core/errors.ts";

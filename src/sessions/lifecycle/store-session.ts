@@ -1,5 +1,4 @@
 // Stores a session that is new, forked or imported, in one transaction: whole, or not at all.
-
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";

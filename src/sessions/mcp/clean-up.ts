@@ -1,5 +1,4 @@
 // Cleans up a session that an MCP server has claimed and no longer needs.
-
 import type { Caller } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";

@@ -1,5 +1,4 @@
 // Chooses and claims the session that an MCP server starts on.
-
 import assert from "node:assert";
 import { realpathSync } from "node:fs";
 import { hostname } from "node:os";

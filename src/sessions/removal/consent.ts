@@ -1,5 +1,4 @@
 // Unmerged work is given up only with the user's consent, either to all of it or to a list that they have seen.
-
 import { OffshootError } from "../../core/errors.ts";
 import { type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // The part of `gc` that makes removals final. Nothing is erased unless somebody asks for a `gc`.
-
 import { rmSync, writeFileSync } from "node:fs";
 import { advise } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";

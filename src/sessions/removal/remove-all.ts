@@ -1,5 +1,4 @@
 // The steps that removing sessions and removing tasks share. Nothing is changed until every target may be removed.
-
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { busy, notFound, toFailure } from "../../core/errors.ts";

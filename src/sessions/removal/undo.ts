@@ -1,5 +1,4 @@
 // Brings back what was removed and is not yet erased. The folder is written again when something needs it.
-
 import { crashPoint } from "../../core/crash-point.ts";
 import { conflict, notFound, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";

@@ -1,5 +1,4 @@
 // In the user's own folder, a rewind needs their agreement before it replaces what they may have written.
-
 import { OffshootError, refused } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // The file side of a rewind: the preview, the early checks, and the rewind itself.
-
 import { existsSync, readdirSync } from "node:fs";
 import type { Entry } from "../../core/entries.ts";
 import { busy } from "../../core/errors.ts";

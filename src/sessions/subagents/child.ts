@@ -1,5 +1,4 @@
 // A subagent is a session of its own, found again by the call that made it. So a crash resumes it, and never starts a second.
-
 import assert from "node:assert";
 import type { Subagent } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";

@@ -1,5 +1,4 @@
 // Finds the user's branch that work goes to, and moves the session's own branch.
-
 import { crashPoint } from "../../core/crash-point.ts";
 import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
 import { draftOf, type Files } from "../../sandbox/checkpoints/checkpoint.ts";

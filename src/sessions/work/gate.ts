@@ -1,5 +1,4 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
-
 import { badInput, noSuch, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";

@@ -1,5 +1,4 @@
 // When the gate runs the repository's commit hooks, and what becomes of the files that they change.
-
 import { OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";

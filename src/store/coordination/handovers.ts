@@ -1,6 +1,5 @@
 // A session that has been handed over is the workers' to advance, until it is idle. This record is the truth, and a
 // workflow only acts on it. It is kept on the session's lease, so that releasing the lease when idle clears it too.
-
 import type { Failure } from "../../core/errors.ts";
 import { findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";

@@ -1,5 +1,4 @@
 // The runners that have had a worker, and which runner each session is placed on.
-
 import { sql } from "kysely";
 import type { SessionRecord } from "../conversation/sessions.ts";
 import { findRow, putRow, updateRows } from "../db/rows.ts";

@@ -1,5 +1,4 @@
 // Kysely's own driver fails when the server restarts. This one waits, so that the result of a tool in flight is not lost.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { CompiledQuery, type DatabaseConnection, type Driver, type QueryResult } from "kysely";
 import pg from "pg";

@@ -1,5 +1,4 @@
 // Erasing what was removed: first its rows, and after the sweep whatever SQLite's files still hold of them.
-
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

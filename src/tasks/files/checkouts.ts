@@ -1,5 +1,4 @@
 // From the repositories that a task names to the sandbox that it owns.
-
 import { join } from "node:path";
 import { badInput, refused } from "../../core/errors.ts";
 import { firstFree, isOurBranch } from "../../core/names.ts";

@@ -1,5 +1,4 @@
 // A task's files: where they are, how they differ from their base branches, and landing them.
-
 import { dirname } from "node:path";
 import { conflict, notFound } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";

@@ -1,5 +1,4 @@
 // Checks of a file's first bytes. They are kept apart from the archive's readers, which are slow to load.
-
 import { constants, gunzipSync } from "node:zlib";
 import { ifReadable } from "../../core/paths.ts";
 

@@ -1,5 +1,4 @@
 // The files of an export become a sandbox of the importer's repository.
-
 import type { Caller } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { badInput, OffshootError } from "../../core/errors.ts";

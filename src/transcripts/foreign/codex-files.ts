@@ -1,5 +1,4 @@
 // A Codex session can span files: a fork or a revert starts a new file, which names the file that it continues.
-
 import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";

@@ -1,5 +1,4 @@
 // Turns a transcript's items into entries: results paired with their calls, and files made fit for every provider.
-
 import { type Attachment, callsOf, type EntryBody, type ToolCall } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { nonEmpty } from "../../core/groups.ts";

@@ -1,5 +1,4 @@
 // Only one of these formats is documented, and all of them drift, so a field that is missing or odd reads as empty.
-
 import type { EndBody, ToolCall } from "../../core/entries.ts";
 import { isObject } from "../../core/text/json.ts";
 import type { Usage } from "../../core/usage.ts";

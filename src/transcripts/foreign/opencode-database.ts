@@ -1,5 +1,4 @@
 // OpenCode keeps its sessions in SQLite. We read that ourselves: to ask `opencode` would load a repository's plugins.
-
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";

@@ -1,5 +1,4 @@
 // Keeps secrets out of one export: it replaces those in the conversation, and refuses over one in a file.
-
 import type { Entry } from "../../core/entries.ts";
 import { refused } from "../../core/errors.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";

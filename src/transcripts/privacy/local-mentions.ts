@@ -1,5 +1,4 @@
 // What the conversation has shown of local files. They are private as a whole, though only their secrets are replaced.
-
 import { callsOf, type Entry, type ToolCall, textOf } from "../../core/entries.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { replayedArguments } from "../../core/repair/json.ts";

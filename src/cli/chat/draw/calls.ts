@@ -1,5 +1,4 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
-
 import { diffArrays } from "diff";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Entry } from "../../../index.ts";

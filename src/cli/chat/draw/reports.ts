@@ -1,5 +1,4 @@
 // The chat's notes and its commands' output, as rows.
-
 import type { Failure } from "../../../core/errors.ts";
 import type { FileChanges } from "../../../core/file-changes.ts";
 import { clip, listSome, plural } from "../../../core/text/text.ts";

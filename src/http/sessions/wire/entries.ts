@@ -1,5 +1,4 @@
 // Entries over HTTP: the library's view with snake_case keys, times in seconds, and an id for each attachment.
-
 import { z } from "zod";
 import { AttachmentView, CommonFields, type EntryView, KindFields } from "../../../views/entry-fields.ts";
 import { type Snaked, snake } from "../../routing/snake.ts";

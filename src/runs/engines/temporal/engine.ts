@@ -1,5 +1,4 @@
 // The Temporal engine, as a sender sees it: it hands the session over, wakes its workflow, and watches the store.
-
 import assert from "node:assert";
 import { advise } from "../../../core/caller.ts";
 import { errorOf } from "../../../core/errors.ts";

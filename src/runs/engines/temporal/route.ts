@@ -1,5 +1,4 @@
 // Which runner a session's work goes to.
-
 import { getSession, type SessionRecord } from "../../../store/conversation/sessions.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
 import {

@@ -1,5 +1,4 @@
 // A worker: the process that advances sessions on one runner.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NativeConnection, Worker } from "@temporalio/worker";
 import { busy, OffshootError, toFailure, unsupported } from "../../../core/errors.ts";

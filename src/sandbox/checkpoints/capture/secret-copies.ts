@@ -1,5 +1,4 @@
 // A local secret file stays out of a shared database. So must its copies: as a work file, and among git's objects.
-
 import { type BytePath, isLeaf } from "../../../core/files.ts";
 import { minSecretChars, secretsInEnvFile } from "../../../core/secrets/values.ts";
 import { decodeText } from "../../../core/text/decode.ts";

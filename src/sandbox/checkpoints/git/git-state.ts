@@ -1,6 +1,5 @@
 // Saves and restores a checkout's git directory. It is stored as local files are, so no code is needed for each
 // operation that git can leave in progress.
-
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import {

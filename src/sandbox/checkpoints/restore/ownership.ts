@@ -1,5 +1,4 @@
 // In the user's own folder, a rewind undoes only what this session did. Each checkpoint records who made its changes.
-
 import {
   type Author,
   ancestorsOf,

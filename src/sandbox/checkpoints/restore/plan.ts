@@ -1,5 +1,4 @@
 // Plans how near a folder can come to a checkpoint. Nothing here touches a file.
-
 import { type BytePath, type Change, isLeaf, isWithin, type Node, type Skipped } from "../../../core/files.ts";
 import type { RestoreScope } from "../../../store/files/sandboxes.ts";
 import { type LocalChanges, localChanges } from "../../local/changes.ts";

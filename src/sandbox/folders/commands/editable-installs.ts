@@ -1,6 +1,5 @@
 // Finds Python's editable installs by reading their files. Asking an interpreter would cost a process for each command,
 // and would cover only the one that is first on PATH.
-
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";

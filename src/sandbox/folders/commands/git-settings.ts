@@ -1,5 +1,4 @@
 // Extra settings for the git of an agent's commands: a way to sign, and in the user's own folder, ignore rules.
-
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { withoutSecrets } from "../../../core/environment.ts";

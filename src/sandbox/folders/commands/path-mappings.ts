@@ -1,5 +1,4 @@
 // Maps paths in other copies of a sandbox's checkouts to the same paths in the sandbox.
-
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { isInside } from "../../../core/paths.ts";

@@ -1,5 +1,4 @@
 // Selects the user's ignored paths that a new session gets. Secrets and data are copied only if the user names them.
-
 import { writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { ancestorsOf, type BytePath, isWithin, nameOf, parentOf, toBytePath } from "../../../core/files.ts";

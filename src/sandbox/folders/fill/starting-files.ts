@@ -1,5 +1,4 @@
 // The local files that a folder starts with when its checkpoint does not know them, as in a new session.
-
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, type Skipped, toText } from "../../../core/files.ts";

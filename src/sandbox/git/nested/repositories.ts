@@ -1,5 +1,4 @@
 // Nested repositories and submodules. A checkpoint holds their files as work files, and a pool holds their commits.
-
 import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type BytePath, type NestedRepository, type Node, toBytePath, toText } from "../../../core/files.ts";

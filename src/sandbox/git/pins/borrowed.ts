@@ -1,6 +1,5 @@
 // The agent's stash, branches and unfinished operations can build on commits that only the user's repository has, such
 // as those of a branch that the user later deletes. Those commits are pinned too.
-
 import { join } from "node:path";
 import { leavesAt, readIfThere, readStart } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";

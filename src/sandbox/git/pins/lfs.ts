@@ -1,5 +1,4 @@
 // A commit holds only pointers to LFS files. The agent's git keeps their content in the checkout's own git directory.
-
 import { createHash } from "node:crypto";
 import { constants, createReadStream, existsSync } from "node:fs";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";

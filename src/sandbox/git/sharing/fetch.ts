@@ -1,5 +1,4 @@
 // Fetches the commits that a checkpoint builds on, if another machine made it.
-
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../../core/errors.ts";

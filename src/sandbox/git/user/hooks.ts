@@ -1,6 +1,5 @@
 // Gives a checkout's git the user's hooks. It is never pointed at their hook folder, since `lefthook install` and the
 // like would write there.
-
 import { readdirSync, rmSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { toBytePath } from "../../../core/files.ts";

@@ -1,5 +1,4 @@
 // Lists local folders, with a stat for each path and no reading.
-
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, type Skipped } from "../../../core/files.ts";
 import { isMissing } from "../../../core/paths.ts";

@@ -1,5 +1,4 @@
 // Reads local files, and stores those that belong in the home.
-
 import { readlinkSync } from "node:fs";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, type LocalFile, type LocalLink, nameOf, type ObjectPlace } from "../../../core/files.ts";

@@ -1,5 +1,4 @@
 // Writes and deletes local files and links. The caller has made sure that every folder on the way is a real one.
-
 import {
   chmodSync,
   closeSync,

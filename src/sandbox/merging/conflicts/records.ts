@@ -1,6 +1,5 @@
 // A conflict stays in a checkout's state until it is settled, by a change to the file or by taking a side. A commit by
 // the agent does not settle it, since `git add -A` would silently keep the session's side of a binary file.
-
 import type { CheckoutState, Conflict } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import { gitTreeOf } from "../../checkpoints/git/git-tree.ts";

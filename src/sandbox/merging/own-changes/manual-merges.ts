@@ -1,5 +1,4 @@
 // Finds merges that the user made with git or in a pull request, of which a session has no record.
-
 import type { Checkout } from "../../git/checkout.ts";
 import { changesOfEach, differingPaths } from "../../git/trees.ts";
 import { commitsUpTo, treeOf } from "../history.ts";

@@ -1,5 +1,4 @@
 // An amend, a rebase or a commit of staged work keeps changes under a new commit, so only their content can match them.
-
 import type { BytePath } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { linesOfBlobs } from "../../git/objects.ts";

@@ -1,6 +1,5 @@
 // A session's own changes are what it has done since it started or last landed. Diff, the gate, merge and rm all
 // measure them here.
-
 import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../../../core/files.ts";
 import { isOurBranch } from "../../../core/names.ts";
 import type { Checkout } from "../../git/checkout.ts";

@@ -1,5 +1,4 @@
 // Finds what the user did with their branch after a merge that it no longer has. The reflog shows more than the history.
-
 import type { Checkout } from "../../git/checkout.ts";
 import { changesOfEach, differingPaths } from "../../git/trees.ts";
 import { commitsUpTo } from "../history.ts";
