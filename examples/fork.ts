@@ -40,7 +40,7 @@ await session.prompt("Write check.mjs, a script that fails until max.mjs is righ
 const attempts = await Promise.all(
   ["sorting", "Math.max"].map(async (way) => {
     const fork = await session.fork();
-    await fork.prompt(`Mend max.mjs with ${way}.`);
+    await fork.prompt(`Fix max.mjs with ${way}.`);
     const { exitCode } = await fork.exec("node check.mjs");
     return { way, fork, passes: exitCode === 0 };
   }),

@@ -21,7 +21,7 @@ export interface ScriptedRule {
 }
 
 /**
- * A model that gives these replies, in order through a session. It finds its place from the conversation, so it goes on
+ * A model that gives these replies, in order through a session. It finds its place from the conversation, so it continues
  * rightly after a resume, a fork or a rewind, and can serve many sessions. A run that finds no reply left fails.
  */
 export function scriptedModel(script: readonly (ScriptedReply | ScriptedRule)[]): ScriptedModel {

@@ -42,7 +42,7 @@ function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }
       : "Your sandbox is a checkout of the user's repository, on a branch of its own. The user reviews your changes and merges them, so stay on that branch.",
     dirs &&
       `There are several such checkouts, in the folders ${dirs.join(", ")}. Your tools start in the folder above them, which is no repository, and where nothing else can be kept.`,
-    "Give paths relative to the sandbox's folder, in commands and files too. Its absolute path can change as this conversation goes on.",
+    "Give paths relative to the sandbox's folder, in commands and files too. Its absolute path can change as this conversation continues.",
     subfolder &&
       subfolder !== "." &&
       `The user was in the subfolder ${JSON.stringify(subfolder)}, so what they say may be relative to that. Your tools still start at the root.`,

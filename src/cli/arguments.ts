@@ -43,7 +43,7 @@ export function withSessionOptions(command: Command, verb: string): Command {
     .option("--base <branch>", "start from this branch, not from HEAD")
     .option("--with-changes", "bring your uncommitted work along")
     .option("--here", "work in the current folder itself, git or not")
-    .optionsGroup("To go on with one:")
+    .optionsGroup("To continue one:")
     .addOption(new Option("-s, --session <session>", `${verb} that session`).conflicts([...newOnly, "continue"]))
     .addOption(new Option("-c, --continue", `${verb} this repository's latest`).conflicts(newOnly));
 }

@@ -75,7 +75,7 @@ function addRunning(add: AddCommand): void {
   withSessionOptions(run, "prompt").option("--steer", "join the run in progress, instead of queueing behind it");
   withPromptOptions(run);
 
-  const resume = add("resume [session]", "go on with a run or a race that a crash interrupted", runs, "resume");
+  const resume = add("resume [session]", "continue a run or a race that a crash interrupted", runs, "resume");
   withChoices(resume.option("--events", "print what happens as JSON lines"));
 
   const fork = add("fork <session> [prompt]", "copy a session, with its files, as of any entry", runs, "fork")
@@ -171,8 +171,8 @@ function addMoving(add: AddCommand): void {
     .summary("make a session of a transcript or an export")
     .option("--list", "only list the transcripts found for this folder")
     .option("--name <name>", "its name")
-    .option("--model <provider/id>", "the model to go on with")
-    .option("--agent <name|file>", "the agent to go on with")
+    .option("--model <provider/id>", "the model to continue with")
+    .option("--agent <name|file>", "the agent to continue with")
     .option("--here", "work in the current folder itself, git or not");
   add("export <session>", "write it to one file, with its checkpoints and commits", transcripts, "exportFile")
     .option("-o, --output <file>", "by default NAME.offshoot, or stdout for Markdown")

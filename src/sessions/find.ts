@@ -72,7 +72,7 @@ export async function sessionsInScope(runtime: SandboxRuntime, { all = false } =
 export const recentSessions = async (runtime: SandboxRuntime): Promise<SessionRecord[]> =>
   (await sessionsInScope(runtime)).filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
 
-/** With none it refuses, since a blank session is not what someone who wants to go on is after. */
+/** With none it refuses, since a blank session is not what someone who wants to continue is after. */
 export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord> {
   for (const session of await recentSessions(runtime)) {
     // An editor that is merely open has a session too, which is not what was being worked on.

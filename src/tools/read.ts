@@ -72,7 +72,7 @@ async function page(
       const formatted = format(clip(line, maxReadLineChars), number);
       chars += formatted.length + 1;
       if (shown.length === most || chars > maxReadChars) {
-        notes.add(`[There is more. Go on with offset ${number}.]`);
+        notes.add(`[There is more. Continue with offset ${number}.]`);
         return text();
       }
       shown.push(formatted);

@@ -51,7 +51,7 @@ test("the main job reads well from end to end", async () => {
     Done  3 turns · 1 file changed · TOKENS · COST
       offshoot diff brave-otter               review the work
       offshoot merge brave-otter              land it
-      offshoot run --session brave-otter "…"  go on
+      offshoot run --session brave-otter "…"  continue
     [stderr] Note: Your uncommitted changes (notes) were left out. --with-changes brings them along.
     [exit 0]"
   `);
@@ -135,7 +135,7 @@ test("the main job reads well from end to end", async () => {
   `);
   expect(await screen(world, "resume")).toMatchInlineSnapshot(`
     "Nothing to resume: brave-otter is idle.
-      offshoot run --session brave-otter "…"  go on
+      offshoot run --session brave-otter "…"  continue
     [exit 0]"
   `);
 });

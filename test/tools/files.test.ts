@@ -75,7 +75,9 @@ describe("read", () => {
       "d/e": "",
     });
     expect(await ok("read", { path: "a", offset: 0, limit: 0 })).toBe("1\tone\n2\ttwo\n3\t\n4\tfour");
-    expect(await ok("read", { path: "a", offset: 2, limit: 1 })).toBe("2\ttwo\n[There is more. Go on with offset 3.]");
+    expect(await ok("read", { path: "a", offset: 2, limit: 1 })).toBe(
+      "2\ttwo\n[There is more. Continue with offset 3.]",
+    );
     expect(await fails("read", { path: "a", offset: 5 })).toContain("only 4 lines");
     expect(await ok("read", { path: "b" })).toBe("1\té");
     expect(await ok("read", { path: "c" })).toBe("1\tcaf\ufffd");
@@ -91,7 +93,7 @@ describe("read", () => {
     fs.truncateSync(at("long"), 3 * 2 ** 30);
     const text = await ok("read", { path: "long" });
     expect(text.length).toBeLessThan(maxReadChars + 100);
-    expect(text).toMatch(/Go on with offset \d+\.\]$/);
+    expect(text).toMatch(/Continue with offset \d+\.\]$/);
   });
 
   test("shows an image by its content, and refuses other binary files", async () => {

@@ -230,7 +230,7 @@ describe("Codex", () => {
     await refused(withBase(), "bad_input", "line 1: its base file, rollout-…t1.jsonl, is missing");
     await refused(withBase(lines.slice(0, 2).join("\n")), "bad_input", "t1.jsonl, line 2: the file ends here");
     await refused(withBase(lines.with(1, "{").join("\n")), "bad_input", "t1.jsonl, line 2: it is not valid JSON");
-    await refused(withBase(after("t1", "t2", 1, "x")), "bad_input", "line 1: the files that it goes on from form a");
+    await refused(withBase(after("t1", "t2", 1, "x")), "bad_input", "line 1: the files that it continues from form a");
   });
 
   test("free-text calls become objects, and a compaction keeps the prompts that Codex kept", async () => {

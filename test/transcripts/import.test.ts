@@ -150,7 +150,7 @@ test("the command needs no key, reads a pipe, prints no escape, and never runs t
       "stdout": "s  session/s · none/yet · 4 entries
     Imported from pi: Fix it
       offshoot show s               read it
-      offshoot run --session s "…"  go on with it
+      offshoot run --session s "…"  continue it
     ",
     }
   `);

@@ -120,7 +120,7 @@ export class ExtensionSet implements Extensions, Listeners {
       return await withStopGrace(signal, work);
     } catch (cause) {
       const message = `The extension ${placeOf(extension, cause)} threw in ${what}: ${messageOf(cause)}`;
-      throw new OffshootError("extension_failed", message, "Mend the extension, or move it away.", { cause });
+      throw new OffshootError("extension_failed", message, "Fix the extension, or move it away.", { cause });
     } finally {
       await this.#binding?.settled;
     }

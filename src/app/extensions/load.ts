@@ -118,7 +118,7 @@ export function failedToLoad(name: string, cause: unknown): OffshootError {
   return new OffshootError(
     "extension_invalid",
     message,
-    "Mend it or move it away. Nothing runs without it, since it may be a guard.",
+    "Fix it or move it away. Nothing runs without it, since it may be a guard.",
     { cause },
   );
 }

@@ -183,7 +183,7 @@ export class Conversation {
   }
 
   async #offerToResume(): Promise<void> {
-    const title = "Its last run was interrupted. Go on with it?";
+    const title = "Its last run was interrupted. Continue it?";
     if (await this.#options.dialogs.confirm(title, { unasked: true, signal: this.#leaving.signal }))
       await this.#track(this.session.resume({ signal: this.#stop.signal }));
   }

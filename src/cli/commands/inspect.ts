@@ -54,7 +54,7 @@ export async function show(cli: Cli, name: string, flags: { at?: string; full?: 
     const question = status === "waiting" && entries.findLast(({ kind }) => kind === "question");
     if (question || status === "interrupted") out.line();
     if (question) printNext(out, answersTo(session.name, question));
-    if (status === "interrupted") printNext(out, [[`offshoot resume ${session.name}`, "go on from here"]]);
+    if (status === "interrupted") printNext(out, [[`offshoot resume ${session.name}`, "continue from here"]]);
   });
 }
 

@@ -89,7 +89,7 @@ function nothingToResume(cli: Cli, { events }: PromptFlags, result: RunResult | 
   cli.result(result, (out) => {
     if (events) return out.json({ type: "result", result }, { compact: true });
     out.line(why);
-    if (result) printNext(out, [[`offshoot run --session ${result.session.name} "…"`, "go on"]]);
+    if (result) printNext(out, [[`offshoot run --session ${result.session.name} "…"`, "continue"]]);
   });
 }
 

@@ -28,7 +28,7 @@ export async function importFile(cli: Cli, given: string | undefined, flags: Imp
     if (isNew) out.line(`Imported from ${from}${view.title ? `: ${oneLine(view.title)}` : "."}`);
     printNext(out, [
       [`offshoot show ${view.name}`, "read it"],
-      [`offshoot run --session ${view.name} "…"`, "go on with it"],
+      [`offshoot run --session ${view.name} "…"`, "continue it"],
     ]);
   });
 }

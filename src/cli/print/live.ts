@@ -40,7 +40,7 @@ export class LiveView implements Disposable {
       case "text":
         if (!this.#writer && !event.delta.trim()) break;
         this.#clearStatus();
-        this.#writer ??= this.#transcript.begin(this.#seq + 1, "assistant");
+        this.#writer ??= this.#transcript.start(this.#seq + 1, "assistant");
         this.#writer.add(event.delta);
         break;
       case "reasoning":

@@ -23,14 +23,18 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
   if (result.error) cli.explain(result.error);
   printCancelled(out, result.cancelled);
 
-  const goOn = [`offshoot run --session ${name}${claimed ? " --steer" : ""} "…"`, "go on"] as const;
+  const promptAgain = [`offshoot run --session ${name}${claimed ? " --steer" : ""} "…"`, "continue"] as const;
   const review = [
     [`offshoot diff ${name}`, "review the work"] as const,
     ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
   ];
   if (result.question) printNext(out, answersTo(name, result.question));
   // Local paths are in no diff and no merge, so they alone give nothing to review.
-  else printNext(out, changes.changed.length > 0 && result.status === "completed" ? [...review, goOn] : [goOn]);
+  else
+    printNext(
+      out,
+      changes.changed.length > 0 && result.status === "completed" ? [...review, promptAgain] : [promptAgain],
+    );
 }
 
 const outcomes = {
@@ -51,9 +55,9 @@ export function printHandedBack(screen: Screen, why: string, prompt: string | un
 }
 
 export function answersTo(name: string, { wants }: EntryView): [string, string][] {
-  if (wants === "answer") return [[`offshoot answer ${name} "…"`, "answer, and go on"]];
+  if (wants === "answer") return [[`offshoot answer ${name} "…"`, "answer, and continue"]];
   return [
-    [`offshoot approve ${name}`, "run the call, and go on"],
-    [`offshoot deny ${name}`, "go on without it"],
+    [`offshoot approve ${name}`, "run the call, and continue"],
+    [`offshoot deny ${name}`, "continue without it"],
   ];
 }

@@ -47,7 +47,7 @@ export class TranscriptPrinter {
   }
 
   /** Starts an entry whose text is still to come. */
-  begin(seq: number, kind: EntryView["kind"], style?: Style): WrappingWriter {
+  start(seq: number, kind: EntryView["kind"], style?: Style): WrappingWriter {
     if (kind === "user" || kind === "assistant") this.#screen.line();
     this.#screen.write(this.#gutter(seq, ...marks[kind]));
     return new WrappingWriter(this.#screen, indent, style);
@@ -60,7 +60,7 @@ export class TranscriptPrinter {
   }
 
   #text(seq: number, kind: EntryView["kind"], text: string, style?: Style): void {
-    const writer = this.begin(seq, kind, style);
+    const writer = this.start(seq, kind, style);
     writer.add(text);
     writer.end();
   }

@@ -1,4 +1,4 @@
-// A binary search over a session's checkpoints, for the step at which a check began to fail.
+// A binary search over a session's checkpoints, for the step at which a check started to fail.
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
 import { badInput, OffshootError } from "../../core/errors.ts";

@@ -66,7 +66,7 @@ export const raceRoutes = [
   }),
   route({
     on: "POST /v1/races/{id}/resume",
-    summary: "Go on with a race that a crash interrupted",
+    summary: "Continue a race that a crash interrupted",
     status: 202,
     reply: wire.Race,
     async handle({ runtime, server, params }) {

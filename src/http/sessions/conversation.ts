@@ -68,7 +68,7 @@ export const conversationRoutes = [
     summary: "Stream what happens in it",
     query: z.object({
       format: z.enum(["items", "entries"]).default("items"),
-      after: Seq.optional().describe("Begin with the entries after this seq. Last-Event-ID outranks it."),
+      after: Seq.optional().describe("Start with the entries after this seq. Last-Event-ID outranks it."),
     }),
     reply: z.union([ItemFrame, EntryFrame]),
     replyType: eventStreamType,

@@ -49,7 +49,7 @@ export const inputRoutes = [
   }),
   sessionRoute({
     on: "POST /v1/sessions/{id}/resume",
-    summary: "Go on with a run that a crash interrupted",
+    summary: "Continue a run that a crash interrupted",
     status: 202,
     reply: Session,
     async handle({ runtime, server, session }) {

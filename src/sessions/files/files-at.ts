@@ -36,7 +36,7 @@ export function sourceOfFiles(
 ): { sandboxId: string | null; checkpointId: string | undefined } {
   if (elsewhere?.sandboxId) return { sandboxId: elsewhere.sandboxId, checkpointId: elsewhere.checkpointId };
   if (elsewhere)
-    caller.notify(`The sandbox of that entry has been removed, so these are the files that ${name} began with.`);
+    caller.notify(`The sandbox of that entry has been removed, so these are the files that ${name} started with.`);
   return { sandboxId, checkpointId: checkpointId ?? undefined };
 }
 

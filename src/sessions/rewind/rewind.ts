@@ -99,7 +99,7 @@ export async function rewindSession(
 
   const { last, selectedText, elsewhere } = destination;
   const moved = elsewhere
-    ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
+    ? [`That entry had another sandbox, so the files are those that ${session.name} started with.`]
     : [];
   const approximate = to !== "undo" && "at" in to ? await approximateWarnings(runtime.store.db, last) : [];
   return {

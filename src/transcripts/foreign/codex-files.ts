@@ -69,7 +69,7 @@ export function segmentsOf(given: Source, context: ReadContext): Segment[] {
     const { thread_id, end_ordinal_exclusive: end } = object(meta.history_base);
     const id = string(thread_id);
     if (!id || end !== count(end)) throw source.damaged(span, "it does not say where its earlier history is");
-    if (seen.has(id)) throw source.damaged(span, `the files that it goes on from form a cycle, at ${clip(id, 60)}`);
+    if (seen.has(id)) throw source.damaged(span, `the files that it continues from form a cycle, at ${clip(id, 60)}`);
     seen.add(id);
     const isBase = ({ fileId }: Rollout) => fileId === id;
     const base = nearby.find(isBase) ?? rolloutsAtHome(codexHome(env)).find(isBase);

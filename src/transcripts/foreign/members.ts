@@ -31,7 +31,7 @@ export function* membersOf(source: Source, listKey: string): Generator<[key: str
       // Before the object may be a byte order mark, or the line of progress that `2>&1` catches.
       else if (open.length === 0 && byte !== openObject) continue;
       else if (!member && open.length > 1 && key === listKey && ![openObject, comma, closeArray].includes(byte)) {
-        throw source.damaged({ line }, "an object should begin here");
+        throw source.damaged({ line }, "an object should start here");
       } else if (byte === quote) {
         inString = true;
         if (open.length === 1) key = "";

@@ -31,16 +31,16 @@ export function useLiveUpdates(): void {
 /** Calls that come during `work` become one more after it, so that busy agents cannot outrun a slow server. */
 function oneAtATime(work: () => Promise<void>): () => Promise<void> {
   let working = false;
-  let owed = false;
+  let isPending = false;
   return async () => {
-    owed = true;
+    isPending = true;
     if (working) return;
     working = true;
-    while (owed) {
-      owed = false;
-      const began = performance.now();
+    while (isPending) {
+      isPending = false;
+      const startedAt = performance.now();
       await work();
-      const restMs = Math.min(Math.max(performance.now() - began, leastRestMs), mostRestMs);
+      const restMs = Math.min(Math.max(performance.now() - startedAt, leastRestMs), mostRestMs);
       await new Promise((resolve) => setTimeout(resolve, restMs));
     }
     working = false;

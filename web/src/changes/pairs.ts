@@ -27,7 +27,7 @@ export type Range = readonly [start: number, end: number];
 
 const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}_]+|\s+|./gsu) ?? [];
 
-/** The words between what two lines begin and end with alike. Nothing if they have too little in common to help. */
+/** The words between what two lines start and end with alike. Nothing if they have too little in common to help. */
 export function editedRanges(before: string, after: string): [Range, Range] | undefined {
   const [a, b] = [wordsOf(before), wordsOf(after)];
   const most = Math.min(a.length, b.length);

@@ -108,7 +108,7 @@ function Standing({ race: { id, status, winner, entrants, merged, merge_error } 
     );
     return (
       <Notice tone="warning" className={css.banner} action={action}>
-        The process that ran this race has ended. It can go on from where it was.
+        The process that ran this race has ended. It can continue from where it was.
       </Notice>
     );
   }

@@ -86,7 +86,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
     onSent();
   }
   function onKeyDown(event: KeyboardEvent) {
-    // An input method confirms with Enter, and a phone's keyboard has no other way to begin a line.
+    // An input method confirms with Enter, and a phone's keyboard has no other way to start a line.
     const isNewline = event.shiftKey || event.nativeEvent.isComposing || isTouched();
     if (event.key !== "Enter" || isNewline) return;
     event.preventDefault();

@@ -115,7 +115,7 @@ function Interrupted({ session }: { session: Session }) {
   );
   return (
     <Notice tone="warning" action={action}>
-      This run's process ended before the run did. It can go on from its last step.
+      This run's process ended before the run did. It can continue from its last step.
     </Notice>
   );
 }

@@ -8,7 +8,7 @@ import { onModEnter } from "../ui/keys.ts";
 import { useDraft } from "../ui/stored.ts";
 import css from "./plan.module.css";
 
-/** `base` is the plan as it was when the edit began. */
+/** `base` is the plan as it was when the edit started. */
 type Edit = { text: string; base: string };
 
 export function Plan({ task }: { task: Task }) {
@@ -29,7 +29,7 @@ export function Plan({ task }: { task: Task }) {
   if (!plan.data) return <Pending query={plan} />;
 
   const { content } = plan.data;
-  const begin = () => {
+  const startEditing = () => {
     save.reset();
     setEdit({ text: content, base: content });
   };
@@ -66,13 +66,13 @@ export function Plan({ task }: { task: Task }) {
 
   if (!content)
     return (
-      <EmptyState icon={NotebookText} title="No plan yet" action={<Button onClick={begin}>Write a plan</Button>}>
+      <EmptyState icon={NotebookText} title="No plan yet" action={<Button onClick={startEditing}>Write a plan</Button>}>
         Write one, or ask the agent to. Each new session of this task is given it.
       </EmptyState>
     );
 
   const editButton = (
-    <Button icon={Pencil} onClick={begin}>
+    <Button icon={Pencil} onClick={startEditing}>
       Edit
     </Button>
   );

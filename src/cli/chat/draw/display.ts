@@ -2,7 +2,7 @@ import type { Frame } from "./frame.ts";
 import { widthOf } from "./rows.ts";
 
 /** A terminal that knows synchronized output shows an update all at once. In others, hiding the cursor limits flicker. */
-const [beginUpdate, endUpdate] = ["\x1b[?2026h\x1b[?25l", "\x1b[?25h\x1b[?2026l"];
+const [startUpdate, endUpdate] = ["\x1b[?2026h\x1b[?25l", "\x1b[?25h\x1b[?2026l"];
 const [wrapOff, wrapOn] = ["\x1b[?7l", "\x1b[?7h"];
 
 const cursorUp = (lines: number) => (lines > 0 ? `\x1b[${lines}A` : "");
@@ -18,7 +18,7 @@ export class Display {
     // With wrapping off, a character that this terminal draws wider than we measure it cannot push the frame down.
     const body = wrapOff + lines.join("\n") + wrapOn;
     const toCursor = `${cursorUp(lines.length - 1 - cursor.y)}\x1b[${cursor.x + 1}G`;
-    process.stdout.write(beginUpdate + this.#erasure() + above + body + toCursor + endUpdate);
+    process.stdout.write(startUpdate + this.#erasure() + above + body + toCursor + endUpdate);
     this.#frame = frame;
   }
 

@@ -52,7 +52,7 @@ export type Entries = z.output<typeof Entries>;
 export const EntryFrame = z
   .discriminatedUnion("type", [
     Heartbeat,
-    frame("open", {}).describe("Begins each connection. Deltas from an earlier one are void: they are sent again."),
+    frame("open", {}).describe("Starts each connection. Deltas from an earlier one are void: they are sent again."),
     frame("session", { session: Session, queued: z.array(QueuedPrompt) }).describe("At first, and when it changes."),
     frame("entry", { entry: Entry }),
     frame("rewound", { seq: z.int() }).describe("The entries after this seq are no longer the session's."),
