@@ -11,7 +11,7 @@ export function mcpWording(current?: string): Wording {
     show: (session) => (session === current ? "the log tool" : "the transcript tool"),
     diff: own("the diff tool"),
     path: own("your sandbox"),
-    exec: (session, command) => own(`the bash tool (${command})`)(session),
+    exec: (session, command) => (command ? own(`the bash tool (${command})`)(session) : null),
     commit: own("the commit tool"),
     sync: (session, from) => (from ? null : own("the sync tool")(session)),
     message: "the commit tool",

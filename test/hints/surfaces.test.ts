@@ -99,3 +99,7 @@ test("a surface that cannot take a step itself is given the command", () => {
     "Use the diff tool, 'offshoot diff other' or 'offshoot merge --no-verify'.",
   );
 });
+
+test("the user's own exec is not taken for an MCP client's bash tool", () => {
+  expect(action("exec").wordedFor({ wording: mcpWording("s") })).toBe("'offshoot exec'");
+});
