@@ -1,15 +1,12 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
-import { badInput } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
-import { clip, listSome } from "../core/text/text.ts";
+import { listSome } from "../core/text/text.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
+import { placementOf, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
 import { type Outcome, ok, warning } from "./finding.ts";
 
 type RunnersRuntime = Pick<SupervisorRuntime, "hasWorkers" | "store">;
-
-const startWorker = phrase`Start one with ${action("startWorker")}.`;
 
 export interface RunnerView {
   readonly id: string;
@@ -28,19 +25,11 @@ export async function checkWorkers(runtime: SupervisorRuntime): Promise<Outcome>
   const online = (await listRunners(runtime)).filter((runner) => runner.online).map(({ id }) => id);
   const server = `Temporal at ${settings.connection.address}`;
   if (online.length > 0) return ok(`${server}, with workers on ${listSome(online)}`);
-  return warning(`${server}, and no worker is online`, startWorker);
+  return warning(`${server}, and no worker is online`, phrase`Start one with ${action("startWorker")}.`);
 }
 
 /** Null until it is bound, or first runs. */
 export async function runnerOf({ store, hasWorkers }: RunnersRuntime, session: SessionRecord): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));
   return placed ?? (!hasWorkers && session.summary.runId ? store.runnerId : null);
-}
-
-/** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
-export async function bindRunner(runtime: RunnersRuntime, session: SessionRecord, runnerId: string): Promise<void> {
-  const known = (await listRunners(runtime)).map(({ id }) => id);
-  if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
-  const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;
-  throw badInput(`There is no runner '${clip(runnerId, 80)}'.`, hint);
 }

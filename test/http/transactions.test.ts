@@ -1,4 +1,4 @@
-// A route that creates a session stores all of it or none of it.
+// A route that creates or changes a session stores all of it or none of it.
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { models } from "../support/provider/index.ts";
@@ -11,7 +11,7 @@ const bundle = () =>
   bundleOf({ "a.yaml": "name: a\nexecutor: { harness: claude-sdk, model: claude-x, auth: { api_key: its-own } }" });
 
 async function rowsIn({ scope }) {
-  const tables = ["sessions", "session_details", "sandboxes", "uploaded_agents", "endpoints"];
+  const tables = ["sessions", "session_details", "sandboxes", "uploaded_agents", "endpoints", "placements"];
   return Promise.all(tables.map((table) => scope.runtime.store.db.selectFrom(table).selectAll().execute()));
 }
 
@@ -55,9 +55,26 @@ test("a request whose last write fails changes nothing", async () => {
     async () => sessions.createFromBundle(await bundle(), { title: "Mine" }),
     () => sessions.switchAgent("uploaded", "other"),
     () => sessions.update("s", { model_override: models.google }),
+    () => sessions.update("uploaded", { name: "renamed", runner_id: server.scope.runtime.store.runnerId }),
+    () => sessions.update("s", { name: "renamed" }),
   ]) {
     await expect(request()).rejects.toMatchObject({ status: 500, message: expect.stringContaining("No.") });
     expect(await state()).toEqual(before);
   }
   expect(world.provider.requests).toEqual([]);
+});
+
+test("a change whose name is refused leaves the model too, and one that is accepted is whole", async () => {
+  await using world = await createWorld();
+  await using server = await serveInProcess(world);
+  const { sessions } = server.client;
+  const { id } = await sessions.create({ name: "s", workspace: world.repo, ...details });
+  const before = await sessions.get(id);
+  const change = { title: "New", model_override: models.google, runner_id: server.scope.runtime.store.runnerId };
+  world.git("branch", "session/taken");
+
+  await expect(sessions.update(id, { ...change, name: "taken" })).rejects.toThrow("already has a branch");
+  expect(await sessions.get(id)).toEqual(before);
+  const changed = await sessions.update(id, { ...change, name: "free" });
+  expect(changed).toMatchObject({ ...change, name: "free", git_branch: "session/free", llm_model: models.google });
 });

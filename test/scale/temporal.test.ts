@@ -18,7 +18,7 @@ import { Worker } from "@temporalio/worker";
 import { afterAll, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { diagnose } from "../../src/admin/doctor.ts";
-import { bindRunner, listRunners, runnerOf } from "../../src/admin/runners.ts";
+import { listRunners, runnerOf } from "../../src/admin/runners.ts";
 import { builtinTools, defineTool } from "../../src/index.ts";
 import { workflowBundle } from "../../src/runs/engines/temporal/bundle.ts";
 import { temporalSettings } from "../../src/runs/engines/temporal/settings.ts";
@@ -318,6 +318,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
     await two.client.sessions.prompt(id, "And this");
     rest.open();
     expect(await one.settled(id)).toMatchObject({ status: "idle", runner_id: runnerId });
+    await expect(one.client.sessions.update(id, { runner_id: "nobody" })).rejects.toMatchObject({ status: 400 });
     expect(world.provider.requests.map(({ prompt }) => prompt)).toEqual(["Go", "And this"]);
 
     world.provider.respond(({ results }) => (results.length > 0 ? "Done" : write("b", "1\n")));
@@ -408,7 +409,6 @@ describe.runIf(hasServers)("on Temporal", async () => {
     const laptop = await world.open("laptop");
     const session = await laptop.createSession({ repo: world.repo });
     const record = await findSession(laptop.runtime, session.id);
-    await expect(bindRunner(laptop.runtime, record, "nobody")).rejects.toMatchObject({ code: "bad_input" });
     world.provider.reply(world.held("one"), bash("cat half"), "Done");
     const running = session.prompt("Go");
     await until(() => world.effects().length > 0);

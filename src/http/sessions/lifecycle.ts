@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { bindRunner } from "../../admin/runners.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
-import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
 import { sessionHeads } from "../../store/conversation/session-details.ts";
 import { childrenOf, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { placeSession } from "../../store/coordination/runners.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { agentIdOf } from "../agents/catalog.ts";
 import { withProvider } from "../omnigent/protocol.ts";
 import { asBadInput } from "../routing/errors.ts";
@@ -23,10 +23,11 @@ import { sessionRoute } from "./find.ts";
 import { presentSession, presentSessions, presentSessionsById, presentWithItems } from "./present.ts";
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
-/** The model that the session would have with no override. */
-async function usualModel(runtime: SupervisorRuntime, session: SessionRecord): Promise<string> {
-  const repository = await repositoryPathOf(runtime, session);
-  return session.settings.agent.model ?? (await firstSettings(runtime, repository, {})).model;
+/** The model that the session has with this override. Null asks for the one that it would have without any. */
+async function modelWith(runtime: SupervisorRuntime, session: SessionRecord, override: string | null | undefined) {
+  const { agent, model } = session.settings;
+  if (override !== null) return override ? withProvider(override, model) : model;
+  return agent.model ?? (await firstSettings(runtime, await repositoryPathOf(runtime, session), {})).model;
 }
 
 const maxSearchHits = 1000;
@@ -68,20 +69,16 @@ export const lifecycleRoutes = [
     body: UpdateSession,
     reply: Session,
     async handle({ runtime, session, body }) {
-      const { name, title, labels, archived, model_override: modelOverride, runner_id: runnerId } = body;
-      // What can be refused comes first.
+      const { name = session.name, title, labels, archived, model_override: modelOverride, runner_id: runnerId } = body;
       if (runnerId) await findRunner(runtime, runnerId).catch(asBadInput);
-      if (name !== undefined && name !== session.name) await checkNameFree(runtime, name, null);
-      if (modelOverride !== undefined) {
-        const current = session.settings.model;
-        const model = modelOverride ? withProvider(modelOverride, current) : await usualModel(runtime, session);
-        if (model !== current)
-          await configureSession(runtime, session, { model }, (tx) => updateDetails(tx, session.id, { modelOverride }));
+      const model = await modelWith(runtime, session, modelOverride);
+      async function along(tx: Db): Promise<void> {
+        if (runnerId) await placeSession(tx, session, runnerId);
+        await updateDetails(tx, session.id, { title, labels, archived: archived ?? undefined, modelOverride });
       }
-      if (name !== undefined) await renameSession(runtime, session, name);
-      if (runnerId) await bindRunner(runtime, session, runnerId);
-      const details = { title, labels, archived: archived ?? undefined, modelOverride };
-      await runtime.store.transaction((tx) => updateDetails(tx, session.id, details));
+      // Only another model needs the session to be at rest.
+      if (model === session.settings.model) await renameSession(runtime, session, name, along);
+      else await configureSession(runtime, session, { model }, along, name);
       return presentWithItems(runtime, session);
     },
   }),

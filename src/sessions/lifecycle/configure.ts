@@ -8,24 +8,25 @@ import { type Choices, changedSettings, checkRunnable, modelFor } from "../../ru
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { type SessionView, viewSession } from "../../views/session.ts";
+import type { SessionView } from "../../views/session.ts";
+import { renameSession } from "./naming.ts";
 
-/** Changes how a session runs from now on, with no prompt. `along` commits with the new settings. */
+/** Changes how a session runs from now on, with no prompt. A new `name`, and `along`, commit with the settings. */
 export async function configureSession(
   runtime: SupervisorRuntime,
   session: SessionRecord,
   choices: Choices,
   along?: (tx: Db, settings: Settings) => Promise<void>,
+  name = session.name,
 ): Promise<SessionView> {
   const settings = { ...session.settings, ...(await changedSettings(runtime, session, choices)) };
   await checkRunnable(runtime, settings, { session });
   await using lease = await holdSession(runtime, session);
-  await runtime.store.transaction(async (tx) => {
+  return await renameSession(runtime, session, name, async (tx) => {
     await lease.fence(tx);
     await updateSession(tx, session.id, { settings });
     await along?.(tx, settings);
   });
-  return await viewSession(runtime, session);
 }
 
 export interface ContextUse {

@@ -35,20 +35,27 @@ export async function labelEntry(
   return { ...viewEntry(entry), labels: [label] };
 }
 
-/** Renames a session and its branch. Its folder keeps its path, which shells and editors may have open. */
+/**
+ * Renames a session and its branch. Its folder keeps its path, which shells and editors may have open. `along` commits
+ * with the name, also when that stays the same.
+ */
 export async function renameSession(
   runtime: SandboxRuntime,
   session: SessionRecord,
   name: string,
+  along?: (tx: Db) => Promise<void>,
 ): Promise<SessionView> {
-  if (name === session.name) return viewSession(runtime, session);
-  await using lock = session.sandboxId ? await lockSandbox(runtime, session.sandboxId) : undefined;
+  const isNew = name !== session.name;
+  await using lock = isNew && session.sandboxId ? await lockSandbox(runtime, session.sandboxId) : undefined;
   const { branch, repository } = lock?.sandbox.main.record ?? {};
-  await checkNameFree(runtime, name, (branch && repository?.gitDir) ?? null);
-  const rename = (tx: Db) => updateSession(tx, session.id, { name });
+  if (isNew) await checkNameFree(runtime, name, (branch && repository?.gitDir) ?? null);
+  async function rename(tx: Db): Promise<void> {
+    await along?.(tx);
+    if (isNew) await updateSession(tx, session.id, { name });
+  }
   // In a sandbox that is shared, the branch may be named after another session.
   if (!lock || branch !== branchOf(session.name)) {
-    await rename(runtime.store.db);
+    await runtime.store.transaction(rename);
     return viewSession(runtime, session);
   }
 
