@@ -7,12 +7,12 @@ import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { abandonedTemporaryFolders } from "../sandbox/folders/temporary.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { poolFolder, prunePool } from "../sandbox/git/nested/pool.ts";
+import { refsUnder } from "../sandbox/git/repository.ts";
 import { mirrorFolder, pinPrefix } from "../sandbox/git/sharing/mirror.ts";
 import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
 import { stateFolderOf } from "../sandbox/system/location.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxResource } from "../store/coordination/resources.ts";
 import { type ErasePlan, sweep } from "../store/files/garbage.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
@@ -55,7 +55,9 @@ export async function collectGarbage(
   // Pins are listed first. A pin that is made later is left alone, and the maker of a listed one has either
   // committed the checkpoint that needs it, or still holds its lock.
   const repositories = await listRepositories(db);
-  const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
+  const pinsIn = (repository: Repository) =>
+    repository.gitDir ? refsUnder(Git.in(repository.gitDir, runtime.caller.env), pinPrefix(repository)) : [];
+  const pinned = await Promise.all(repositories.map(pinsIn));
   const isQuiet = (await runtime.store.leases.liveOfKind("sandbox")).length === 0;
   const { commits, nestedCommits, cutoff, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun, erasing });
   crashPoint("blobs_swept");
@@ -115,9 +117,4 @@ async function finishRemovals(runtime: SandboxRuntime): Promise<void> {
   for (const id of await sandboxesBeingRemoved(db)) {
     await using _ = await tryLockSandbox(runtime, id); // Taking the lock finishes the removal.
   }
-}
-
-async function pinsIn({ caller }: Pick<Runtime, "caller">, repository: Repository): Promise<string[]> {
-  const list = ["for-each-ref", "--format=%(refname)", pinPrefix(repository)];
-  return (repository.gitDir && (await Git.in(repository.gitDir, caller.env).maybe(list))?.split("\n")) || [];
 }

@@ -1,18 +1,10 @@
 import { spawn } from "node:child_process";
-import {
-  closeSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { fsyncSync, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { badInput, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import { readWhole } from "../store/files/chunks.ts";
+import { openFile } from "../store/files/open-file.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** What is being written. It may replace an earlier one of its kind, and no other file that holds anything. */
@@ -45,24 +37,16 @@ export async function writeWhole(
 
   using folder = folderBeside(target);
   const temporary = join(folder.path, "file");
-  const descriptor = openSync(temporary, "wx", 0o600);
-  try {
-    await write(temporary);
-    fsyncSync(descriptor);
-    renameSync(temporary, target);
-  } finally {
-    closeSync(descriptor);
-  }
+  using file = openFile(temporary, "wx", 0o600);
+  await write(temporary);
+  fsyncSync(file.descriptor);
+  renameSync(temporary, target);
   if (there?.size) caller.notify(`It has replaced the earlier ${kind.noun} of that name.`);
 }
 
 function headOf(path: string): Buffer {
-  const [descriptor, buffer] = [openSync(path, "r"), Buffer.alloc(headBytes)];
-  try {
-    return buffer.subarray(0, readSync(descriptor, buffer));
-  } finally {
-    closeSync(descriptor);
-  }
+  using file = openFile(path, "r");
+  return readWhole(file.descriptor, headBytes);
 }
 
 /** It is removed at the end of the scope. If we are killed first, a shell that waits on a pipe from us does that. */

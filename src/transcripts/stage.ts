@@ -4,7 +4,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { busy } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { findRepository } from "../sandbox/git/repository.ts";
+import { recordRepository } from "../sandbox/git/repository.ts";
 import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import { type SessionPlan, storeSession } from "../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -19,7 +19,7 @@ import type { Db } from "../store/db/schema.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import { hashOf, readBlob } from "../store/files/blobs.ts";
 import { insertCheckpoint, type NewCheckpoint } from "../store/files/checkpoints.ts";
-import { ensureRepository, type Repository, type RepositoryLocation } from "../store/files/repositories.ts";
+import type { Repository, RepositoryLocation } from "../store/files/repositories.ts";
 
 /** What one transaction takes, so that other writers wait for a fraction of a second. */
 const batch = { rows: 200, bytes: 512 * 1024 };
@@ -51,8 +51,7 @@ export class StagedImport implements AsyncDisposable {
   }
 
   static async open(runtime: Runtime, location: RepositoryLocation): Promise<StagedImport> {
-    await findRepository(runtime, location); // The repository may have moved, and then has a record already.
-    const repository = await ensureRepository(runtime.store.db, location);
+    const repository = await recordRepository(runtime, location);
     // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
     const lease = await waitForLease(runtime, importResource(repository.id), "an import into this repository");
     await disposeOnError(lease, () => dropStaged(runtime.store.db, importResource(repository.id)));

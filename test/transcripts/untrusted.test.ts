@@ -11,7 +11,7 @@ import { emptyBase } from "../../src/sandbox/checkpoints/tree.ts";
 import { stageCheckpoints } from "../../src/transcripts/archive/import-checkpoints.ts";
 import { stageEntries } from "../../src/transcripts/archive/import-entries.ts";
 import { problemWithChange } from "../../src/transcripts/archive/paths.ts";
-import { PristineCheck } from "../../src/transcripts/archive/pristine.ts";
+import { pristineCheck } from "../../src/transcripts/archive/pristine.ts";
 import { readTarball } from "../../src/transcripts/archive/tarball.ts";
 import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
@@ -153,7 +153,7 @@ async function check(changes = {}) {
   );
   using first = Source.open(dock.file("checkpoints", members["checkpoints.jsonl"]));
   using second = Source.open(dock.file("entries", members["entries.jsonl"]));
-  const pristine = await PristineCheck.against(emptyBase, stage);
+  const pristine = await pristineCheck(emptyBase, stage);
   const { ids } = await stageCheckpoints(stage, first, { commit: null, base: emptyBase, blobs, pristine });
   await stageEntries(stage, second, { checkpoints: ids, blobs });
   return staged;

@@ -1,8 +1,9 @@
 import assert from "node:assert";
-import { closeSync, fchmodSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { fchmodSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 import { type BytePath, childOf, isLeaf, type Leaf, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
+import { openFile } from "../../store/files/open-file.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { readObjects } from "../git/objects.ts";
 import { findLocal } from "../local/changes.ts";
@@ -73,13 +74,9 @@ export async function* contentsToWrite(checkout: Checkout, root: string, files: 
 /** Creates a leaf with its exact mode. Nothing may be at `path`. */
 export function createLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
   if (leaf.kind === "link") return void symlinkSync(bytes, locate(root, path));
-  const descriptor = openSync(locate(root, path), "wx", 0o600);
-  try {
-    writeFileSync(descriptor, bytes);
-    fchmodSync(descriptor, leaf.mode);
-  } finally {
-    closeSync(descriptor);
-  }
+  using file = openFile(locate(root, path), "wx", 0o600);
+  writeFileSync(file.descriptor, bytes);
+  fchmodSync(file.descriptor, leaf.mode);
 }
 
 /** Replaces a leaf atomically. The temporary name is fixed, so that a retry after a crash cleans it up. */

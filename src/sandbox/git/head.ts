@@ -21,6 +21,13 @@ export async function headOf(git: Git): Promise<Head | undefined> {
   return unborn ? { head: null, ref: unborn } : undefined;
 }
 
+export const hasBranch = (git: Git, name: string): Promise<boolean> =>
+  git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${name}`]);
+
+/** Returns null if HEAD is detached. */
+export const currentBranch = async (git: Git): Promise<string | null> =>
+  (await git.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;
+
 /** Points HEAD and its ref at `head`. HEAD is detached if the ref cannot exist, as `a` cannot beside `a/b`. */
 export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
   if (ref && (await git.succeeds(head ? ["update-ref", ref, head] : ["update-ref", "-d", ref])))

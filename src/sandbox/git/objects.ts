@@ -53,9 +53,7 @@ export const hasObject = (git: Git, id: string): Promise<boolean> => git.succeed
 export async function presentIn(git: Git, ids: Iterable<string>, options?: GitOptions): Promise<Set<string>> {
   const asked = new Set(ids);
   if (asked.size === 0) return asked;
-  const lines = await git.lines(["cat-file", "--batch-check=%(objectname)"], {
-    ...options,
-    input: lineSeparated(asked),
-  });
+  const input = lineSeparated(asked);
+  const lines = await git.lines(["cat-file", "--batch-check=%(objectname)"], { ...options, input });
   return new Set(lines.filter((line) => asked.has(line)));
 }

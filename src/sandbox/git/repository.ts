@@ -5,6 +5,7 @@ import { OffshootError, unsupported } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
 import {
+  ensureRepository,
   getRepository,
   moveRepository,
   type Repository,
@@ -80,8 +81,7 @@ export async function findRepository(
   const known = await getRepository(store.db, { path: location.path });
   if (known || !location.gitDir) return known;
 
-  const pins = async (gitDir: string, prefix: string) =>
-    (await Git.in(gitDir, caller.env).maybe(["for-each-ref", "--format=%(refname)", prefix]))?.split("\n") ?? [];
+  const pins = (gitDir: string, prefix: string) => refsUnder(Git.in(gitDir, caller.env), prefix);
   for (const id of new Set((await pins(location.gitDir, "refs/offshoot/")).map((ref) => ref.split("/")[2] ?? ""))) {
     const earlier = await getRepository(store.db, { id });
     if (!earlier?.gitDir) continue;
@@ -95,11 +95,20 @@ export async function findRepository(
   return undefined;
 }
 
+/** Finds or creates the record of the repository at `location`. */
+export async function recordRepository(runtime: SandboxRuntime, location: RepositoryLocation): Promise<Repository> {
+  await findRepository(runtime, location); // A repository that has moved has a record already.
+  return ensureRepository(runtime.store.db, location);
+}
+
 /** Whether the file system ignores case, as macOS's does. Git finds that out in the same way. */
 export const ignoresCase = (gitDir: string | null): boolean => gitDir !== null && existsSync(join(gitDir, "CoNfIg"));
 
 export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>
   git.maybe(["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]);
+
+export const refsUnder = async (git: Git, prefix: string): Promise<string[]> =>
+  (await git.maybe(["for-each-ref", "--format=%(refname)", prefix]))?.split("\n") ?? [];
 
 export async function workTreesOf({ user, record }: Checkout): Promise<{ folder: string; ref: string | undefined }[]> {
   const { path, gitDir } = record.repository;

@@ -1,12 +1,10 @@
 // File calls on byte paths. They are synchronous, which for many small files is several times quicker.
 import {
   chmodSync,
-  closeSync,
   constants,
   cpSync,
   lstatSync,
   mkdirSync,
-  openSync,
   readdirSync,
   readFileSync,
   readSync,
@@ -21,6 +19,7 @@ import type { Environment } from "../../core/environment.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
 import { ifReadable, isMissing } from "../../core/paths.ts";
+import { openFile } from "../../store/files/open-file.ts";
 import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */
@@ -99,15 +98,12 @@ export function readIfThere(file: string): string | undefined {
 
 /** The first bytes of a file, as text with one character for each. Empty if it is no file, or cannot be read. */
 export function readStart(root: string, path: BytePath, length: number): string {
-  let descriptor: number | undefined;
   try {
-    descriptor = openSync(locate(root, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    using file = openFile(locate(root, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
     const start = Buffer.alloc(length);
-    return start.toString("latin1", 0, readSync(descriptor, start));
+    return start.toString("latin1", 0, readSync(file.descriptor, start));
   } catch {
     return "";
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 

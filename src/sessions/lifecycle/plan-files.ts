@@ -16,10 +16,10 @@ import {
   uncommittedWork,
 } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { checkGit, commitOf, findRepository, type WorkTree, workTreeToUse } from "../../sandbox/git/repository.ts";
+import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
+import { checkGit, commitOf, recordRepository, type WorkTree, workTreeToUse } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
-import { ensureRepository } from "../../store/files/repositories.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import type { SessionPlan } from "./store-session.ts";
@@ -57,8 +57,7 @@ export async function planFiles(runtime: SandboxRuntime, cwd: string, options: C
     : { commit: null, baseBranch: null };
 
   const sandbox: SessionPlan["sandbox"] = async ({ id, folder, branch }) => {
-    await findRepository(runtime, repository); // A repository that has moved has a record already.
-    const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
+    const source = { ...start, userFolder, repository: await recordRepository(runtime, repository) };
     if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
     const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
     const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
@@ -107,10 +106,8 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
   const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
   checkFolderHere(runtime, workTree.folder);
   await checkFolderFree(runtime, workTree.folder);
-  if (
-    workTree === found &&
-    (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
-  ) {
+  const isSparse = () => Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"]);
+  if (workTree === found && (await isSparse()) === "true") {
     const message = phrase`${option("here")} will not work in a sparse checkout: the files that it leaves out would count as deleted.`;
     throw refused(
       message,
@@ -126,11 +123,8 @@ async function startOf(git: Git, { base, here, withChanges }: CheckoutOptions) {
     const hint = phrase`Make a first commit, or pass ${option("here")} to work in this folder itself.`;
     throw badInput("This repository has no commit yet, so there is nothing to branch from.", hint);
   }
-  if (base === undefined || base === "HEAD") {
-    const ref = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
-    return { commit: head, baseBranch: ref?.replace(/^refs\/heads\//, "") ?? null };
-  }
-  const isBranch = await git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${base}`]);
+  if (base === undefined || base === "HEAD") return { commit: head, baseBranch: await currentBranch(git) };
+  const isBranch = await hasBranch(git, base);
   const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
   if (!commit) throw noSuch("branch or commit", base, "List them with 'git branch --all'.");
   if (withChanges && commit !== head) {

@@ -15,6 +15,7 @@ import { SandboxLock, storeDraft } from "../../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { NewSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
+import { hasBranch } from "../../sandbox/git/head.ts";
 import { ignoresCase } from "../../sandbox/git/repository.ts";
 import { removeFolder } from "../../sandbox/system/disk.ts";
 import { groups, stateFolderOf } from "../../sandbox/system/location.ts";
@@ -130,7 +131,7 @@ export async function checkNameFree(
       "Choose another name, or delete that branch.",
     );
   }
-  if (await git.succeeds(["show-ref", "--verify", "--quiet", "refs/heads/session"])) {
+  if (await hasBranch(git, "session")) {
     const message = `The repository has a branch named 'session', so git cannot make ${branch}.`;
     throw refused(message, "Rename it with 'git branch -m session NEW'.");
   }

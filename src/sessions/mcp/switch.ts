@@ -4,6 +4,7 @@ import { branchOf } from "../../core/names.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { driverOf } from "../../drivers/driver.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { hasBranch } from "../../sandbox/git/head.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { viewSession } from "../../views/session.ts";
@@ -22,7 +23,7 @@ export async function sessionOnBranch(
   const branch = wellFormed(given).trim();
   const { main } = await openSandbox(runtime, sandboxIdOf(from));
   const isSessions = branch.startsWith(branchOf(""));
-  const exists = await main.user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${branch}`]);
+  const exists = await hasBranch(main.user, branch);
   const name = isSessions ? branch.slice(branchOf("").length) : branch;
   const session = isSessions || !exists ? await getSession(runtime.store.db, { name }) : undefined;
   if (session?.repositoryId === from.repositoryId && (await viewSession(runtime, session)).branch === branchOf(name))

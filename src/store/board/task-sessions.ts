@@ -2,7 +2,7 @@
 import type { Entry } from "../../core/entries.ts";
 import type { Run } from "../../core/fold.ts";
 import { markChanged } from "../coordination/changes.ts";
-import { findRow, putRow } from "../db/rows.ts";
+import { addRow, findRow, putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { getTask, taskTopic } from "./tasks.ts";
 
@@ -44,7 +44,7 @@ export async function noteForTask(
   const link = (prompt || ended) && (await linkOf(tx, sessionId));
   if (!link) return;
   for (const kind of [prompt && prompt.id !== link.own_prompt_id && "message", ended && endings[ended]]) {
-    if (kind) await tx.insertInto("task_events").values({ task_id: link.task_id, kind }).execute();
+    if (kind) await addRow(tx, "task_events", { task_id: link.task_id, kind });
   }
   markChanged(tx, taskTopic(link.task_id));
 }
@@ -61,7 +61,7 @@ const endings: Partial<Record<Run["phase"], TaskEvent["kind"]>> = {
 export async function noteMerged(db: Db, sandboxId: string): Promise<void> {
   const task = await getTask(db, { sandboxId });
   if (!task) return;
-  await db.insertInto("task_events").values({ task_id: task.id, kind: "merged" }).execute();
+  await addRow(db, "task_events", { task_id: task.id, kind: "merged" });
   markChanged(db, taskTopic(task.id));
 }
 

@@ -2,7 +2,7 @@ import type { Selectable } from "kysely";
 import type { Failure } from "../../core/errors.ts";
 import { groupBy } from "../../core/groups.ts";
 import { markChanged } from "../coordination/changes.ts";
-import { camelCased, findRow, fromJson, toJson, updateRows } from "../db/rows.ts";
+import { addRow, camelCased, findRow, fromJson, toJson, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 import { type AgentStart, workflowTopic } from "./workflows.ts";
 
@@ -88,10 +88,8 @@ export async function insertTask(
     .executeTakeFirstOrThrow();
   const { id, title, workflowId, stepId, position } = task;
   const blank = { description: "", plan: "", repositories: "[]", unattended: 0, archived: 0, updated_at: 0 };
-  await tx
-    .insertInto("tasks")
-    .values({ ...blank, id, number, title, workflow_id: workflowId, step_id: stepId, position, created_at: Date.now() })
-    .execute();
+  const given = { id, number, title, workflow_id: workflowId, step_id: stepId, position };
+  await addRow(tx, "tasks", { ...blank, ...given, created_at: Date.now() });
   return updateTask(tx, id, task);
 }
 

@@ -1,6 +1,6 @@
 // The servers and keys that agent files name. A session holds only an id, so nothing that shows or exports it has the key.
 import { newId } from "../../core/ids.ts";
-import { findRow } from "../db/rows.ts";
+import { addRow, findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface OwnEndpoint {
@@ -16,10 +16,7 @@ export async function putEndpoint(db: Db, { provider, baseUrl, apiKey }: OwnEndp
   const equal = await findRow(db, "endpoints", values);
   if (equal) return equal.id;
   const id = newId();
-  await db
-    .insertInto("endpoints")
-    .values({ id, ...values })
-    .execute();
+  await addRow(db, "endpoints", { id, ...values });
   return id;
 }
 

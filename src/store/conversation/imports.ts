@@ -1,10 +1,10 @@
-import { findRow } from "../db/rows.ts";
+import { addRow, findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { getSession, type SessionRecord } from "./sessions.ts";
 
 /** `digest` stands for what was imported, and into which repository. The row goes with its session. */
 export async function recordImport(tx: Db, digest: string, sessionId: string): Promise<void> {
-  await tx.insertInto("imports").values({ digest, session_id: sessionId }).execute();
+  await addRow(tx, "imports", { digest, session_id: sessionId });
 }
 
 export async function findImport(db: Db, digest: string): Promise<SessionRecord | undefined> {

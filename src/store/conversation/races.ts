@@ -3,7 +3,7 @@ import type { EndBody, RunLimits } from "../../core/entries.ts";
 import type { Failure } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { ChangeCounts } from "../board/tasks.ts";
-import { camelCased, fromJson, updateRows } from "../db/rows.ts";
+import { addRow, camelCased, fromJson, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 /** What a race was started with. It never changes. */
@@ -98,7 +98,7 @@ const toRace = ({ payload, ending, ...row }: Selectable<Schema["races"]>): RaceR
 
 export async function insertRace(tx: Db, { id, name, repositoryId, createdAt, ending: _, ...plan }: RaceRecord) {
   const row = { id, name, repository_id: repositoryId, created_at: createdAt, payload: JSON.stringify(plan) };
-  await tx.insertInto("races").values(row).execute();
+  await addRow(tx, "races", row);
 }
 
 export async function endRace(db: Db, id: string, ending: RaceEnding): Promise<void> {
@@ -137,7 +137,7 @@ export async function listRaces(db: Db, filter: RaceFilter = {}): Promise<RaceRe
 
 export async function insertEntrant(tx: Db, { raceId, position, sessionId, ...rest }: EntrantRecord): Promise<void> {
   const row = { race_id: raceId, position, session_id: sessionId, payload: JSON.stringify(rest) };
-  await tx.insertInto("entrants").values(row).execute();
+  await addRow(tx, "entrants", row);
 }
 
 export async function updateEntrant(db: Db, { raceId, position, sessionId, ...rest }: EntrantRecord): Promise<void> {

@@ -1,7 +1,7 @@
 // The threads of removed sessions, which stay among the others until they are erased.
 import { sql } from "kysely";
 import { newId } from "../../core/ids.ts";
-import { updateRows } from "../db/rows.ts";
+import { addRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 import { listRemoved, putRemoved } from "./removed.ts";
@@ -36,10 +36,7 @@ async function moveThread(tx: Db, threadId: string): Promise<void> {
   if (heirs.length > 0) return;
 
   const id = newId();
-  await tx
-    .insertInto("threads")
-    .values({ ...thread, id })
-    .execute();
+  await addRow(tx, "threads", { ...thread, id });
   await updateRows(tx, "entries", { thread_id: threadId }, { thread_id: id });
   await updateRows(tx, "threads", { parent_id: threadId }, { parent_id: id });
   await tx.deleteFrom("threads").where("id", "=", threadId).execute();

@@ -1,6 +1,7 @@
 // What clients of the HTTP API keep about a session. Nothing that runs the session reads these details.
 import type { Settings } from "../../core/settings.ts";
 import { markChanged, sessionTopic } from "../coordination/changes.ts";
+import { putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface SessionDetails {
@@ -30,11 +31,7 @@ export async function setDetails(db: Db, sessionId: string, changes: Partial<Ses
     archived: changes.archived === undefined ? undefined : Number(changes.archived),
     model_override: changes.modelOverride,
   };
-  await db
-    .insertInto("session_details")
-    .values(values)
-    .onConflict((conflict) => conflict.column("session_id").doUpdateSet(values))
-    .execute();
+  await putRow(db, "session_details", { session_id: sessionId }, values);
   markChanged(db, sessionTopic(sessionId));
 }
 

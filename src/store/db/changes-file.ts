@@ -1,6 +1,7 @@
 // Notices between the processes that share a SQLite file. A table would cost each of them the write lock, and a sync.
 import { closeSync, constants, fstatSync, openSync, readSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { openFile } from "../files/open-file.ts";
 import type { Relay, RelayListener } from "./backend.ts";
 
 const pollMs = 25;
@@ -24,14 +25,10 @@ export function fileRelay(home: string): Relay {
   return {
     send(notices) {
       try {
-        const file = openSync(path, constants.O_WRONLY | constants.O_APPEND);
-        try {
-          // The first line break keeps what a full disk cut short from spoiling these.
-          writeSync(file, `\n${notices.join("\n")}\n`);
-          if (fstatSync(file).size > maxBytes) rmSync(path);
-        } finally {
-          closeSync(file);
-        }
+        using file = openFile(path, constants.O_WRONLY | constants.O_APPEND);
+        // The first line break keeps what a full disk cut short from spoiling these.
+        writeSync(file.descriptor, `\n${notices.join("\n")}\n`);
+        if (fstatSync(file.descriptor).size > maxBytes) rmSync(path);
       } catch {
         // Nobody listens, or the listeners will poll by themselves.
       }

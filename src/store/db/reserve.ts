@@ -1,8 +1,10 @@
 // Deleting takes a little room first: for a lease, a last checkpoint and the database's log. So a file in the home holds
 // that room back, and the commands that free space delete it while they work.
 import { randomBytes } from "node:crypto";
-import { closeSync, ftruncateSync, openSync, rmSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
+import { ftruncateSync, rmSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { ifReadable } from "../../core/paths.ts";
+import { openFile } from "../files/open-file.ts";
 
 export const reserveBytes = 4 * 1024 * 1024;
 /** The reserve never takes the last of the disk, so that `list` can still show which session to remove. */
@@ -38,26 +40,19 @@ export const isDiskFull = (folder: string): boolean => freeBytes(folder) < spare
 function writeReserve(home: string, atMost = Infinity): void {
   const wanted = Math.min(reserveBytes, Math.floor(atMost), freeBytes(home) - spareBytes);
   if (wanted <= 0) return;
-  let descriptor: number | undefined;
   try {
-    descriptor = openSync(reserveFile(home), "w", 0o600);
+    using file = openFile(reserveFile(home), "w", 0o600);
     // The bytes are random because a file system that compresses would give zeros no room.
-    const written = writeSync(descriptor, randomBytes(wanted));
+    const written = writeSync(file.descriptor, randomBytes(wanted));
     // A quota can end the write before the disk is full.
-    if (written < wanted) ftruncateSync(descriptor, Math.max(0, written - spareBytes));
+    if (written < wanted) ftruncateSync(file.descriptor, Math.max(0, written - spareBytes));
   } catch {
     // No command should fail for lack of a reserve. The next one that finds room makes it.
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 
 export function freeBytes(folder: string): number {
-  try {
-    const { bavail, bsize, blocks } = statfsSync(folder);
-    // Some virtual file systems report no size at all.
-    return blocks > 0 ? bavail * bsize : Infinity;
-  } catch {
-    return Infinity;
-  }
+  const stats = ifReadable(() => statfsSync(folder));
+  // Some virtual file systems report no size at all.
+  return stats?.blocks ? stats.bavail * stats.bsize : Infinity;
 }

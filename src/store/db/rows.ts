@@ -32,6 +32,10 @@ export async function updateRows<Table extends keyof Schema, Column extends keyo
   return (await query.executeTakeFirst()).numUpdatedRows > 0n;
 }
 
+export async function addRow<Table extends keyof Schema>(db: Db, table: Table, row: NewRow<Table>): Promise<void> {
+  await unchecked(db).insertInto<string>(table).values(row).execute();
+}
+
 /** Inserts a row. If one with that `key` exists, it gets `changes` instead, which by default are all the `values`. */
 export async function putRow<Table extends keyof Schema, Key extends keyof NewRow<Table>>(
   db: Db,

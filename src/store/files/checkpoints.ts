@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
 import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts";
-import { findRow } from "../db/rows.ts";
+import { addRow, findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
 import { type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
@@ -32,10 +32,8 @@ export interface NewCheckpoint {
 
 export async function insertCheckpoint(db: Db, { id, parentId, author, checkouts }: NewCheckpoint): Promise<void> {
   const stored = await storeOverlays(db, parentId ? await readCheckouts(db, parentId) : [], checkouts);
-  await db
-    .insertInto("checkpoints")
-    .values({ id, parent_id: parentId, created_at: Date.now(), made_by: author, checkouts: JSON.stringify(stored) })
-    .execute();
+  const row = { id, parent_id: parentId, created_at: Date.now(), made_by: author, checkouts: JSON.stringify(stored) };
+  await addRow(db, "checkpoints", row);
 }
 
 export async function storeOverlays(

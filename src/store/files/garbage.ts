@@ -14,7 +14,7 @@ import { shrinkDatabase } from "../maintenance/shrink.ts";
 import type { Store } from "../store.ts";
 import { chunkListsOf } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
-import { objectsFolderOf, sweepHome } from "./home-folder.ts";
+import { objectsFolderOf, type Sweep, sweepHome } from "./home-folder.ts";
 import { HomeObjects } from "./home-objects.ts";
 import { followReferences, keyOf, type Reference } from "./references.ts";
 import { pruneSharedCommits } from "./shared-commits.ts";
@@ -44,12 +44,6 @@ export interface ErasePlan {
 /** These leases last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
 const writesNothing = new Set<ResourceKind>(["server", "worker", "claim", "use", "race"]);
 
-interface Sweep {
-  /** What was written or touched since then is kept. */
-  readonly cutoff: number;
-  readonly dryRun: boolean;
-}
-
 /**
  * Deletes the checkpoints and objects that nothing refers to, while other processes keep writing. Anything that a
  * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept. With `dryRun` it only
@@ -71,7 +65,7 @@ export async function sweep(
 
   const objects = new HomeObjects(await objectsFolderOf(db, home));
   const { live, commits, nestedCommits, merges } = await markFrom(db, objects, kept);
-  const bundles = await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff, { dryRun });
+  const bundles = await pruneSharedCommits(db, new Set([...commits, ...merges]), { cutoff, dryRun });
   for (const hash of [...blobs, ...bundles]) live.database.add(hash);
   const inDatabase = await sweepDatabase(db, live.database, { cutoff, dryRun });
   const inHome = await sweepHome(objects, live.home, { cutoff, dryRun });

@@ -46,12 +46,14 @@ export async function* objectFilesIn(folder: string): AsyncGenerator<ObjectFile>
   }
 }
 
+export interface Sweep {
+  /** What was written or touched since then is kept. */
+  readonly cutoff: number;
+  readonly dryRun: boolean;
+}
+
 /** Deletes the objects that are not `referred` to, and were last written or touched before `cutoff`. */
-export async function sweepHome(
-  objects: HomeObjects,
-  referred: ReadonlySet<string>,
-  { cutoff, dryRun }: { cutoff: number; dryRun: boolean },
-): Promise<{ count: number; bytes: number }> {
+export async function sweepHome(objects: HomeObjects, referred: ReadonlySet<string>, { cutoff, dryRun }: Sweep) {
   const live = new Set(referred);
   for await (const { hash, path } of objectFilesIn(objects.folder))
     if (path.endsWith(listSuffix) && referred.has(hash)) for (const part of objects.listedIn(hash)) live.add(part);

@@ -6,13 +6,11 @@ import { execFileSync } from "node:child_process";
 import { createHash, hash as digest, randomUUID } from "node:crypto";
 import {
   chmodSync,
-  closeSync,
   constants,
   copyFileSync,
   existsSync,
   fstatSync,
   mkdirSync,
-  openSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -23,6 +21,7 @@ import {
 import { dirname } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import { blocksOf, chunksOf, minChunkedBytes } from "./chunks.ts";
+import { openFile } from "./open-file.ts";
 
 interface ChunkList {
   readonly objects: readonly string[];
@@ -91,13 +90,13 @@ export class HomeObjects {
     using temporary = this.#temporary();
     if (path && this.#clone(path, temporary.path)) {
       // The clone cannot change under us, and shares its blocks with earlier versions by itself.
-      using clone = open(temporary.path, "r");
+      using clone = openFile(temporary.path, "r");
       const cloned = hashBlocks(blocksOf(clone.descriptor, fstatSync(clone.descriptor).size));
       chmodSync(temporary.path, 0o644);
       this.#adopt(temporary.path, cloned.hash, cloned.size);
       return cloned;
     }
-    using output = open(temporary.path, "w");
+    using output = openFile(temporary.path, "w");
     const known = previous && size >= minChunkedBytes ? this.#rangesOf(previous) : undefined;
     if (known?.size) return this.#addChunks(blocksOf(descriptor, size), size, known, output.descriptor, temporary.path);
     const copied = hashBlocks(blocksOf(descriptor, size), (block) => writeFileSync(output.descriptor, block));
@@ -109,7 +108,7 @@ export class HomeObjects {
   *blocksOf(hash: string): Generator<Buffer> {
     const list = existsSync(this.pathOf(hash)) ? undefined : this.#listOf(hash);
     for (const { object, offset, length } of list ? joinedRanges(list) : [{ object: hash, offset: 0, length: -1 }]) {
-      using file = open(this.pathOf(object), "r");
+      using file = openFile(this.pathOf(object), "r");
       yield* blocksOf(file.descriptor, length < 0 ? fstatSync(file.descriptor).size : length, offset);
     }
   }
@@ -127,7 +126,7 @@ export class HomeObjects {
   copyTo(hash: string, size: number, file: OpenedFile): void {
     const source = this.pathOf(hash);
     if (size < minChunkedBytes && !file.path) {
-      using object = open(source, "r");
+      using object = openFile(source, "r");
       for (const block of blocksOf(object.descriptor, size)) writeFileSync(file.descriptor, block);
     } else if (file.path && existsSync(source)) copyFileSync(source, file.path, constants.COPYFILE_FICLONE);
     else for (const block of this.blocksOf(hash)) writeFileSync(file.descriptor, block);
@@ -258,11 +257,6 @@ function joinedRanges({ objects, chunks }: ChunkList): (Range & { length: number
     else ranges.push({ object, offset, length });
   }
   return ranges;
-}
-
-function open(path: string, flags: string): { descriptor: number } & Disposable {
-  const descriptor = openSync(path, flags);
-  return { descriptor, [Symbol.dispose]: () => closeSync(descriptor) };
 }
 
 /** False if the file is gone. */

@@ -2,6 +2,7 @@
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, childOf, type LocalEntry, type Node, type ObjectPlace } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
+import { ifReadable } from "../../core/paths.ts";
 import type { Db } from "../db/schema.ts";
 import { readBlobs } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
@@ -83,10 +84,5 @@ async function readUndamaged(db: Db, hashes: readonly string[]): Promise<Map<str
   }
 }
 
-function pageIn(bytes: Buffer | undefined): Page<Value> {
-  try {
-    return bytes ? parsePage(bytes) : { entries: [] };
-  } catch {
-    return { entries: [] };
-  }
-}
+const pageIn = (bytes: Buffer | undefined): Page<Value> =>
+  ifReadable(() => bytes && parsePage<Value>(bytes)) ?? { entries: [] };

@@ -1,5 +1,5 @@
 import type { BytePath, TimeSpan } from "../../core/files.ts";
-import { findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
+import { addRow, findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Repository } from "./repositories.ts";
 
@@ -95,10 +95,7 @@ export type SandboxChanges = Partial<
 
 export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<void> {
   const { id, folder, here, sourceId, checkpointId } = sandbox;
-  await tx
-    .insertInto("sandboxes")
-    .values({ id, folder, here: Number(here), source_id: sourceId, checkpoint_id: checkpointId })
-    .execute();
+  await addRow(tx, "sandboxes", { id, folder, here: Number(here), source_id: sourceId, checkpoint_id: checkpointId });
   await updateSandbox(tx, id, sandbox);
 }
 

@@ -1,6 +1,7 @@
 // The commits that checkpoints build on, in the form in which a machine without the user's repository can get them.
 import { findRow, putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
+import type { Sweep } from "./home-folder.ts";
 
 export interface SharedCommit {
   readonly commit: string;
@@ -53,12 +54,8 @@ export async function keepShared(db: Db, repositoryId: string, commits: readonly
 }
 
 /** Deletes the shared commits from before `cutoff` that `used` does not need. Returns the blobs of the rest. */
-export async function pruneSharedCommits(
-  db: Db,
-  used: ReadonlySet<string>,
-  cutoff: number,
-  { dryRun = false } = {},
-): Promise<string[]> {
+export async function pruneSharedCommits(db: Db, used: ReadonlySet<string>, sweep: Sweep): Promise<string[]> {
+  const { cutoff, dryRun } = sweep;
   const rows = await db.selectFrom("shared_commits").selectAll().execute();
   const byKey = new Map(rows.map((row) => [`${row.repository_id} ${row.commit_id}`, row]));
   const kept = new Set(rows.filter((row) => used.has(row.commit_id) || row.created_at >= cutoff));

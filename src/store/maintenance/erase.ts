@@ -10,6 +10,7 @@ import type { Input } from "../../core/inbox.ts";
 import type { RemovedRecord } from "../conversation/removed.ts";
 import { threadsOf } from "../conversation/threads.ts";
 import { freeBytes } from "../db/reserve.ts";
+import { addRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { readCheckpointChain } from "../files/checkpoints.ts";
 import { sandboxesBeingRemoved } from "../files/sandboxes.ts";
@@ -28,7 +29,7 @@ export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): P
   await pruneThreads(tx);
   await skipUndone(tx, undone);
   const last = erased.reduce((latest, { removedAt }) => Math.max(latest, removedAt), 0);
-  await tx.insertInto("erasures").values({ id: newId(), removed_at: last }).execute();
+  await addRow(tx, "erasures", { id: newId(), removed_at: last });
   return erased;
 }
 

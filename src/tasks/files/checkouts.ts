@@ -6,6 +6,7 @@ import { didYouMean } from "../../core/text/suggest.ts";
 import { clip } from "../../core/text/text.ts";
 import { type CheckoutSource, type NewSandbox, planSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
+import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
 import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
 import { groups } from "../../sandbox/system/location.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -31,8 +32,7 @@ export async function checkoutHere(
   { path = ".", base, branch }: { readonly path?: string; readonly base?: string; readonly branch?: string } = {},
 ): Promise<CheckoutChoice> {
   const { id } = await addRepository(runtime, path);
-  const ref = await Git.in(folderAt(runtime, path), runtime.caller.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
-  const current = ref?.replace(/^refs\/heads\//, "");
+  const current = await currentBranch(Git.in(folderAt(runtime, path), runtime.caller.env));
   // The branch to work on cannot be its own base.
   const isBase = current && current !== branch && !isOurBranch(current);
   return { repositoryId: id, baseBranch: base ?? (isBase ? current : undefined), checkoutBranch: branch };
@@ -125,10 +125,8 @@ async function checkBranchName(git: Git, branch: string, baseBranch: string): Pr
 
 /** The commit of exactly this branch. `rev-parse` alone would also accept `main~1`. */
 async function tipOf(git: Git, branch: string): Promise<string | undefined> {
-  const ref = `refs/heads/${branch}`;
-  const exists =
-    branch.length < 1000 && !branch.includes("\0") && (await git.succeeds(["show-ref", "--verify", "--quiet", ref]));
-  return exists ? commitOf(git, ref) : undefined;
+  const exists = branch.length < 1000 && !branch.includes("\0") && (await hasBranch(git, branch));
+  return exists ? commitOf(git, `refs/heads/${branch}`) : undefined;
 }
 
 /** The task's sandbox, from its branches as they are now. Nothing is stored, and no file is written. */

@@ -5,13 +5,13 @@ import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { clip, listSome, wellFormed } from "../../core/text/text.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { findRepository, workTreeToUse } from "../../sandbox/git/repository.ts";
+import { recordRepository, workTreeToUse } from "../../sandbox/git/repository.ts";
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { expandHome } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
-import { ensureRepository, getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
+import { getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
 import { changeBoard } from "../board/change.ts";
 
 export interface RepositoryView {
@@ -31,15 +31,13 @@ export const folderAt = ({ caller }: Pick<Runtime, "caller">, given: string): st
 
 /** The record of the repository around a folder, made if there is none. */
 export async function addRepository(runtime: SandboxRuntime, given: string): Promise<Repository> {
-  const { store, caller } = runtime;
   const folder = folderAt(runtime, given);
   const hint = "Give the path of a git repository on this machine.";
   if (!existsSync(folder) || !statSync(folder).isDirectory())
     throw badInput(`There is no folder ${clip(folder, 200)}.`, hint);
-  const workTree = await workTreeToUse(folder, caller.env);
+  const workTree = await workTreeToUse(folder, runtime.caller.env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
-  await findRepository(runtime, workTree.repository); // A repository that has moved has a record already.
-  return ensureRepository(store.db, workTree.repository);
+  return recordRepository(runtime, workTree.repository);
 }
 
 /** The repository with this id, or a refusal if no checkout can be made of it now. */
@@ -64,14 +62,8 @@ export async function viewRepository(
 ): Promise<RepositoryView> {
   const { id, path } = repository;
   const git = gitOf(runtime, repository);
-  const format = "--format=%(HEAD) %(refname) %(symref)";
-  const listed = await git.maybe([
-    "for-each-ref",
-    "--sort=-committerdate",
-    format,
-    "refs/heads",
-    "refs/remotes/origin/HEAD",
-  ]);
+  const list = ["for-each-ref", "--sort=-committerdate", "--format=%(HEAD) %(refname) %(symref)"];
+  const listed = await git.maybe([...list, "refs/heads", "refs/remotes/origin/HEAD"]);
   const named = (pattern: RegExp) => Array.from(listed?.matchAll(pattern) ?? [], ([, branch = ""]) => branch);
   const branches = named(/^[* ]*refs\/heads\/([^ \n]+)/gm).filter((branch) => !isOurBranch(branch));
   const likely = [

@@ -2,6 +2,7 @@
 import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";
+import { lineSeparated } from "../../sandbox/git/git.ts";
 import { readObjects } from "../../sandbox/git/objects.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
@@ -48,15 +49,15 @@ export async function checkCommits({ git, objects, commits, root }: Carried, rul
 /** For each blob, the paths at which the commits wrote it. */
 async function pathsWrittenBy(git: Git, commits: readonly string[]) {
   const args = ["diff-tree", "--stdin", "-r", "-m", "--root", "-z", "--no-renames", "--diff-filter=d"];
-  const fields = await git.fields(args, { input: `${commits.join("\n")}\n` });
+  const fields = (await git.fields(args, { input: lineSeparated(commits) })).values();
   const written = new Map<string, { commit: string; inner: BytePath }[]>();
-  for (let [index, commit] = [0, ""]; index < fields.length; index++) {
-    const field = fields[index] ?? "";
+  let commit = "";
+  for (const field of fields) {
     if (!field.startsWith(":")) {
       commit = field;
       continue;
     }
-    const [id = "", inner = ""] = [field.split(" ")[3], fields[++index]];
+    const [id = "", inner = ""] = [field.split(" ")[3], fields.next().value];
     const places = written.get(id) ?? [];
     if (!places.some((place) => place.inner === inner)) written.set(id, [...places, { commit, inner }]);
   }

@@ -7,7 +7,7 @@ import { type BytePath, parentOf, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
 import { firstLine, listSome, plural } from "../../core/text/text.ts";
 import { type Checkout, untrustedGit } from "../../sandbox/git/checkout.ts";
-import { exitOf, type Git } from "../../sandbox/git/git.ts";
+import { exitOf, type Git, lineSeparated } from "../../sandbox/git/git.ts";
 import { poolFor, readNested } from "../../sandbox/git/nested/repositories.ts";
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { statInside } from "../../sandbox/system/disk.ts";
@@ -17,13 +17,11 @@ import { hashes, members } from "./layout.ts";
 import { checkPackSize } from "./pack-size.ts";
 import { refusal } from "./refusal.ts";
 
-const lines = (items: Iterable<string>): string => Array.from(items, (item) => `${item}\n`).join("");
-
 /** Those of `commits` that `git` does not have. */
 async function missingIn(git: Git, commits: Iterable<string>): Promise<string[]> {
   const asked = [...commits];
   if (asked.length === 0) return [];
-  const types = (await git.text(["cat-file", "--batch-check=%(objecttype)"], { input: lines(asked) })).split("\n");
+  const types = await git.lines(["cat-file", "--batch-check=%(objecttype)"], { input: lineSeparated(asked) });
   return asked.filter((_, index) => types[index] !== "commit");
 }
 
@@ -56,10 +54,8 @@ export interface Carried {
   readonly objects: ReadonlySet<string>;
 }
 
-async function revList(git: Git, revisions: readonly string[], ...flags: string[]): Promise<string[]> {
-  const listed = await git.text(["rev-list", ...flags, "--stdin"], { input: lines(revisions) });
-  return listed ? listed.split("\n") : [];
-}
+const revList = (git: Git, revisions: readonly string[], ...flags: string[]): Promise<string[]> =>
+  git.lines(["rev-list", ...flags, "--stdin"], { input: lineSeparated(revisions) });
 
 /** Writes a bundle of what `commits` have beyond `needs`, unless that is nothing. */
 export async function writeBundle(
@@ -75,7 +71,7 @@ export async function writeBundle(
   const carried = await revList(git, range, "--reverse");
   if (carried.length === 0) return [];
   const refs = Array.from(commits, (commit) => pinPrefix(checkout.record.repository) + commit);
-  await git.run(["bundle", "create", "--quiet", path, "--stdin"], { input: lines([...refs, ...excluded]) });
+  await git.run(["bundle", "create", "--quiet", path, "--stdin"], { input: lineSeparated([...refs, ...excluded]) });
   const objects = new Set(await revList(git, range, "--objects", "--no-object-names"));
   return [{ git, root: "", commits: carried, objects }];
 }
@@ -92,7 +88,7 @@ export async function writeNestedPack(
   const pool = untrustedGit(checkout.runtime, poolFor(checkout, first)).with({ config: ["pack.threads=1"] });
   const lost = new Set(await missingIn(pool, commits));
   const args = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
-  const packer = pool.spawn(args, { input: lines(commits.filter((commit) => !lost.has(commit))) });
+  const packer = pool.spawn(args, { input: lineSeparated(commits.filter((commit) => !lost.has(commit))) });
   await Promise.all([exitOf(packer, args), pipeline(packer.stdout, createWriteStream(path))]);
   if (statSync(path).size === 0) return [];
 
@@ -161,7 +157,7 @@ export class Quarantine {
     const user = this.#user.with({ config: ["core.fsync=objects,reference", "core.filesRefLockTimeout=10000"] });
     await this.#index(user);
     const updates = Array.from(commits, (commit) => `update ${pinPrefix(repository)}${commit} ${commit}`);
-    await user.run(["update-ref", "--stdin"], { input: lines(updates) });
+    await user.run(["update-ref", "--stdin"], { input: lineSeparated(updates) });
   }
 
   async #index(git: Git, ...flags: string[]): Promise<void> {

@@ -10,7 +10,8 @@ import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/repository.ts";
+import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
+import { checkGit, findWorkTree } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
@@ -20,7 +21,7 @@ import { checkHas, checkNestedPacks, Quarantine, takeNested } from "./commits.ts
 import { stageCheckpoints } from "./import-checkpoints.ts";
 import { isOneLine } from "./import-settings.ts";
 import { type Manifest, members } from "./layout.ts";
-import { PristineCheck } from "./pristine.ts";
+import { pristineCheck } from "./pristine.ts";
 import { named } from "./refusal.ts";
 import type { Unpacked } from "./unpack.ts";
 
@@ -58,7 +59,7 @@ export async function destinationOf(
   return {
     location: workTree.repository,
     branchIn: workTree.repository.gitDir,
-    stage: (stage, unpacked) => stageFiles(runtime, stage, unpacked, files, workTree),
+    stage: (stage, unpacked) => stageFiles(runtime, stage, unpacked, files, workTree.folder),
   };
 }
 
@@ -74,7 +75,7 @@ async function stageFiles(
   stage: StagedImport,
   unpacked: Unpacked,
   files: Files,
-  { folder }: WorkTree,
+  folder: string,
 ) {
   const { repository } = stage;
   const { name, blobs, paths } = unpacked;
@@ -87,7 +88,7 @@ async function stageFiles(
   const base = quarantine && files.base ? await readBase(quarantine.git, files.base) : emptyBase;
 
   using lines = unpacked.open(members.checkpoints);
-  const pristine = await PristineCheck.against(base, stage, user, folder);
+  const pristine = await pristineCheck(base, stage, user, folder);
   const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs, pristine });
   if (pristine.unverified.size > 0) {
     const unverified = listSome(Array.from(pristine.unverified, toText));
@@ -121,8 +122,8 @@ async function stageFiles(
 /** The branch that the session started from if this clone has it, and otherwise the branch that is checked out. */
 async function branchToLandOn(caller: Caller, user: Git, theirs: string | null): Promise<string | null> {
   const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
-  if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;
-  const ours = (await user.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;
+  if (isPlain && (await hasBranch(user, theirs))) return theirs;
+  const ours = await currentBranch(user);
   if (isPlain && ours)
     caller.notify(`It started from ${theirs}, which is no branch here, so a merge lands on ${ours}.`);
   return ours;

@@ -6,7 +6,7 @@ import { type Base, emptyBase, readBase } from "../../sandbox/checkpoints/tree.t
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { ensureGitDir } from "../../sandbox/git/git-dir.ts";
 import { Attributes } from "./decrypted.ts";
-import { SkipWorktree } from "./skip-worktree.ts";
+import { skipWorktreeReader } from "./skip-worktree.ts";
 
 export type Reason = "ignored" | "once ignored" | "skip-worktree" | "decrypted by a filter" | "a copy of a secret file";
 
@@ -32,7 +32,8 @@ export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Fil
   const everLocal = new Set<BytePath>();
   const keptInHome = new Set<BytePath>();
   const attributes = new Attributes(checkout, last);
-  const flagged = new SkipWorktree(checkout);
+  const flagged = new Set<BytePath>();
+  const flaggedIn = skipWorktreeReader(checkout);
   for await (const files of history) {
     for (const [path, node] of files.tree.overlay) {
       if (node?.kind === "local" || node?.kind === "ignored") everLocal.add(path);
@@ -42,7 +43,7 @@ export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Fil
     // These stayed local when their ignore rule went, so git alone would have taken them for work.
     for (const path of files.state.keptLocal ?? []) versions.set(path, versions.get(path) ?? new Set());
     attributes.add(files);
-    await flagged.add(files);
+    for (const path of await flaggedIn(files)) flagged.add(path);
   }
 
   const { head } = last.state;
@@ -59,7 +60,7 @@ export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Fil
   function reasonFor(path: BytePath): Reason | undefined {
     if (decrypted.has(path)) return "decrypted by a filter";
     if (keptInHome.has(path)) return "a copy of a secret file";
-    return flagged.paths.has(path) ? "skip-worktree" : localReason(path);
+    return flagged.has(path) ? "skip-worktree" : localReason(path);
   }
 
   const files = new Map<BytePath, Withheld>();

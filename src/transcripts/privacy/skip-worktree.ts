@@ -7,40 +7,35 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { findLocal } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 
-export class SkipWorktree {
-  /** The files that differed from the base's while marked. A sparse checkout marks files too, but only absent ones. */
-  readonly paths = new Set<BytePath>();
-  readonly #checkout: Checkout;
+/**
+ * Returns a function that lists the files of a checkpoint which are marked, and differ from the base's. A sparse
+ * checkout marks files too, but only absent ones.
+ */
+export function skipWorktreeReader(checkout: Checkout) {
   /** The marked paths of each index, by the index's hash. */
-  readonly #marked = new Map<string, readonly BytePath[]>();
-
-  constructor(checkout: Checkout) {
-    this.#checkout = checkout;
-  }
-
-  async add({ state: { git }, tree }: Files): Promise<void> {
-    if (!git) return;
-    const objects = await LocalObjects.open(this.#checkout.runtime);
+  const marked = new Map<string, readonly BytePath[]>();
+  return async ({ state: { git }, tree }: Files): Promise<BytePath[]> => {
+    if (!git) return [];
+    const objects = await LocalObjects.open(checkout.runtime);
     const parts = new Map(Object.entries(git.parts).filter(([, root]) => objects.has(root)));
     const { entry, place = "database" } = (await findLocal(objects, parts, git.fromUser ? "index" : "git/index")) ?? {};
-    if (entry?.type !== "file") return;
-    if (!this.#marked.has(entry.blob)) {
+    if (entry?.type !== "file") return [];
+    if (!marked.has(entry.blob)) {
       const index = (await objects.read(place, [entry.blob])).get(entry.blob);
-      this.#marked.set(entry.blob, index ? await this.#markedIn(index) : []);
+      marked.set(entry.blob, index ? await markedIn(checkout, index) : []);
     }
-    for (const path of this.#marked.get(entry.blob) ?? []) {
+    return (marked.get(entry.blob) ?? []).filter((path) => {
       const node = tree.get(path);
-      if (isLeaf(node) && node.blob) this.paths.add(path);
-    }
-  }
+      return isLeaf(node) && node.blob;
+    });
+  };
+}
 
-  /** `S` is skip-worktree, and a tag in lower case is assume-unchanged, which serves the same purpose. */
-  async #markedIn(index: Buffer): Promise<BytePath[]> {
-    using scratch = this.#checkout.scratch();
-    const file = join(scratch.path, "index");
-    writeFileSync(file, index);
-    const git = this.#checkout.workTree(scratch.path, file);
-    const lines = await git.fields(["ls-files", "-v", "-z"], { allow: "any" });
-    return lines.flatMap((line) => (/^[Sa-z]/.test(line) ? line.slice(2) : []));
-  }
+/** `S` is skip-worktree, and a tag in lower case is assume-unchanged, which serves the same purpose. */
+async function markedIn(checkout: Checkout, index: Buffer): Promise<BytePath[]> {
+  using scratch = checkout.scratch();
+  const file = join(scratch.path, "index");
+  writeFileSync(file, index);
+  const lines = await checkout.workTree(scratch.path, file).fields(["ls-files", "-v", "-z"], { allow: "any" });
+  return lines.flatMap((line) => (/^[Sa-z]/.test(line) ? line.slice(2) : []));
 }

@@ -1,12 +1,10 @@
 // Writes and deletes local files and links. The caller has made sure that every folder on the way is a real one.
 import {
   chmodSync,
-  closeSync,
   fchmodSync,
   fstatSync,
   futimesSync,
   lstatSync,
-  openSync,
   readlinkSync,
   renameSync,
   rmSync,
@@ -18,6 +16,7 @@ import {
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, childOf, type LocalFile, type LocalLink, nameOf, parentOf } from "../../../core/files.ts";
 import { HomeObjects } from "../../../store/files/home-objects.ts";
+import { openFile } from "../../../store/files/open-file.ts";
 import { locate, statOf } from "../../system/disk.ts";
 import { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";
@@ -26,6 +25,7 @@ import { nameTaken, notSaved, notStored, whyNotWritten } from "../reasons.ts";
 import { fromTemplate, targetOf } from "../repoint.ts";
 
 type LocalLeaf = LocalFile | LocalLink;
+type Target = Pick<Area, "root" | "ownFolders">;
 
 export interface FileToWrite {
   readonly path: BytePath;
@@ -37,7 +37,7 @@ export interface FileToWrite {
   readonly content?: Uint8Array;
 }
 
-export interface WriteRequest extends Pick<Area, "root" | "ownFolders"> {
+export interface WriteRequest extends Target {
   readonly objects: string;
   /** Nobody else knows the folder yet, so nothing is in the way and a half-written file does no harm. */
   readonly isNew: boolean;
@@ -65,12 +65,7 @@ export function writeFiles(request: WriteRequest): WriteResult {
 }
 
 /** Whether what is at `path` is `entry`. Any write since that was read would have changed its time. */
-export function matchesEntry(
-  area: Pick<Area, "root" | "ownFolders">,
-  path: BytePath,
-  stat: Stat,
-  entry?: LocalLeaf,
-): boolean {
+export function matchesEntry(area: Target, path: BytePath, stat: Stat, entry?: LocalLeaf): boolean {
   if (entry?.type === "file")
     return stat.isFile() && stat.mtimeMicros === entry.mtime && (entry.template === true || stat.size === entry.size);
   if (!entry || !stat.isSymbolicLink()) return false;
@@ -116,23 +111,20 @@ function create(request: WriteRequest, home: HomeObjects, file: FileToWrite, ent
     symlinkSync(Buffer.from(targetOf(file.path, entry, ownFolders), "latin1"), location);
     return fingerprintOf(nameOf(at), new Stat(lstatSync(location)));
   }
-  const descriptor = openSync(location, "wx", 0o600);
-  try {
-    const stored = file.content ? Buffer.from(file.content.buffer, file.content.byteOffset, entry.size) : undefined;
-    if (entry.template) {
-      const template = stored ?? home.read(entry.blob);
-      if (template?.length !== entry.size) return notStored;
-      writeFileSync(descriptor, fromTemplate(template, ownFolders));
-    } else if (stored) writeFileSync(descriptor, stored);
-    else home.copyTo(entry.blob, entry.size, { descriptor, path: entry.size < minClonedBytes ? undefined : location });
-    fchmodSync(descriptor, entry.mode);
-    if (entry.mtime !== undefined) futimesSync(descriptor, secondsOf(entry), secondsOf(entry));
-    const stat = new Stat(fstatSync(descriptor));
-    if (!entry.template && stat.size !== entry.size) return notStored;
-    return stat.mtimeMicros === entry.mtime ? fingerprintOf(nameOf(at), stat) : Number.NaN;
-  } finally {
-    closeSync(descriptor);
-  }
+  using created = openFile(location, "wx", 0o600);
+  const { descriptor } = created;
+  const stored = file.content ? Buffer.from(file.content.buffer, file.content.byteOffset, entry.size) : undefined;
+  if (entry.template) {
+    const template = stored ?? home.read(entry.blob);
+    if (template?.length !== entry.size) return notStored;
+    writeFileSync(descriptor, fromTemplate(template, ownFolders));
+  } else if (stored) writeFileSync(descriptor, stored);
+  else home.copyTo(entry.blob, entry.size, { descriptor, path: entry.size < minClonedBytes ? undefined : location });
+  fchmodSync(descriptor, entry.mode);
+  if (entry.mtime !== undefined) futimesSync(descriptor, secondsOf(entry), secondsOf(entry));
+  const stat = new Stat(fstatSync(descriptor));
+  if (!entry.template && stat.size !== entry.size) return notStored;
+  return stat.mtimeMicros === entry.mtime ? fingerprintOf(nameOf(at), stat) : Number.NaN;
 }
 
 /**
