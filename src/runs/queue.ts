@@ -1,13 +1,13 @@
 /** Runs each session's jobs in order, and at most `limit` sessions at once. A session counts once, however much it has queued. */
 export class SessionQueue {
   readonly #limit: number;
-  readonly #stopping: AbortSignal;
+  readonly #stopping: AbortSignal | undefined;
   readonly #jobs = new Map<string, (() => Promise<void>)[]>();
   /** The sessions that have not been admitted yet, in the order of their arrival. */
   readonly #waiting = new Set<string>();
 
   /** No job starts once `stopping` has aborted. */
-  constructor(limit: number, stopping: AbortSignal) {
+  constructor(limit = Infinity, stopping?: AbortSignal) {
     this.#limit = limit;
     this.#stopping = stopping;
   }
@@ -39,7 +39,7 @@ export class SessionQueue {
 
   #admit(): void {
     for (const sessionId of this.#waiting) {
-      if (this.#stopping.aborted || this.#jobs.size - this.#waiting.size >= this.#limit) return;
+      if (this.#stopping?.aborted || this.#jobs.size - this.#waiting.size >= this.#limit) return;
       this.#waiting.delete(sessionId);
       void this.#work(sessionId);
     }
@@ -47,7 +47,7 @@ export class SessionQueue {
 
   async #work(sessionId: string): Promise<void> {
     const jobs = this.#jobs.get(sessionId) ?? [];
-    for (let job = jobs.shift(); job && !this.#stopping.aborted; job = jobs.shift()) await job();
+    for (let job = jobs.shift(); job && !this.#stopping?.aborted; job = jobs.shift()) await job();
     this.#jobs.delete(sessionId);
     this.#admit();
   }

@@ -1,4 +1,6 @@
 // The one way to start, await and stop a run. Every surface calls it, and none knows which engine is below.
+
+import { type Caller, withCaller } from "../core/caller.ts";
 import type { Entry } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
@@ -8,6 +10,7 @@ import type { Lease } from "../store/coordination/leases.ts";
 import type { RunResult } from "../views/result.ts";
 import type { RunHandle, RunOptions } from "./handle.ts";
 import type { RunInput } from "./input/send.ts";
+import { SessionQueue } from "./queue.ts";
 import { Run, type Target } from "./run.ts";
 import type { SupervisorRuntime } from "./runtime.ts";
 import type { Choices } from "./settings.ts";
@@ -20,8 +23,8 @@ export class Supervisor {
   readonly #runtime: SupervisorRuntime;
   /** Each run that has been started, with a promise of the end of both its result and its work. */
   readonly #runs = new Map<Run, Promise<unknown>>();
-  /** By session, the last input that is on its way to the inbox. */
-  readonly #sending = new Map<string, Promise<unknown>>();
+  /** The input that is on its way to the inbox. */
+  readonly #sending = new SessionQueue();
   /** By session, the question at which an outside agent waits in this process. */
   readonly #questions = new Map<string, { readonly id: string; readonly answered: AbortSignal }>();
   #isClosing = false;
@@ -40,19 +43,15 @@ export class Supervisor {
     return { ...this.attach(session, row, options), row };
   }
 
-  /** The first half of `submit`. A session's input is stored in the order of the calls, however long each takes to prepare. */
-  async accept(session: SessionRecord, input: GivenInput): Promise<InboxRow> {
-    const send = async () => {
+  /**
+   * The first half of `submit`. A session's input is stored in the order of the calls, however long each takes to prepare.
+   * `caller` gets the notices, and is by default the process's own.
+   */
+  accept(session: SessionRecord, input: GivenInput, caller: Partial<Caller> = {}): Promise<InboxRow> {
+    return this.#sending.add(session.id, async () => {
       const given = typeof input === "function" ? await input() : input;
-      return (await import("./input/send.ts")).sendInput(this.#runtime, session, given);
-    };
-    const sending = (this.#sending.get(session.id) ?? Promise.resolve()).then(send, send);
-    this.#sending.set(session.id, sending);
-    try {
-      return await sending;
-    } finally {
-      if (this.#sending.get(session.id) === sending) this.#sending.delete(session.id);
-    }
+      return (await import("./input/send.ts")).sendInput(withCaller(this.#runtime, caller), session, given);
+    });
   }
 
   /** The second half of `submit`, for input that is stored already, such as a new session's first prompt. */
@@ -71,9 +70,9 @@ export class Supervisor {
   }
 
   /** Stops the session's run, in whichever process, and waits until it has. That covers input which is on its way in. */
-  async stop(session: SessionRecord): Promise<Stopped> {
-    await this.#sending.get(session.id)?.catch(() => {});
-    return (await import("./stop.ts")).stopSession(this.#runtime, session);
+  async stop(session: SessionRecord, caller: Partial<Caller> = {}): Promise<Stopped> {
+    await this.#sending.add(session.id, async () => {});
+    return (await import("./stop.ts")).stopSession(withCaller(this.#runtime, caller), session);
   }
 
   /** Runs the loop here until the session rests, for a caller that has its lease and its own work: an MCP client's call. */

@@ -123,7 +123,7 @@ export async function sendComments(
     await moveOnMessage(tx, await findTask(tx, task.id), "person");
     await markSent(tx);
   };
-  const row = await runtime.runs.accept(session, { kind: "prompt", text, steer: true, along });
+  const row = await runtime.runs.accept(session, { kind: "prompt", text, steer: true, along }, runtime.caller);
   return { task, session, row, sent: unsent.length };
 }
 

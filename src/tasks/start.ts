@@ -138,12 +138,9 @@ async function makeStart(runtime: Runtime, task: TaskRecord, start: AgentStart, 
     const sessions = await sessionsOf(runtime.store.db, task);
     const session = latestOf(sessions.filter(({ settings }) => settings.agent.name === agent.name));
     if (session) {
-      const row = await runtime.runs.accept(session, {
-        kind: "prompt",
-        text: promptOf(task, start),
-        model: start.model,
-        along: (tx, row) => commitStart(tx, { task, session, row }, onBoard),
-      });
+      const prompt = { kind: "prompt", text: promptOf(task, start), model: start.model } as const;
+      const along = (tx: Db, row: InboxRow) => commitStart(tx, { task, session, row }, onBoard);
+      const row = await runtime.runs.accept(session, { ...prompt, along }, runtime.caller);
       return { task, session, row };
     }
   }

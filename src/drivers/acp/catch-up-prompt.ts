@@ -43,7 +43,7 @@ export async function catchUpPrompt(
   const read = (hash: string) => readBlob(sandbox.runtime.store.db, hash);
   const { compaction, prompts, start } = contextOf(known === 0 ? entries : []);
   const unknown = [...prompts, ...entries.slice(Math.max(known, start))];
-  // What has been latest since the last reply is the prompt, and is passed on as it is.
+  // What has been added since the last reply is the prompt, and is passed on as it is.
   const split = unknown.findLastIndex(({ kind }) => kind !== "user" && kind !== "note" && kind !== "custom") + 1;
   const history = await historyOf(compaction?.text || undefined, unknown.slice(0, split), read);
 

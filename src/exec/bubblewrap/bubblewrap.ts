@@ -7,7 +7,7 @@ import { ProcessTree } from "../processes/process-tree.ts";
 import { findProgram, searchPath } from "../search-path.ts";
 import { mountOptions } from "./mounts.ts";
 
-const probeTimeoutMs = 10_000;
+const checkTimeoutMs = 10_000;
 
 const notInstalled = {
   reason: "bubblewrap is not installed",
@@ -37,7 +37,7 @@ export const bubblewrap: Confiner = {
     }
     const bwrap = findProgram("bwrap", searchPath(env));
     if (!bwrap) return { works: false, ...notInstalled };
-    const failure = await probe(bwrap, isolation);
+    const failure = await probe(bwrap, isolation, checkTimeoutMs);
     if (failure === undefined) return { works: true };
     const hint = "Allow unprivileged user namespaces for it, or set OFFSHOOT_CONFINE=off.";
     return { works: false, reason: `bubblewrap does not work here (${failure})`, hint };
@@ -66,6 +66,7 @@ export const bubblewrap: Confiner = {
       // Bubblewrap does not start inside itself for root, nor where AppArmor restricts user namespaces.
       async canNest(cwd) {
         const inner = [bwrap, "--unshare-user", "--unshare-pid", "--unshare-net", ...readOnlyRoot];
+        // This has no time limit, or an agent would go unconfined because the machine was busy.
         return (await probe(bwrap, [...optionsIn(cwd), "--", ...inner])) === undefined;
       },
     };
@@ -73,10 +74,10 @@ export const bubblewrap: Confiner = {
 };
 
 /** Runs a command that does nothing under `options`. Gives the reason if that fails. */
-function probe(bwrap: string, options: readonly string[]): Promise<string | undefined> {
+function probe(bwrap: string, options: readonly string[], timeoutMs?: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     const args = [...options, "--", "/bin/sh", "-c", ":"];
-    execFile(bwrap, args, { cwd: "/", env: {}, timeout: probeTimeoutMs }, (error, _stdout, stderr) =>
+    execFile(bwrap, args, { cwd: "/", env: {}, timeout: timeoutMs }, (error, _stdout, stderr) =>
       resolve(error ? firstLine(stderr) || firstLine(error.message) : undefined),
     );
   });

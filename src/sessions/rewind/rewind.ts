@@ -60,7 +60,7 @@ export async function rewindSession(
   const summary = hasListeners ? await askExtensions(runtime, listeners, stale, planned) : undefined;
   // An open run must not be left on a thread that nobody will advance.
   if (!dryRun && isOpen) {
-    for (const text of (await runtime.runs.stop(stale)).cancelled)
+    for (const text of (await runtime.runs.stop(stale, runtime.caller)).cancelled)
       runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
   }
   await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
