@@ -13,6 +13,7 @@ import { LiveEvents } from "../runs/events/live.ts";
 import type { ServerServices, SupervisorRuntime } from "../runs/runtime.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { taskIdOf } from "../store/board/task-sessions.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
 export interface RuntimeOptions extends Reader {
@@ -23,7 +24,6 @@ export interface RuntimeOptions extends Reader {
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Without it there are none. */
   readonly extensionsOf?: LoopRuntime["extensionsOf"];
-  readonly boardTools?: LoopRuntime["boardTools"];
   readonly givenExtensions?: EngineRuntime["givenExtensions"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
@@ -61,14 +61,19 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
-    boardTools: options.boardTools ?? (async () => []),
     givenExtensions: options.givenExtensions,
     engine() {
       engine ??= openEngine();
       return engine;
     },
     openDriver: async (options) => (await import("../drivers/port.ts")).openDriver(options),
-    subagents: async () => (await import("../sessions/subagents/subagents.ts")).subagentsOf(runtime),
+    subagentTools: async (...given) =>
+      (await import("../sessions/subagents/tools.ts")).subagentTools(runtime, ...given),
+    closeSubagents: async (parent) => (await import("../sessions/subagents/child.ts")).closeChildren(runtime, parent),
+    async boardTools(sessionId) {
+      const taskId = await taskIdOf(store.db, sessionId);
+      return taskId ? (await import("../tasks/tools.ts")).toolsOfTask(runtime, taskId) : [];
+    },
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
       return (await loadConfig({ home, repository: path })).config.setup;

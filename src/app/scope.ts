@@ -3,15 +3,13 @@ import { existsSync } from "node:fs";
 import { errorOf, failureFor, OffshootError, toFailure } from "../core/errors.ts";
 import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/listeners/listeners.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { taskIdOf } from "../store/board/task-sessions.ts";
-import type { Tool } from "../tools/tool.ts";
 import { capabilitiesOf } from "./extensions/capabilities.ts";
 import { extensionFolders } from "./extensions/load.ts";
 import type { ExtensionRegistry, GivenExtensions } from "./extensions/registry.ts";
 import { openRuntime, type RuntimeOptions } from "./open-runtime.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
-export class Scope {
+export class Scope implements AsyncDisposable {
   readonly runtime: Runtime;
   readonly hosts = new Set<AsyncDisposable>();
   readonly #closing = new AbortController();
@@ -33,7 +31,6 @@ export class Scope {
         ...options,
         extensionsOf: (target) => scope.#extensionsOf(target),
         givenExtensions: (sessionId) => scope.#givenExtensions(sessionId),
-        boardTools: (sessionId) => scope.#boardTools(sessionId),
       }),
       given,
     );
@@ -56,11 +53,6 @@ export class Scope {
       target.settings.extensions?.length ||
       folders.some((folder) => folder && existsSync(folder));
     return mayHaveAny ? (await this.registry()).of(target) : noExtensions;
-  }
-
-  async #boardTools(sessionId: string): Promise<Tool[]> {
-    const taskId = await taskIdOf(this.runtime.store.db, sessionId);
-    return taskId ? (await import("../tasks/tools.ts")).toolsOfTask(this.runtime, taskId) : [];
   }
 
   async #givenExtensions(sessionId: string | undefined): Promise<string[]> {
@@ -102,6 +94,10 @@ export class Scope {
       // The error is changed in place, because a copy would lose its subclass and its stack.
       throw error.parts ? Object.assign(error, failureFor(this.runtime.caller, error)) : error;
     }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
   }
 
   close(): Promise<void> {

@@ -39,7 +39,7 @@ export function agentDriverOf({ agents }: Pick<LoopRuntime, "agents">, { name, i
 }
 
 /** Whether another program has the session, so that no run of ours can start on it and no worker can take it. */
-export function isAttached(driver: Driver): boolean {
+export function isAttached(driver: Driver): driver is AttachedDriver {
   switch (driver.kind) {
     case "mcp":
       return true;

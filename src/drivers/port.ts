@@ -1,7 +1,8 @@
 // The loop's port, which passes each request on to the session's driver.
+
 import type { DriverPort, StepContext } from "../loop/context.ts";
 import { takeCallerTurn } from "./caller/turn.ts";
-import { agentDriverOf, driverOf } from "./driver.ts";
+import { agentDriverOf, driverOf, isAttached } from "./driver.ts";
 import { leaveMessageForClient, resolveClientCall } from "./mcp/call.ts";
 import { EarlyReply } from "./model/early-reply.ts";
 import { takeModelTurn } from "./model/turn.ts";
@@ -12,15 +13,9 @@ export function openDriver({ mayAskEarly }: { mayAskEarly: boolean }): DriverPor
   const earlyReply = new EarlyReply();
   return {
     async leaveMessage(context, row): Promise<boolean> {
-      switch ((await driverOf(context.runtime, context.journal.session)).kind) {
-        case "mcp":
-          await leaveMessageForClient(context, row);
-          return true;
-        case "model":
-        case "acp":
-        case "caller":
-          return false;
-      }
+      if (!isAttached(await driverOf(context.runtime, context.journal.session))) return false;
+      await leaveMessageForClient(context, row);
+      return true;
     },
 
     takeTurn(context): Promise<void> {

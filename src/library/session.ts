@@ -4,7 +4,6 @@ import type { Scope } from "../app/scope.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
-import { sessionGone } from "../loop/journal.ts";
 import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
@@ -26,7 +25,7 @@ import type { GateOptions } from "../sessions/work/gate.ts";
 import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/work/merge.ts";
 import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../sessions/work/resolve.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
-import { childrenOf, getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { childrenOf, getSession, readSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/resources.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import type { EntryView } from "../views/entry.ts";
@@ -297,11 +296,9 @@ export class Session {
   /** Other handles and processes change the session too, so its record is read before each operation, and after. */
   #with<Value>(work: (runtime: Runtime, session: SessionRecord) => Promise<Value>): Promise<Value> {
     return this.#scope.run(async (runtime) => {
-      const read = () => getSession(runtime.store.db, { id: this.id });
-      const session = await read();
-      if (!session) throw sessionGone();
+      const session = await readSession(runtime.store.db, this.id);
       const value = await work(runtime, session);
-      this.#record = (await read()) ?? session;
+      this.#record = (await getSession(runtime.store.db, { id: this.id })) ?? session;
       return value;
     });
   }

@@ -1,4 +1,5 @@
 // What the loop is given by the layers above it, and what it gives to each of its steps.
+
 import type { Agent } from "../agents/agent.ts";
 import type { Entry, ToolResultBody } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
@@ -12,6 +13,7 @@ import type { Tool } from "../tools/tool.ts";
 import type { OnEvent } from "./events.ts";
 import type { Journal } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
+import { extensionTargetOf } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
 
 /** What the loop needs from the process that it runs in. app/open-runtime.ts puts it together. */
@@ -24,9 +26,16 @@ export interface LoopRuntime extends SandboxRuntime {
   openDriver(options: { mayAskEarly: boolean }): Promise<DriverPort>;
   /** Rejects if an extension fails to load. */
   extensionsOf(target: ExtensionTarget): Promise<Extensions>;
-  subagents(): Promise<Subagents>;
+  /** The tools through which the session in `parent` uses its agent's subagents. */
+  subagentTools(parent: Journal, agent: Agent): Promise<Tool[]>;
+  /** Called when the parent's run has ended. Stops its subagents, and frees the folders that were kept until now. */
+  closeSubagents(parent: SessionRecord): Promise<void>;
   /** The board's tools, if the session is a task's. */
   boardTools(sessionId: string): Promise<Tool[]>;
+}
+
+export async function extensionsFor(runtime: LoopRuntime, session: SessionRecord): Promise<Extensions> {
+  return runtime.extensionsOf(await extensionTargetOf(runtime.store.db, session));
 }
 
 /** All that the loop knows of what drives a session. Each lease holder opens one. drivers/port.ts implements it. */
@@ -41,13 +50,6 @@ export interface DriverPort extends Disposable {
   duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined;
   /** Drops a turn that was started during a checkpoint, since the next step is something else. */
   discardEarlyTurn(context: StepContext): Promise<void>;
-}
-
-export interface Subagents {
-  /** The tools through which the session in `parent` uses its agent's subagents. */
-  toolsFor(parent: Journal, agent: Agent): Promise<Tool[]>;
-  /** Called when the parent's run has ended. Stops its subagents, and frees the folders that were kept until now. */
-  close(parent: SessionRecord): Promise<void>;
 }
 
 /** What one step of the loop is given. */

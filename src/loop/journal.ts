@@ -1,14 +1,13 @@
+import { Serial } from "../core/async/serial.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
-import { notFound, type OffshootError } from "../core/errors.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
-import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { noteForTask } from "../store/board/task-sessions.ts";
 import { readInbox, takeFromInbox } from "../store/conversation/inbox.ts";
 import { indexEntry } from "../store/conversation/search.ts";
-import { getSession, type SessionChanges, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
+import { lockSession, readSession, type SessionChanges, type SessionRecord } from "../store/conversation/sessions.ts";
 import { insertEntry, readEntries } from "../store/conversation/threads.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
@@ -30,9 +29,6 @@ interface AppendOptions {
 
 type OnEntry = (entry: Entry) => void;
 
-export const sessionGone = (): OffshootError =>
-  notFound("The session has been removed.", phrase`See what is left with ${action("list")}.`);
-
 /** A session's thread as its lease holder sees it: read once, and then updated with each append. */
 export class Journal {
   readonly #store: Store;
@@ -41,7 +37,7 @@ export class Journal {
   readonly #onEntry: OnEntry;
   #session: SessionRecord;
   #state: ThreadState;
-  #lastAppend: Promise<unknown> = Promise.resolve();
+  readonly #appends = new Serial();
 
   private constructor(store: Store, lease: Lease, session: SessionRecord, entries: Entry[], onEntry: OnEntry) {
     this.#store = store;
@@ -59,8 +55,7 @@ export class Journal {
     onEntry = (_: Entry) => {},
     earlier?: Journal,
   ): Promise<Journal> {
-    const session = await getSession(store.db, { id: sessionId });
-    if (!session) throw sessionGone();
+    const session = await readSession(store.db, sessionId);
     const known = earlier?.session.threadId === session.threadId ? earlier.entries : [];
     const entries = known.concat(await readEntries(store.db, session.threadId, { after: known.at(-1)?.seq }));
     return new Journal(store, lease, session, entries, onEntry);
@@ -89,9 +84,7 @@ export class Journal {
 
   /** Appends are queued, since calls that run in parallel finish in any order. */
   append(entries: readonly NewEntry[], options: AppendOptions = {}): Promise<void> {
-    const appended = this.#lastAppend.then(() => this.#append(entries, options));
-    this.#lastAppend = appended.catch(() => {});
-    return appended;
+    return this.#appends.run(() => this.#append(entries, options));
   }
 
   async #append(bodies: readonly NewEntry[], options: AppendOptions): Promise<void> {
@@ -112,8 +105,7 @@ export class Journal {
       }
       await noteForTask(tx, sessionId, entries, { before: this.#state.run, after: state.run });
       const summary = summaryOf(state, usageOf(entries, this.#session.summary.usage));
-      const session = await updateSession(tx, sessionId, { ...options.session, summary });
-      if (!session) throw sessionGone();
+      const session = await lockSession(tx, sessionId, { ...options.session, summary });
       return { entries, state, session };
     });
     if (!committed) return;

@@ -1,20 +1,15 @@
+import { Serial } from "../core/async/serial.ts";
 import { callsOf, type Entry } from "../core/entries.ts";
 import { combineChanges } from "../core/file-changes.ts";
 import type { Step } from "../core/next-step.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { DriverPort, LoopRuntime, RunConfig, StepContext } from "./context.ts";
+import { extensionsFor } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
 import { Journal } from "./journal.ts";
 import { hookListeners } from "./listeners/hooks.ts";
-import {
-  type Extensions,
-  emit,
-  extensionTargetOf,
-  type Listener,
-  type Listeners,
-  noExtensions,
-} from "./listeners/listeners.ts";
+import { type Extensions, emit, type Listener, type Listeners, noExtensions } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
 import { reviseSystemPrompt } from "./listeners/revisions.ts";
 
@@ -34,7 +29,7 @@ export class RunResources implements AsyncDisposable {
   #config: { key: string; config: RunConfig } | undefined;
   #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
   #listeners: Listeners | undefined;
-  #lastEmit: Promise<unknown> = Promise.resolve();
+  readonly #emits = new Serial();
   readonly #startsEmitted = new Set<string>();
 
   private constructor(runtime: LoopRuntime, journal: Journal, driver: DriverPort, options: HolderOptions) {
@@ -70,9 +65,7 @@ export class RunResources implements AsyncDisposable {
     const key = JSON.stringify(settings.extensions ?? []);
     if (this.#extensions?.key === key && !this.#extensions.extensions.isStale) return;
     if (this.#extensions) await this.closeConfig(); // The config has the earlier extensions' tools.
-    const extensions = await this.#runtime.extensionsOf(
-      await extensionTargetOf(this.#runtime.store.db, { ...this.journal.session, settings }),
-    );
+    const extensions = await extensionsFor(this.#runtime, { ...this.journal.session, settings });
     this.#extensions?.attached[Symbol.dispose]();
     this.#extensions = { key, extensions, attached: extensions.attach({ journal: this.journal, takesInput }) };
     await extensions.start();
@@ -138,7 +131,7 @@ export class RunResources implements AsyncDisposable {
 
   /** Resolves when the listeners have handled every event so far. */
   async flushEvents(): Promise<void> {
-    await this.#lastEmit;
+    await this.#emits.idle;
   }
 
   /** Ends the agent's MCP servers. */
@@ -192,8 +185,6 @@ export class RunResources implements AsyncDisposable {
     if (!listeners || listeners.listenersAt(name).length === 0) return Promise.resolve();
     // A slow listener may be many deltas behind, and a stop does not wait for it to catch up.
     const isObsolete = () => name === "message_update" && listeners.signal?.aborted;
-    const emitting = this.#lastEmit.then(() => (isObsolete() ? undefined : emit(listeners, name, event)));
-    this.#lastEmit = emitting.catch(() => {});
-    return emitting;
+    return this.#emits.run(() => (isObsolete() ? undefined : emit(listeners, name, event)));
   }
 }

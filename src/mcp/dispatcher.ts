@@ -1,6 +1,8 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { Scope } from "../app/scope.ts";
+import { disposeOnError } from "../core/async/scope-stack.ts";
+import { Serial } from "../core/async/serial.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Attachment } from "../core/entries.ts";
 import { failureFor, toFailure } from "../core/errors.ts";
@@ -25,7 +27,7 @@ export class McpDispatcher implements AsyncDisposable {
   readonly #where: RuntimeOptions;
   readonly #options: ServerOptions;
   #opened: Promise<Opened> | undefined;
-  #lastCall: Promise<unknown> = Promise.resolve();
+  readonly #calls = new Serial();
   /** True until the client has been told which branch it is on. */
   #needsInstructions = true;
 
@@ -49,19 +51,14 @@ export class McpDispatcher implements AsyncDisposable {
 
   call(tool: McpTool, args: unknown, request: Request): Promise<CallToolResult> {
     if (tool.isConcurrent) return this.#answer(tool, args, request);
-    const answering = this.#lastCall.then(() => this.#answer(tool, args, request));
-    this.#lastCall = answering;
-    return answering;
+    return this.#calls.run(() => this.#answer(tool, args, request));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#lastCall;
+    await this.#calls.idle;
     const opened = await this.#opened?.catch(() => undefined);
-    try {
-      await opened?.mcpSession[Symbol.asyncDispose]();
-    } finally {
-      await opened?.scope.close();
-    }
+    await using _scope = opened?.scope;
+    await using _session = opened?.mcpSession;
   }
 
   /** After a failure the next call tries again, since a person may have fixed the cause. */
@@ -96,12 +93,8 @@ export class McpDispatcher implements AsyncDisposable {
 
 async function openSession(where: RuntimeOptions, choices: ServerChoices): Promise<Opened> {
   const scope = await Scope.open(where);
-  try {
-    return { scope, runtime: scope.runtime, mcpSession: await McpSession.open(scope.runtime, choices) };
-  } catch (error) {
-    await scope.close();
-    throw error;
-  }
+  const mcpSession = await disposeOnError(scope, () => McpSession.open(scope.runtime, choices));
+  return { scope, runtime: scope.runtime, mcpSession };
 }
 
 const failureOf = (error: unknown, session?: string) => failureFor({ wording: mcpWording(session) }, toFailure(error));

@@ -1,6 +1,6 @@
 import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
-import { type Driver, driverOf } from "../drivers/driver.ts";
+import { driverOf, isAttached } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
@@ -48,19 +48,9 @@ export async function checkNotAttached(
   session: SessionRecord,
   hint: string | Phrase,
 ): Promise<void> {
-  const owner = nameOwner(await driverOf(runtime, session));
-  if (owner) throw busy(`${session.name} belongs to ${owner}.`, hint);
-}
-
-function nameOwner(driver: Driver): string | null {
-  switch (driver.kind) {
-    case "mcp":
-      return `an MCP client, whose server is ${nameHolder(driver.server)}`;
-    case "model":
-    case "acp":
-    case "caller":
-      return null;
-  }
+  const driver = await driverOf(runtime, session);
+  if (isAttached(driver))
+    throw busy(`${session.name} belongs to an MCP client, whose server is ${nameHolder(driver.server)}.`, hint);
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */

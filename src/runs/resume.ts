@@ -1,3 +1,4 @@
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import { originOf } from "../core/entries.ts";
 import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
@@ -39,13 +40,8 @@ export async function holdToResume(
   if (needsModel && !(await runtime.store.leases.holderOf(sessionResource(sessionId))))
     await checkCanContinue(runtime, { ...session, settings });
   const lease = await holdSession(runtime, session);
-  try {
-    if (Object.keys(changes).length > 0) await updateSession(db, sessionId, { settings });
-    return lease;
-  } catch (error) {
-    await lease[Symbol.asyncDispose]();
-    throw error;
-  }
+  if (Object.keys(changes).length > 0) await disposeOnError(lease, () => updateSession(db, sessionId, { settings }));
+  return lease;
 }
 
 /** Refuses a run that would only fail once its input was stored. Returns whether a live process holds the session. */

@@ -10,7 +10,7 @@ import { checkAcpRun } from "../drivers/acp/check.ts";
 import { agentDriverOf, hasOwnModel } from "../drivers/driver.ts";
 import { modelOf } from "../loop/config/registry.ts";
 import type { LoopRuntime } from "../loop/context.ts";
-import { extensionTargetOf } from "../loop/listeners/listeners.ts";
+import { extensionsFor } from "../loop/context.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
@@ -145,10 +145,10 @@ export async function modelFor(
   settings: Settings,
   { session, repository }: RunSubject,
 ): Promise<Model> {
-  const target = session
-    ? await extensionTargetOf(runtime.store.db, { ...session, settings })
-    : { repository, settings };
-  return modelOf(runtime, settings, await runtime.extensionsOf(target));
+  const extensions = session
+    ? extensionsFor(runtime, { ...session, settings })
+    : runtime.extensionsOf({ repository, settings });
+  return modelOf(runtime, settings, await extensions);
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */

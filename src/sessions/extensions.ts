@@ -1,11 +1,12 @@
 import { OffshootError } from "../core/errors.ts";
 import type { LoopRuntime } from "../loop/context.ts";
-import { extensionTargetOf, type Listeners } from "../loop/listeners/listeners.ts";
+import { extensionsFor } from "../loop/context.ts";
+import type { Listeners } from "../loop/listeners/listeners.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 /** The session's extensions, for an operation outside a run. Ask before taking its lease, since they may append to it. */
 export async function listenersOf(runtime: LoopRuntime, session: SessionRecord): Promise<Listeners> {
-  const extensions = await runtime.extensionsOf(await extensionTargetOf(runtime.store.db, session));
+  const extensions = await extensionsFor(runtime, session);
   await extensions.start();
   return { listenersAt: extensions.listenersAt, notify: runtime.caller.notify };
 }

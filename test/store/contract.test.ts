@@ -244,7 +244,7 @@ describe.each(dialects)("the %s store", (dialect) => {
     const [one, two] = [await database.open(), await database.open()];
     const { id } = await addSession(one.db, "a");
     const rows = ["z", "a", "m"].map((entryId) => ({ entryId, runId: "r", input: { kind: "stop" } }));
-    for (const row of rows) await addToInbox(one.db, id, row);
+    for (const { runId, input, entryId } of rows) await addToInbox(one.db, id, runId, input, entryId);
     expect(await readInbox(two.db, id)).toEqual(rows);
     expect((await Promise.all([one, two].map(({ db }) => takeFromInbox(db, rows[0])))).sort()).toEqual([false, true]);
   });

@@ -1,8 +1,10 @@
 // What extensions can do to the session that they serve.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import { Serial } from "../../core/async/serial.ts";
 import { OffshootError, refused, toFailure } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { Journal, sessionGone } from "../../loop/journal.ts";
+import { Journal } from "../../loop/journal.ts";
 import type { HeldSession } from "../../loop/listeners/listeners.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import { prepareMessage } from "../../runs/input/message.ts";
@@ -13,7 +15,7 @@ import { sandboxIdOf } from "../../sessions/find.ts";
 import { entryViews } from "../../sessions/history/read.ts";
 import { labelEntry } from "../../sessions/lifecycle/naming.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { readSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import type { EntryView } from "../../views/entry.ts";
@@ -31,7 +33,7 @@ export class SessionBinding {
   readonly #runtime: Runtime;
   readonly #leaving = new AbortController();
   readonly #runs = new Set<Promise<unknown>>();
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  readonly #writes = new Serial();
 
   constructor(runtime: Runtime, sessionId: string, cwd: string) {
     this.#runtime = runtime;
@@ -41,12 +43,12 @@ export class SessionBinding {
 
   /** Writes need not be awaited, so they are kept in order here, and all are done when a handler is. */
   get settled(): Promise<unknown> {
-    return this.#lastWrite;
+    return this.#writes.idle;
   }
 
   async entries(): Promise<EntryView[]> {
-    await this.#lastWrite;
-    return entryViews(this.#runtime, await this.#session(), {});
+    await this.#writes.idle;
+    return entryViews(this.#runtime, await readSession(this.#runtime.store.db, this.sessionId), {});
   }
 
   sendUserMessage(text: string, steer: boolean): Promise<void> {
@@ -72,7 +74,7 @@ export class SessionBinding {
   /** Stops the runs that extensions have started, even one that has not started yet, and lets them start no more. */
   async leave(): Promise<void> {
     this.#leaving.abort();
-    await this.#lastWrite;
+    await this.#writes.idle;
     await Promise.all(this.#runs);
   }
 
@@ -109,22 +111,16 @@ export class SessionBinding {
   }
 
   async exec(command: string, signal: AbortSignal, timeoutMs = defaultTimeoutSeconds * 1000): Promise<CommandOutcome> {
-    const session = await this.#session();
+    const session = await readSession(this.#runtime.store.db, this.sessionId);
     const sandbox = await readySandbox(this.#runtime, sandboxIdOf(session), signal);
     const shell = await agentShell(sandbox, { network: session.settings.network ?? true });
     const { exitCode, output } = await this.#runtime.commands.run(shell, command, { id: newId(), timeoutMs, signal });
     return { exitCode, output };
   }
 
-  async #session(): Promise<SessionRecord> {
-    const session = await getSession(this.#runtime.store.db, { id: this.sessionId });
-    if (!session) throw sessionGone();
-    return session;
-  }
-
   #write(work: (session: SessionRecord) => Promise<void>): Promise<void> {
-    const written = this.#lastWrite.then(async () => work(await this.#session()));
-    this.#lastWrite = written.catch((error: unknown) => {
+    const written = this.#writes.run(async () => work(await readSession(this.#runtime.store.db, this.sessionId)));
+    written.catch((error: unknown) => {
       this.#runtime.caller.notify(
         `An extension could not change the session: ${error instanceof OffshootError ? error.message : String(error)}`,
       );

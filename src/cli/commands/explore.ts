@@ -1,3 +1,4 @@
+import { Serial } from "../../core/async/serial.ts";
 import { toFailure } from "../../core/errors.ts";
 import { plural, printable } from "../../core/text/text.ts";
 import { type BisectCheck, bisectSession } from "../../explore/bisect/search.ts";
@@ -63,14 +64,12 @@ async function attendRace(cli: Cli, holding: HeldRace, signal: AbortSignal): Pro
   const live = new LiveRace(err);
   cli.beforeNotice = () => live.clear();
   // One at a time, so that an older state is never drawn over a newer one.
-  let drawing = Promise.resolve();
-  const draw = () => {
-    drawing = drawing.then(async () => live.show(await viewRace(runtime, holding.race))).catch(() => {});
-  };
+  const drawing = new Serial();
+  const draw = () => void drawing.run(async () => live.show(await viewRace(runtime, holding.race)));
   const timer = err.isTerminal ? setInterval(draw, redrawMs) : undefined;
   const result = await finishRace(runtime, holding, { signal, onStep: draw }).finally(async () => {
     clearInterval(timer);
-    await drawing;
+    await drawing.idle;
     live.clear();
   });
 

@@ -1,4 +1,5 @@
 // The MCP driver stores the calls of an agent that runs elsewhere. Once a call is an entry, the loop does the rest.
+
 import { defaultAgent } from "../../agents/default.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { OpenCall } from "../../core/fold.ts";
@@ -6,7 +7,7 @@ import { newId } from "../../core/ids.ts";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { StepContext } from "../../loop/context.ts";
-import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
+import { extensionsFor } from "../../loop/context.ts";
 import { saveBeforeRun } from "../../loop/steps/deliver.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { cachePerStore } from "../../sandbox/system/runtime.ts";
@@ -26,7 +27,7 @@ const unmasked = cachePerStore<{ input: string }>(16);
  * The call runs with any secret that the client gave, which its entry does not have.
  */
 export async function resolveClientCall({ runtime, journal }: StepContext, { call }: OpenCall) {
-  const { tools } = await runtime.extensionsOf(await extensionTargetOf(runtime.store.db, journal.session));
+  const { tools } = await extensionsFor(runtime, journal.session);
   const { input } = unmasked(runtime).get(call.id) ?? call;
   return { agent: { ...defaultAgent, tools: [...tools, ...defaultAgent.tools] }, input };
 }

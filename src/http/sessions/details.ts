@@ -1,7 +1,6 @@
 import { wellFormed } from "../../core/text/text.ts";
-import { sessionGone } from "../../loop/journal.ts";
 import { getDetails, type SessionDetails, setDetails } from "../../store/conversation/session-details.ts";
-import { updateSession } from "../../store/conversation/sessions.ts";
+import { lockSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { UpdateSession } from "./wire/sessions.ts";
 
@@ -9,8 +8,7 @@ type Changes = Pick<UpdateSession, "title" | "labels"> & Partial<Omit<SessionDet
 
 /** Sets a session's title and what clients keep about it. Labels are merged, and an empty one is removed. */
 export async function updateDetails(tx: Db, id: string, { title, labels, ...details }: Changes): Promise<void> {
-  if (!(await updateSession(tx, id, { title: typeof title === "string" ? wellFormed(title) : undefined })))
-    throw sessionGone();
+  await lockSession(tx, id, { title: typeof title === "string" ? wellFormed(title) : undefined });
   const merged = Object.entries({ ...(await getDetails(tx, id)).labels, ...labels }).filter(([, value]) => value);
   await setDetails(tx, id, { ...details, labels: Object.fromEntries(merged) });
 }

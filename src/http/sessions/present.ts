@@ -1,6 +1,5 @@
 import { runnerOf } from "../../admin/runners.ts";
 import { failureFor } from "../../core/errors.ts";
-import { sessionGone } from "../../loop/journal.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { servedSessions } from "../../runs/served-runs.ts";
 import { findSession } from "../../sessions/find.ts";
@@ -8,7 +7,7 @@ import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
-import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { getSession, type SessionRecord, sessionGone } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";

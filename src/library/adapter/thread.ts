@@ -1,5 +1,7 @@
 // Keeps the caller's message store in step with the journal. An entry is committed first, and passed on after.
+
 import assert from "node:assert";
+import { Serial } from "../../core/async/serial.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { type AssistantBody, callsOf, type Entry, type ToolResultBody } from "../../core/entries.ts";
 import { badInput, messageOf } from "../../core/errors.ts";
@@ -41,7 +43,7 @@ export class ThreadMirror<Message> {
   readonly #db: Db;
   readonly #progress: RunProgress;
   readonly #ops: ThreadOps<Message>;
-  #lastTelling: Promise<unknown> = Promise.resolve();
+  readonly #catchUps = new Serial();
 
   constructor(db: Db, progress: RunProgress, ops: ThreadOps<Message>) {
     this.#db = db;
@@ -74,7 +76,7 @@ export class ThreadMirror<Message> {
 
   /** Passes all new entries to `threadOps`. Tools finish side by side, so these calls run one at a time. */
   catchUp(): Promise<void> {
-    const reporting = this.#lastTelling.then(async () => {
+    return this.#catchUps.run(async () => {
       await this.read();
       const { told, after } = this.#progress.done;
       for (const entry of this.entries.slice(told - after)) {
@@ -83,8 +85,6 @@ export class ThreadMirror<Message> {
         await this.#progress.record({ told: entry.seq });
       }
     });
-    this.#lastTelling = reporting.catch(() => {});
-    return reporting;
   }
 
   async #tell(entry: Entry): Promise<unknown> {

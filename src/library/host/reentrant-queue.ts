@@ -1,19 +1,16 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { Serial } from "../../core/async/serial.ts";
 import { busy } from "../../core/errors.ts";
 
 interface Job {
   isOver: boolean;
   /** The queue for jobs that are added inside this one, once it allows that. */
-  inner?: Queue;
-}
-
-interface Queue {
-  last: Promise<unknown>;
+  inner?: Serial;
 }
 
 /** Runs jobs one at a time. A job that is added from inside another would wait for ever, so it has a queue of its own. */
 export class ReentrantQueue {
-  readonly #outer: Queue = { last: Promise.resolve() };
+  readonly #outer = new Serial();
   readonly #current = new AsyncLocalStorage<Job>();
 
   /** `work` calls `open` once other jobs may run inside it. Until then they are refused. */
@@ -28,17 +25,15 @@ export class ReentrantQueue {
     }
     const job: Job = { isOver: false };
     const open = () => {
-      job.inner = { last: Promise.resolve() };
+      job.inner = new Serial();
     };
-    const result = queue.last.then(async () => {
+    return queue.run(async () => {
       try {
         return await this.#current.run(job, () => work(open));
       } finally {
         job.isOver = true;
-        await job.inner?.last;
+        await job.inner?.idle;
       }
     });
-    queue.last = result.catch(() => {});
-    return result;
   }
 }

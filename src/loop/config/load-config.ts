@@ -34,7 +34,7 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
   const ownTools: Tool[] = [
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
-    ...(defined.subagents.length > 0 ? await (await runtime.subagents()).toolsFor(journal, defined) : []),
+    ...(defined.subagents.length > 0 ? await runtime.subagentTools(journal, defined) : []),
     ...(await runtime.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
   ];
   const tools = overlay(overlay(ownTools, extensions.tools), journal.state.run?.tools?.map(clientTool));

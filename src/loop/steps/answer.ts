@@ -1,5 +1,4 @@
 import type { OpenCall } from "../../core/fold.ts";
-import { newId } from "../../core/ids.ts";
 import type { AnswerInput, InboxRow } from "../../core/inbox.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
@@ -21,9 +20,8 @@ export async function answer(
   const from = open.question?.from;
   if (from) {
     const input = { ...row.input, questionId: from.questionId, sender: undefined };
-    const passedOn = { entryId: newId(), runId: from.runId, input };
     const write = async (tx: Db) =>
-      (await getSession(tx, { id: from.sessionId })) && addToInbox(tx, from.sessionId, passedOn);
+      (await getSession(tx, { id: from.sessionId })) && addToInbox(tx, from.sessionId, from.runId, input);
     return journal.append([{ ...about, kind: "approval", passedOn: true }], { taking: row, write });
   }
   const isApproval = open.question?.wants === "approval";

@@ -17,8 +17,7 @@ export async function closeRun(context: StepContext): Promise<void> {
       runtime.caller.notify(toFailure(error).message);
     });
 
-  if ((await childrenOf(runtime.store.db, session.id)).length > 0)
-    await attempt(async () => (await runtime.subagents()).close(session));
+  if ((await childrenOf(runtime.store.db, session.id)).length > 0) await attempt(() => runtime.closeSubagents(session));
   const { run } = state;
   if (run && run.phase !== "open" && run.phase !== "inherited") {
     const exitReason = run.phase === "stopped" ? "cancelled" : run.phase;

@@ -1,7 +1,6 @@
 import { type InboxRow, isKind } from "../../core/inbox.ts";
-import { sessionGone } from "../../loop/journal.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
-import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { readSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import type { Db } from "../../store/db/schema.ts";
 
@@ -22,9 +21,7 @@ export interface SessionSnapshot {
 export async function readSessionSnapshot(db: Db, sessionId: string): Promise<SessionSnapshot> {
   // The inbox is read first: a row leaves it in the transaction that opens its run.
   const inbox = await readInbox(db, sessionId);
-  const session = await getSession(db, { id: sessionId });
-  if (!session) throw sessionGone();
-  return { inbox, session };
+  return { inbox, session: await readSession(db, sessionId) };
 }
 
 export function isReached(goal: Goal, { inbox, session: { summary, closing } }: SessionSnapshot): boolean {

@@ -10,8 +10,7 @@ import type { Store } from "../../store/store.ts";
 import type { Goal } from "./goal.ts";
 
 export async function addStop(db: Db, sessionId: string, runId = newId()): Promise<Extract<Goal, { kind: "stop" }>> {
-  const entryId = newId();
-  await addToInbox(db, sessionId, { entryId, runId, input: { kind: "stop" } });
+  const { entryId } = await addToInbox(db, sessionId, runId, { kind: "stop" });
   return { kind: "stop", entryId };
 }
 

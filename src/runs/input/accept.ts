@@ -1,12 +1,12 @@
 // Input becomes durable here, before anyone is told that it was taken.
+
 import { conflict, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
-import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
+import { type AnswerInput, type InboxRow, isKind, type PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
-import { sessionGone } from "../../loop/journal.ts";
 import { addToInbox, readInbox, replaceInInbox } from "../../store/conversation/inbox.ts";
-import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { getEntry } from "../../store/conversation/threads.ts";
 import { markServed } from "../../store/coordination/served-runs.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -28,8 +28,7 @@ export async function acceptPrompt(
   message: Message,
   placement: Placement = {},
 ): Promise<InboxRow> {
-  const session = await updateSession(tx, sessionId, {});
-  if (!session) throw sessionGone();
+  const session = await lockSession(tx, sessionId);
   const { idempotencyKey: key, body } = message;
   const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
   if (earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text) {
@@ -47,7 +46,7 @@ export async function acceptPrompt(
   const open = phase === "open" || phase === "waiting" ? latest : null;
   // A run that has come to a question since then did not lose its holder, which released the lease on purpose.
   if (open && phase === "open" && open === placement.supersedes && !placement.steer)
-    await accept(tx, sessionId, open, { kind: "stop", keepQueued: true });
+    await addToInbox(tx, sessionId, open, { kind: "stop", keepQueued: true });
 
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
@@ -57,7 +56,7 @@ export async function acceptPrompt(
   // The run that a subagent was made for is its parent's to resume.
   const isForParent = key !== undefined && key === session.parent?.callKey;
   if (message.serverId && !isForParent) await markServed(tx, { sessionId, runId, serverId: message.serverId });
-  return accept(tx, sessionId, runId, input, key === undefined ? undefined : entryIdFor(sessionId, key));
+  return addToInbox(tx, sessionId, runId, input, key === undefined ? undefined : entryIdFor(sessionId, key));
 }
 
 /** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */
@@ -85,25 +84,12 @@ export async function acceptAnswer(
   runId: string,
   input: AnswerInput,
 ): Promise<InboxRow> {
-  const session = await updateSession(tx, id, {});
-  if (!session) throw sessionGone();
+  const session = await lockSession(tx, id);
   const first = (await readInbox(tx, id))
     .filter(isKind("answer"))
     .find((row) => row.input.questionId === input.questionId);
   if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
-  if (!first && session.summary.phase === "waiting") return accept(tx, id, runId, input);
+  if (!first && session.summary.phase === "waiting") return addToInbox(tx, id, runId, input);
   const hint = phrase`Continue with ${action("resume", name)}, or end the run with ${action("stop", name)}.`;
   throw refused(`What ${name} asked has been settled already.`, hint);
-}
-
-export async function accept(
-  db: Db,
-  sessionId: string,
-  runId: string,
-  input: Input,
-  entryId = newId(),
-): Promise<InboxRow> {
-  const row = { entryId, runId, input };
-  await addToInbox(db, sessionId, row);
-  return row;
 }

@@ -1,11 +1,12 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
+
 import { badInput, refused } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { wellFormed } from "../../core/text/text.ts";
-import { driverOf } from "../../drivers/driver.ts";
+import { driverOf, isAttached } from "../../drivers/driver.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -41,17 +42,7 @@ async function sendPrompt(runtime: SupervisorRuntime, session: SessionRecord, pr
       "Leave them out, or queue it as a prompt of its own.",
     );
   }
-  switch ((await driverOf(runtime, session)).kind) {
-    case "mcp":
-      return sendToClient(runtime, session, prompt);
-    case "model":
-    case "acp":
-    case "caller":
-      return sendToAgent(runtime, session, prompt);
-  }
-}
-
-async function sendToAgent(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
+  if (isAttached(await driverOf(runtime, session))) return sendToClient(runtime, session, prompt);
   const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);

@@ -1,10 +1,11 @@
 // A claim gives a session to an MCP server for as long as that server lives. It is a separate lease from the session's,
 // which is taken only during a call, so that a person can merge or rewind between calls.
+
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { accept } from "../../runs/input/accept.ts";
 import { otherHeldSessions } from "../../sandbox/users.ts";
+import { addToInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { claimResource, sessionResource } from "../../store/coordination/resources.ts";
@@ -51,7 +52,7 @@ async function endInterruptedRun(
   if (!lease || !session || session.summary.phase === "waiting") return undefined;
   if ((await otherHeldSessions(runtime, session)).length > 0) return undefined;
   if (session.summary.phase !== "open") return session;
-  await accept(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
+  await addToInbox(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
   await runtime.runs.perform(id, lease);
   return await getSession(db, { id });
 }

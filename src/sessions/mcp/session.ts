@@ -8,9 +8,9 @@ import { newId } from "../../core/ids.ts";
 import { type ClientCall, noteOutsideEdits, openCall } from "../../drivers/mcp/call.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { OnEvent } from "../../loop/events.ts";
-import { type Journal, sessionGone } from "../../loop/journal.ts";
-import { accept } from "../../runs/input/accept.ts";
-import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Journal } from "../../loop/journal.ts";
+import { addToInbox } from "../../store/conversation/inbox.ts";
+import { readSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { deleteMcpSession, putMcpSession } from "../../store/coordination/mcp-sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
@@ -47,10 +47,8 @@ export class McpSession implements AsyncDisposable {
   }
 
   /** Reads the session as it is now. A person may have renamed or rewound it. */
-  async session(): Promise<SessionRecord> {
-    const session = await getSession(this.#runtime.store.db, { id: this.#claim.session.id });
-    if (!session) throw sessionGone();
-    return session;
+  session(): Promise<SessionRecord> {
+    return readSession(this.#runtime.store.db, this.#claim.session.id);
   }
 
   /** Has the loop run one of the built-in tools. Aborting `signal` stops it, as does a stop from any process. */
@@ -59,7 +57,7 @@ export class McpSession implements AsyncDisposable {
     const { id } = this.#claim.session;
     const { db } = this.#runtime.store;
     // Only this call is stopped: a person's message that is queued behind it must still arrive.
-    const stop = () => void accept(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
+    const stop = () => void addToInbox(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
     await using listening = new ScopeStack();
     const start = async (context: StepContext) => {
       await openCall(context, runId, call);

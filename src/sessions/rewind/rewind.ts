@@ -5,7 +5,7 @@ import type { TimeSpan } from "../../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { plural, wellFormed } from "../../core/text/text.ts";
-import { Journal, sessionGone } from "../../loop/journal.ts";
+import { Journal } from "../../loop/journal.ts";
 import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -13,7 +13,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import { since } from "../../sandbox/local/prune-caches.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
-import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { readSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -64,8 +64,7 @@ export async function rewindSession(
       runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
   }
   await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
-  const session = await getSession(runtime.store.db, { id: stale.id });
-  if (!session) throw sessionGone();
+  const session = await readSession(runtime.store.db, stale.id);
   const destination = await destinationOf(runtime, session, to);
   const later =
     to === "undo" ? [] : await readEntries(runtime.store.db, session.threadId, { after: destination.last?.seq ?? 0 });

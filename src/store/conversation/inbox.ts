@@ -1,16 +1,24 @@
+import { newId } from "../../core/ids.ts";
 import type { InboxRow, Input } from "../../core/inbox.ts";
 import { inputTopic, markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
 import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
-export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
+export async function addToInbox(
+  db: Db,
+  sessionId: string,
+  runId: string,
+  input: Input,
+  entryId = newId(),
+): Promise<InboxRow> {
   await db
     .insertInto("inbox")
-    .values({ session_id: sessionId, entry_id: row.entryId, run_id: row.runId, payload: JSON.stringify(row.input) })
+    .values({ session_id: sessionId, entry_id: entryId, run_id: runId, payload: JSON.stringify(input) })
     .execute();
   markChanged(db, inputTopic(sessionId));
   markChanged(db, sessionTopic(sessionId));
+  return { entryId, runId, input };
 }
 
 const selectInbox = prepared((db, { sessionId }: { sessionId: string }) =>

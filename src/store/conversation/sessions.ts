@@ -1,5 +1,7 @@
 import { type Insertable, type Selectable, sql, type Updateable } from "kysely";
+import { notFound, type OffshootError } from "../../core/errors.ts";
 import type { Summary } from "../../core/fold.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 import { markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
@@ -121,6 +123,19 @@ const selectSession = prepared((db, by: { id: string } | { name: string }) => {
 export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
   const [row] = await selectSession(db, by);
   return row && toRecord(row);
+}
+
+export const sessionGone = (): OffshootError =>
+  notFound("The session has been removed.", phrase`See what is left with ${action("list")}.`);
+
+/** The session as it is now. Throws if it has been removed. */
+export async function readSession(db: Db, id: string): Promise<SessionRecord> {
+  return (await getSession(db, { id })) ?? Promise.reject(sessionGone());
+}
+
+/** Like `updateSession`, but throws if the session has been removed. */
+export async function lockSession(tx: Db, id: string, changes: SessionChanges = {}): Promise<SessionRecord> {
+  return (await updateSession(tx, id, changes)) ?? Promise.reject(sessionGone());
 }
 
 /** The sessions whose name or id starts with `prefix`, taken literally. */

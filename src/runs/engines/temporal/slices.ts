@@ -1,12 +1,12 @@
 // A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
 // The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
+
 import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
 import { advance } from "../../../loop/advance.ts";
-import { sessionGone } from "../../../loop/journal.ts";
 import { LeaseReleased } from "../../../loop/lease-released.ts";
-import { getSession } from "../../../store/conversation/sessions.ts";
+import { getSession, sessionGone } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
 import type { Lease } from "../../../store/coordination/leases.ts";
