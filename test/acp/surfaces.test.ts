@@ -41,3 +41,13 @@ test("a preset is listed once its program is installed, and until then with the 
   expect(stdout).toMatch(/^codex +built-in +Codex/m);
   expect(stdout).toMatch(/^claude +npm install -g @agentclientprotocol\/claude-agent-acp$/m);
 });
+
+test("the caller who sends a prompt is the one told that the default agent takes over", async () => {
+  await using world = await createAcpWorld();
+  world.turns([{ say: "Done." }]);
+  await world.first("start", { agent: "guest" });
+  const notices = [];
+  const prompt = { kind: "prompt", text: "more", model: world.env.OFFSHOOT_MODEL };
+  await world.runtime.runs.accept(await world.session(), prompt, { notify: (text) => notices.push(text) });
+  expect(notices).toContain("The default agent takes over from guest, to use that model.");
+});
