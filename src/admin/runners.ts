@@ -1,12 +1,12 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
 import { action, phrase } from "../core/hints/phrase.ts";
 import { listSome } from "../core/text/text.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
 import { type Outcome, ok, warning } from "./finding.ts";
 
-type RunnersRuntime = Pick<SupervisorRuntime, "hasWorkers" | "store">;
+type RunnersRuntime = Pick<EngineRuntime, "hasWorkers" | "store">;
 
 export interface RunnerView {
   readonly id: string;
@@ -19,7 +19,7 @@ export async function listRunners({ store, hasWorkers }: RunnersRuntime): Promis
 }
 
 /** For `doctor`. Rejects if Temporal cannot be used. */
-export async function checkWorkers(runtime: SupervisorRuntime): Promise<Outcome> {
+export async function checkWorkers(runtime: EngineRuntime): Promise<Outcome> {
   const { waker, settings } = await (await import("../runs/engines/temporal/engine.ts")).temporalEngineOf(runtime);
   await waker.check(settings);
   const online = (await listRunners(runtime)).filter((runner) => runner.online).map(({ id }) => id);

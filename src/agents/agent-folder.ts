@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
 import { badInput, type Failure, toFailure } from "../core/errors.ts";
-import { decodeText } from "../core/text/decode.ts";
+import { decodeText } from "../core/text/text.ts";
 import type { AgentSpec } from "./agent.ts";
 import { isAgentFileName, namesIn, readSettingsFile, type SettingsFile } from "./settings-files.ts";
 

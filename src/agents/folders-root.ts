@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { decodeText } from "../core/text/decode.ts";
+import { decodeText } from "../core/text/text.ts";
 import { realPathOf } from "../sandbox/system/disk.ts";
 import { configIn, readSettingsFile } from "./settings-files.ts";
 

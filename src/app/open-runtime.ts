@@ -8,9 +8,8 @@ import type { Reader } from "../core/hints/phrase.ts";
 import { Commands } from "../exec/commands/commands.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
-import type { Engine, EngineRuntime } from "../runs/engines/engine.ts";
+import type { Engine, EngineRuntime, ServerServices } from "../runs/engines/engine.ts";
 import { LiveEvents } from "../runs/events/live.ts";
-import type { ServerServices, SupervisorRuntime } from "../runs/runtime.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
@@ -49,7 +48,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
       ? (await import("../runs/engines/temporal/engine.ts")).TemporalEngine.open(services)
       : (await import("../runs/engines/local.ts")).localEngine;
   let engine: Promise<Engine> | undefined;
-  const services: SupervisorRuntime = {
+  const services: EngineRuntime = {
     home,
     foldersRoot,
     store,

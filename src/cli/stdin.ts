@@ -1,4 +1,4 @@
-import { decodeText } from "../core/text/decode.ts";
+import { decodeText } from "../core/text/text.ts";
 import { maxPromptBytes, promptTooLong } from "../runs/input/message.ts";
 
 /** A prompt that is given as `-` is read from stdin. */

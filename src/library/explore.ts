@@ -9,11 +9,10 @@ import { findRace } from "../explore/race/find.ts";
 import { finishRace, holdRace } from "../explore/race/finish.ts";
 import { type HeldRace, startRace } from "../explore/race/start.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions } from "./run-options.ts";
+import { checkRunOptions, choicesOf, promptOf, type SessionChoices } from "./options.ts";
 
 export interface RaceProgress {
   /** Aborting it stops every entrant. The race then resolves with the status `stopped`, and merges nothing. */
@@ -48,7 +47,7 @@ export interface RaceOptions extends RaceProgress {
 /** `runtime` is the scope's, with the folder of `repo` as its current one. */
 export async function race(
   scope: Scope,
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   prompt: string,
   options: RaceOptions,
 ): Promise<RaceView> {

@@ -1,5 +1,5 @@
 // The options that several methods share, checked and put in the form that the operations take.
-import { checkCount, checkOneOf, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkOneOf, checkSchema, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModel } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
@@ -9,7 +9,6 @@ import type { LoopRuntime } from "../loop/context.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";
-import { checkRunOptions, type RunOptions } from "./run-options.ts";
 
 /** What a session remembers until it is given something else. */
 export interface SessionChoices {
@@ -69,3 +68,23 @@ export async function promptOf(
   const output = checkRunOptions(options);
   return { ...(await choicesOf(runtime, options)), text, attach, maxTurns, maxCostUsd, idempotencyKey, output };
 }
+
+export interface RunOptions<Output extends Schema = Schema> {
+  /** Aborting it stops the run, which then resolves with the status `stopped`. */
+  readonly signal?: AbortSignal;
+  /** The shape of the final answer, which the result then has as `output`. */
+  readonly output?: Output;
+}
+
+/** To be called before any input is stored. Gives the output schema as JSON Schema. */
+export function checkRunOptions({ signal, output }: RunOptions) {
+  ensure(
+    signal === undefined || typeof signal?.addEventListener === "function",
+    "signal is not an AbortSignal.",
+    "Pass the signal of an AbortController, and not the controller.",
+  );
+  return output === undefined ? undefined : checkSchema("The output schema", output);
+}
+
+/** Only these two of what the program passed are for the supervisor. */
+export const runOptionsOf = (options: RunOptions): RunOptions => ({ signal: options?.signal, output: options?.output });

@@ -33,8 +33,15 @@ import type { RunResult } from "../views/result.ts";
 import { type SessionView, viewSession } from "../views/session.ts";
 import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
 import { bisect } from "./explore.ts";
-import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions, type RunOptions, runOptionsOf } from "./run-options.ts";
+import {
+  checkRunOptions,
+  choicesOf,
+  type PromptOptions,
+  promptOf,
+  type RunOptions,
+  runOptionsOf,
+  type SessionChoices,
+} from "./options.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;

@@ -17,7 +17,7 @@ import { undoRemoveTask } from "../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
 import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import type { RunResult } from "../views/result.ts";
-import { checkRunOptions, type RunOptions } from "./run-options.ts";
+import { checkRunOptions, type RunOptions } from "./options.ts";
 
 /** A task, its id, or its number. */
 export type TaskRef = Pick<TaskView, "id"> | string | number;

@@ -4,11 +4,11 @@ import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
 import { getEntry, readEntries } from "../store/conversation/threads.ts";
 import type { RunResult } from "../views/result.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
+import type { EngineRuntime } from "./engines/engine.ts";
 
 /** A prompt that never reached the thread was withdrawn, or cancelled in the queue, or taken by an extension. */
 export async function resultOfPrompt(
-  { store: { db } }: Pick<SupervisorRuntime, "store">,
+  { store: { db } }: Pick<EngineRuntime, "store">,
   result: RunResult,
   row: InboxRow | undefined,
   { after, wasStopped }: { readonly after: number; readonly wasStopped: boolean },

@@ -11,14 +11,14 @@ import type { Lease } from "../store/coordination/leases.ts";
 import { sessionResource } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { viewSession } from "../views/session.ts";
+import type { EngineRuntime } from "./engines/engine.ts";
 import { nextInput, readSessionSnapshot } from "./engines/goal.ts";
 import { checkFolderFree, holdSession } from "./leases.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
 import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 
 /** Takes an interrupted session's lease, and applies the caller's choices. Undefined if there is nothing to resume. */
 export async function holdToResume(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   sessionId: string,
   choices: Choices,
 ): Promise<Lease | undefined> {
@@ -46,7 +46,7 @@ export async function holdToResume(
 
 /** Refuses a run that would only fail once its input was stored. Returns whether a live process holds the session. */
 export async function checkCanContinue(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   session: SessionRecord,
   maxCostUsd?: number,
 ): Promise<boolean> {

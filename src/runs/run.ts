@@ -10,13 +10,12 @@ import { getSession, type SessionRecord } from "../store/conversation/sessions.t
 import { getEntry, lastEntry } from "../store/conversation/threads.ts";
 import { stopAwaiting } from "../store/coordination/senders.ts";
 import { type RunResult, resultOf } from "../views/result.ts";
-import type { AdvanceToOptions } from "./engines/engine.ts";
+import type { AdvanceToOptions, EngineRuntime } from "./engines/engine.ts";
 import type { Goal } from "./engines/goal.ts";
 import { addStop, stopOrWithdraw } from "./engines/stops.ts";
 import { sessionEvents } from "./events/session-events.ts";
 import type { RunOptions } from "./handle.ts";
 import { resultOfPrompt, withOutput } from "./result.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
 import type { Choices } from "./settings.ts";
 
 /** A run, with the caller's own input to it if there is any; or whatever an interrupted session has left to do. */
@@ -29,7 +28,7 @@ export class Run {
   isDetached = false;
   /** The work, which can outlast the result. It never rejects. */
   working: Promise<void> = Promise.resolve();
-  readonly #runtime: SupervisorRuntime;
+  readonly #runtime: EngineRuntime;
   readonly #target: Target;
   readonly #abort = new AbortController();
   readonly #wakeup = new Wakeup();
@@ -38,7 +37,7 @@ export class Run {
   #isAbandoned = false;
   #isOvertaken = false;
 
-  constructor(runtime: SupervisorRuntime, session: SessionRecord, target: Target, options: RunOptions) {
+  constructor(runtime: EngineRuntime, session: SessionRecord, target: Target, options: RunOptions) {
     this.#runtime = options.agents ? { ...runtime, agents: options.agents } : runtime;
     this.session = session;
     this.#target = target;
@@ -157,7 +156,7 @@ export class Run {
 
 /** Gives the session's events to `onEvent`. Disposal waits until it has had all that is stored. */
 function show(
-  runtime: Pick<SupervisorRuntime, "live" | "store">,
+  runtime: Pick<EngineRuntime, "live" | "store">,
   sessionId: string,
   after: number,
   onEvent: OnEvent,

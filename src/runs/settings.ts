@@ -16,7 +16,7 @@ import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
+import type { EngineRuntime } from "./engines/engine.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
 export interface Choices {
@@ -32,7 +32,7 @@ export interface Choices {
 
 /** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
 export async function firstSettings(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   repository: string | undefined,
   choices: Omit<Choices, "agent"> & { readonly agent?: string | AgentSpec },
 ): Promise<Settings> {
@@ -54,7 +54,7 @@ export async function firstSettings(
 
 /** What `choices` changes in a session's settings. */
 export async function changedSettings(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   session: SessionRecord,
   choices: Choices,
 ): Promise<Partial<Settings>> {
@@ -88,7 +88,7 @@ const extensionsOf = ({ extension }: Pick<Choices, "extension">, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: Pick<SupervisorRuntime, "store">,
+  { store }: Pick<EngineRuntime, "store">,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
@@ -96,7 +96,7 @@ export async function repositoryPathOf(
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
 export async function chooseAgent(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   repository: string | undefined,
   given: string | AgentSpec,
 ): Promise<AgentSpec> {
@@ -108,7 +108,7 @@ export async function chooseAgent(
 }
 
 async function findOne(
-  { home, agents, server, caller }: SupervisorRuntime,
+  { home, agents, server, caller }: EngineRuntime,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -152,11 +152,7 @@ export async function modelFor(
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(
-  runtime: SupervisorRuntime,
-  settings: Settings,
-  subject: RunSubject,
-): Promise<void> {
+export async function checkRunnable(runtime: EngineRuntime, settings: Settings, subject: RunSubject): Promise<void> {
   const { maxCostUsd, session, repository } = subject;
   // The workers then need the keys and programs, and this process does not. A budget is still checked here, since no later step would refuse it.
   const goesToWorkers =

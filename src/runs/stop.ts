@@ -4,8 +4,8 @@ import { getSession, type SessionRecord } from "../store/conversation/sessions.t
 import { lastEntry, readEntries } from "../store/conversation/threads.ts";
 import { checkResource, sessionResource } from "../store/coordination/resources.ts";
 import { viewSession } from "../views/session.ts";
+import type { EngineRuntime } from "./engines/engine.ts";
 import { addStop } from "./engines/stops.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
 
 const stopWaitMs = 30_000;
 
@@ -16,7 +16,7 @@ export interface Stopped {
   readonly cancelled: readonly string[];
 }
 
-export async function stopSession(runtime: SupervisorRuntime, session: SessionRecord): Promise<Stopped> {
+export async function stopSession(runtime: EngineRuntime, session: SessionRecord): Promise<Stopped> {
   const { db, leases } = runtime.store;
   const { status } = await viewSession(runtime, session);
   const isChecked = await leases.holderOf(checkResource(session.id));

@@ -8,11 +8,11 @@ import type { AdvanceOptions } from "../loop/advance.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { RunResult } from "../views/result.ts";
+import type { EngineRuntime } from "./engines/engine.ts";
 import type { RunHandle, RunOptions } from "./handle.ts";
 import type { RunInput } from "./input/send.ts";
 import { SessionQueue } from "./queue.ts";
 import { Run, type Target } from "./run.ts";
-import type { SupervisorRuntime } from "./runtime.ts";
 import type { Choices } from "./settings.ts";
 import type { Stopped } from "./stop.ts";
 
@@ -20,7 +20,7 @@ import type { Stopped } from "./stop.ts";
 type GivenInput = RunInput | (() => Promise<RunInput>);
 
 export class Supervisor {
-  readonly #runtime: SupervisorRuntime;
+  readonly #runtime: EngineRuntime;
   /** Each run that has been started, with a promise of the end of both its result and its work. */
   readonly #runs = new Map<Run, Promise<unknown>>();
   /** The input that is on its way to the inbox. */
@@ -29,7 +29,7 @@ export class Supervisor {
   readonly #questions = new Map<string, { readonly id: string; readonly answered: AbortSignal }>();
   #isClosing = false;
 
-  constructor(runtime: SupervisorRuntime) {
+  constructor(runtime: EngineRuntime) {
     this.#runtime = runtime;
   }
 

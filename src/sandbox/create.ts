@@ -14,8 +14,7 @@ import {
 import { option, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { isInside } from "../core/paths.ts";
-import { decodeText } from "../core/text/decode.ts";
-import { formatBytes, plural } from "../core/text/text.ts";
+import { decodeText, formatBytes, plural } from "../core/text/text.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
 import type { SandboxRecord } from "../store/files/sandboxes.ts";

@@ -1,4 +1,4 @@
-import { stopBackgroundCommands } from "../exec/commands/background.ts";
+import { stopBackgroundCommands } from "../exec/commands/recover.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture/capture.ts";

@@ -1,5 +1,5 @@
 import { newId } from "../core/ids.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import { countCards, insertTask, type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Step, Workflow } from "../store/board/workflows.ts";
@@ -35,7 +35,7 @@ export interface NewTask extends TaskFields {
 
 /** A subtask inherits what it leaves out. `along` commits with the task, and may change or refuse it. */
 export async function createTask(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   fields: NewTask,
   along = async (_tx: Db, task: TaskRecord) => task,
 ): Promise<TaskRecord> {

@@ -1,7 +1,7 @@
 import { rmdirSync } from "node:fs";
 import { ScopeStack } from "../core/async/scope-stack.ts";
 import { listSome } from "../core/text/text.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { archiveTaskFolder, checkNoExec } from "../sessions/lifecycle/archive.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
@@ -16,7 +16,7 @@ import { findTask } from "./find.ts";
 import { holdTask, sessionsNotRunning } from "./sessions.ts";
 
 /** Frees an archived task's folder. The work stays in its checkpoints, and the folder is rewritten when needed. */
-export async function freeTaskFolder(runtime: SupervisorRuntime, task: TaskRecord): Promise<void> {
+export async function freeTaskFolder(runtime: EngineRuntime, task: TaskRecord): Promise<void> {
   await sessionsNotRunning(runtime, task, { ended: true });
   if (!task.sandboxId) return;
   const { dropped } = await archiveTaskFolder(runtime, task.number, task.sandboxId);
@@ -28,11 +28,7 @@ export async function freeTaskFolder(runtime: SupervisorRuntime, task: TaskRecor
  * Removes tasks with their sessions, their folders and the branches that were named after them: all of them, or none.
  * Each can be brought back until `gc` erases it. Forks and subtasks stay.
  */
-export async function removeTasks(
-  runtime: SupervisorRuntime,
-  stale: readonly TaskRecord[],
-  consent: RemovalConsent = {},
-) {
+export async function removeTasks(runtime: EngineRuntime, stale: readonly TaskRecord[], consent: RemovalConsent = {}) {
   using _room = runtime.store.releaseReserve();
   await using held = new ScopeStack();
   const targets: RemovalTarget[] = [];

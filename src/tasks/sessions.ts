@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
-import { servedSessions } from "../runs/served-runs.ts";
 import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
@@ -11,6 +10,7 @@ import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import { sessionResource, taskResource } from "../store/coordination/resources.ts";
+import { servedSessions } from "../store/coordination/served-runs.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type SessionView, viewSessions } from "../views/session.ts";
 
@@ -28,9 +28,9 @@ export async function viewTaskSessions(
   sessions: readonly SessionRecord[],
 ): Promise<SessionView[]> {
   // Before and after, since a server may take a run on, or be done with it, in between.
-  const before = await servedSessions(runtime);
+  const before = await servedSessions(runtime.store);
   const views = await viewSessions(runtime, sessions);
-  const after = views.some(({ status }) => status === "interrupted") ? await servedSessions(runtime) : before;
+  const after = views.some(({ status }) => status === "interrupted") ? await servedSessions(runtime.store) : before;
   return views.map((view) =>
     view.status === "interrupted" && (before.has(view.id) || after.has(view.id))
       ? { ...view, status: "running" }

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import type { FileDiff } from "../sessions/work/diff.ts";
 import type { SessionView } from "../views/session.ts";
 import { diffTask, taskFolderOf } from "./files/work.ts";
@@ -22,7 +22,7 @@ export interface ShownTask {
 }
 
 /** All about one task, by id or by number. */
-export async function showTask(runtime: SupervisorRuntime, given: string): Promise<ShownTask> {
+export async function showTask(runtime: EngineRuntime, given: string): Promise<ShownTask> {
   const { db } = runtime.store;
   const record = await findTask(db, given);
   const { files, sandbox } = await diffTask(runtime, record, { brief: true });

@@ -4,7 +4,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { conflict, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
@@ -159,7 +159,7 @@ async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBo
 
 /** The caller holds the task, which ensures that its sandbox is made only once. */
 async function openSession(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   task: TaskRecord,
   start: StartOptions,
   onBoard: OnBoard,
@@ -198,7 +198,7 @@ function choicesFor(task: Pick<TaskRecord, "agent" | "model">, start: StartOptio
 
 /** Refuses if a run with these settings could not start. */
 export async function settingsFor(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   task: Pick<TaskRecord, "repositories" | "agent" | "model">,
   start: StartOptions,
 ): Promise<Settings> {

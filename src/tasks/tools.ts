@@ -3,7 +3,7 @@ import { z } from "zod";
 import { OffshootError, refused } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import { clip } from "../core/text/text.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { currentRepository } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -227,7 +227,7 @@ async function describeBoard({ runtime, taskId }: BoardToolCaller): Promise<stri
   ].join("\n");
 }
 
-async function describeTask(runtime: SupervisorRuntime, given: string): Promise<string> {
+async function describeTask(runtime: EngineRuntime, given: string): Promise<string> {
   const { db } = runtime.store;
   const view = await viewTask(runtime, given);
   const task = await findTask(db, view.id);

@@ -1,5 +1,5 @@
 import { conflict } from "../core/errors.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -22,7 +22,7 @@ export interface TaskEdit extends Partial<TaskFields> {
 }
 
 /** Changes all that is given, or nothing. A move to another step makes the start of that step's agent pending. */
-export async function editTask(runtime: SupervisorRuntime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
+export async function editTask(runtime: EngineRuntime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
   const { agent, model } = edit;
   const title = edit.title === undefined ? undefined : checkTitle(edit.title);
   const description = edit.description === undefined ? undefined : checkText("description", edit.description);

@@ -2,7 +2,7 @@
 import { type Failure, failureFor } from "../core/errors.ts";
 import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { unsentCommentsByTask } from "../store/board/task-comments.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
@@ -60,7 +60,7 @@ export interface TaskView extends Readonly<ReturnType<typeof storedFieldsOf>> {
 const byUrgency = ["waiting", "running", "interrupted"] as const;
 
 /** The number of queries is fixed, however many tasks there are. Git runs only for tasks whose files have changed. */
-export async function viewTasks(runtime: SupervisorRuntime, tasks: readonly TaskRecord[]): Promise<TaskView[]> {
+export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskRecord[]): Promise<TaskView[]> {
   const { db } = runtime.store;
   const only = tasks.length === 1 ? tasks[0]?.id : undefined;
   const taskIds = await tasksBySession(db, only);
@@ -113,7 +113,7 @@ export async function viewTasks(runtime: SupervisorRuntime, tasks: readonly Task
 }
 
 /** A task as it is now, by id or by number. */
-export async function viewTask(runtime: SupervisorRuntime, given: string): Promise<TaskView> {
+export async function viewTask(runtime: EngineRuntime, given: string): Promise<TaskView> {
   await applyTaskEvents(runtime);
   const [view] = await viewTasks(runtime, [await findTask(runtime.store.db, given)]);
   return view as TaskView;
@@ -149,7 +149,7 @@ export function matching({ repositoryId, search = "", includeArchived, ...exact 
 }
 
 /** Tasks in the board's order: by workflow, step and position. */
-export async function listTasks(runtime: SupervisorRuntime, query: TaskQuery = {}): Promise<TaskView[]> {
+export async function listTasks(runtime: EngineRuntime, query: TaskQuery = {}): Promise<TaskView[]> {
   const tasks = (await currentTasks(runtime)).filter(matching(query));
   const columns = (await readWorkflows(runtime.store.db)).flatMap(({ id, steps }) =>
     steps.map((step) => `${id} ${step.id}`),

@@ -1,7 +1,6 @@
 import type { Attachment } from "../core/entries.ts";
 import { badInput, type OffshootError } from "../core/errors.ts";
-import { encodingOf, looksBinary } from "../core/text/decode.ts";
-import { formatBytes, wellFormed } from "../core/text/text.ts";
+import { encodingOf, formatBytes, looksBinary, wellFormed } from "../core/text/text.ts";
 import { fitImage } from "./media/image.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
 import { checkPdf } from "./media/pdf.ts";

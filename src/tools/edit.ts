@@ -1,7 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { decodeText, encodingOf, looksBinary, type TextEncoding } from "../core/text/decode.ts";
-import { formatBytes, plural, wellFormed } from "../core/text/text.ts";
+import {
+  decodeText,
+  encodingOf,
+  formatBytes,
+  looksBinary,
+  plural,
+  type TextEncoding,
+  wellFormed,
+} from "../core/text/text.ts";
 import { refuseNewMasks, unmaskEdit } from "./files/masks.ts";
 import { explainMiss } from "./files/near-miss.ts";
 import { existing, locateToWrite, requireFile } from "./files/paths.ts";

@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
 import { ifReadable } from "../core/paths.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
-import type { SupervisorRuntime } from "../runs/runtime.ts";
+import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
@@ -26,7 +26,7 @@ export interface Imported {
 }
 
 /** The importer's own settings. No key is needed until something is run. */
-export async function settingsFor(runtime: SupervisorRuntime, repository: string, choices: Choices): Promise<Settings> {
+export async function settingsFor(runtime: EngineRuntime, repository: string, choices: Choices): Promise<Settings> {
   const settings = await firstSettings(runtime, repository, choices).catch((error: unknown) => {
     if (!(error instanceof OffshootError) || error.code !== "model_unavailable") throw error;
     return firstSettings(runtime, repository, { ...choices, model: unchosenModel });

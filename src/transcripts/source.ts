@@ -5,9 +5,8 @@ import { join } from "node:path";
 import { badInput, notFound, type OffshootError, systemCode } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
-import { encodingOf } from "../core/text/decode.ts";
 import { isObject, tryParseJson } from "../core/text/json.ts";
-import { formatBytes } from "../core/text/text.ts";
+import { encodingOf, formatBytes } from "../core/text/text.ts";
 
 /** One record is in memory several times over while it is converted, so this bounds what an import takes. */
 export const maxRecordBytes = 32 * 1024 * 1024;

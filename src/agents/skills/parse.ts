@@ -1,7 +1,6 @@
 import { parseDocument } from "yaml";
 import { badInput } from "../../core/errors.ts";
-import { decodeText } from "../../core/text/decode.ts";
-import { clip, formatBytes, printable } from "../../core/text/text.ts";
+import { clip, decodeText, formatBytes, printable } from "../../core/text/text.ts";
 import type { Skill } from "./skill.ts";
 
 export const maxSkillBytes = 128 * 1024;

@@ -1,7 +1,6 @@
 import type { Attachment, Entry } from "../entries.ts";
 import { kindOf } from "../repair/attachments.ts";
-import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "./context.ts";
-import { keptEntries } from "./cut.ts";
+import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown, keptEntries } from "./context.ts";
 
 export const bytesPerToken = 4;
 const tokensPerEntry = 8;

@@ -1,6 +1,5 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "../context/context.ts";
-import { keptEntries } from "../context/cut.ts";
+import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown, keptEntries } from "../context/context.ts";
 import type { Attachment, Entry } from "../entries.ts";
 import { wellFormed } from "../text/text.ts";
 import { chooseOmissions, type Omissions, show } from "./attachments.ts";

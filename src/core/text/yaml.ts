@@ -1,9 +1,8 @@
 import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { core, output, ZodType } from "zod";
 import { badInput, messageOf, type OffshootError } from "../errors.ts";
-import { decodeText } from "./decode.ts";
 import { didYouMean } from "./suggest.ts";
-import { clip, formatBytes, printable } from "./text.ts";
+import { clip, decodeText, formatBytes, printable } from "./text.ts";
 
 export const maxYamlBytes = 4 * 1024 * 1024;
 

@@ -1,5 +1,5 @@
 // A conversation as text, for an outside agent that was not there.
-import { cutResult } from "../../core/context/cut.ts";
+import { cutResult } from "../../core/context/context.ts";
 import { transcriptOf } from "../../core/context/transcript.ts";
 import type { Entry } from "../../core/entries.ts";
 import { clip, plural } from "../../core/text/text.ts";

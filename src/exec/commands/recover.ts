@@ -1,7 +1,10 @@
-import { type FileHandle, open, readFile, rm } from "node:fs/promises";
+// Ends commands by what they recorded in the output folder, so it works whichever process started them.
+import { type FileHandle, open, readdir, readFile, rm } from "node:fs/promises";
 import { systemCode } from "../../core/errors.ts";
+import { isMissing } from "../../core/paths.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import { argumentsOf, killAll, type ProcessIds } from "../processes/signals.ts";
+import { argumentsOf, killAll, type ProcessIds, terminateAll } from "../processes/signals.ts";
+import type { Commands } from "./commands.ts";
 import { commandFiles } from "./files.ts";
 import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
 
@@ -29,7 +32,7 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
 }
 
 /** The processes that a command's record names. */
-export async function readRecord(file: string): Promise<ProcessIds | undefined> {
+async function readRecord(file: string): Promise<ProcessIds | undefined> {
   // A record that is missing or torn belongs to a command that has ended, or was never handed over.
   const [, leader, mark] = /^(\d+) (\S+)\n$/.exec(await readFile(file, "utf8").catch(() => "")) ?? [];
   if (!leader || !mark) return undefined;
@@ -41,4 +44,33 @@ export async function readRecord(file: string): Promise<ProcessIds | undefined> 
 async function readRange(file: FileHandle, start: number, end: number): Promise<Buffer> {
   const { buffer, bytesRead } = await file.read(Buffer.alloc(end - start), 0, end - start, start);
   return buffer.subarray(0, bytesRead);
+}
+
+interface SandboxCommands {
+  readonly runtime: { readonly commands: Commands };
+  readonly record: { readonly id: string };
+  readonly outputFolder: string;
+}
+
+/**
+ * Ends a sandbox's background commands, whichever Offshoot process on this machine started them. Once it resolves, none
+ * of them writes any more.
+ */
+export async function stopBackgroundCommands({ runtime, record, outputFolder }: SandboxCommands): Promise<void> {
+  await runtime.commands.endBackground(record.id);
+  const names = await readdir(outputFolder).catch((error: unknown) => {
+    if (isMissing(error)) return [];
+    throw error;
+  });
+  // Only a background command has a stop file. The process that started it sees it end, and removes its files.
+  const ids = names.flatMap((name) => /^([A-Za-z0-9]+)\.stop$/.exec(name)?.[1] ?? []);
+  await Promise.all(ids.map((id) => stopRecorded(commandFiles(outputFolder, id).record)));
+}
+
+async function stopRecorded(recordFile: string): Promise<void> {
+  const ids = await readRecord(recordFile);
+  if (!ids) return;
+  // The leader is the executor's wrapper or the command's, and stays to pass on the last of the output.
+  await terminateAll(ids, { sparesLeader: true });
+  await killAll(ids);
 }

@@ -5,8 +5,8 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { busy, conflict, notFound, refused, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { isUnrecordable, type LoopRuntime } from "../../loop/context.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { nameHolder } from "../../runs/leases.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { checkRunnable } from "../../runs/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { archiveSession } from "../../sessions/lifecycle/archive.ts";
@@ -27,7 +27,7 @@ import { type HeldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
 /** Takes the race's lease. Refuses if another process has it, or this one could not run the entrants. */
-export async function holdRace(runtime: SupervisorRuntime, race: RaceRecord): Promise<HeldRace> {
+export async function holdRace(runtime: EngineRuntime, race: RaceRecord): Promise<HeldRace> {
   // If a race were resumed in a shell that lacks a key, an entrant would lose for that reason alone.
   for (const { sessionId, run, verdict } of await entrantsOf(runtime.store.db, race.id)) {
     const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));

@@ -7,8 +7,8 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
@@ -71,7 +71,7 @@ interface Origin {
 }
 
 /** Stores the race and its entrants, and runs nothing. Every refusal comes before anything is created. */
-export async function startRace(runtime: SupervisorRuntime, options: RaceOptions): Promise<HeldRace> {
+export async function startRace(runtime: EngineRuntime, options: RaceOptions): Promise<HeldRace> {
   const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
   const allChoices = choicesPerEntrant(options);
@@ -117,7 +117,7 @@ export async function startRace(runtime: SupervisorRuntime, options: RaceOptions
 }
 
 /** Creates the missing entrants' sessions, with the conversation and files that the first entrant started with. */
-export async function makeEntrants(runtime: SupervisorRuntime, race: RaceRecord): Promise<void> {
+export async function makeEntrants(runtime: EngineRuntime, race: RaceRecord): Promise<void> {
   const { db } = runtime.store;
   const entrants = await entrantsOf(db, race.id);
   const firstId = entrants.find(({ sessionId }) => sessionId)?.sessionId;
@@ -170,7 +170,7 @@ function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[]
   return given.flatMap((choices) => Array.from({ length: count }, () => choices));
 }
 
-async function forkedOrigin(runtime: SupervisorRuntime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
+async function forkedOrigin(runtime: EngineRuntime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
   if (options.base !== undefined || options.withChanges) {
     const message = `A race from ${from.name} starts with the files of that session.`;
     throw badInput(message, phrase`Leave out ${option("base")} and ${option("withChanges")}.`);
@@ -185,7 +185,7 @@ async function forkedOrigin(runtime: SupervisorRuntime, from: SessionRecord, opt
   };
 }
 
-async function newOrigin(runtime: SupervisorRuntime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
+async function newOrigin(runtime: EngineRuntime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
   if (cut)
     throw badInput(
       phrase`${option("at")} and ${option("before")} name an entry of a session.`,

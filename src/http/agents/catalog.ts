@@ -8,8 +8,7 @@ import { configNames, isAgentFileName, namesIn, readSettingsFile } from "../../a
 import { badInput, notFound, type OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { StoredAgent } from "../../core/settings.ts";
-import { decodeText } from "../../core/text/decode.ts";
-import { clip } from "../../core/text/text.ts";
+import { clip, decodeText } from "../../core/text/text.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { putEndpoint } from "../../store/conversation/endpoints.ts";
 import { getUploadedAgent, putUploadedAgent } from "../../store/conversation/uploads.ts";

@@ -6,8 +6,7 @@ import { extract } from "tar-stream";
 import { type ReadAgent, readAgentFile } from "../../agents/omnigent.ts";
 import { configNames, isAgentFileName } from "../../agents/settings-files.ts";
 import { badInput, messageOf, systemCode } from "../../core/errors.ts";
-import { decodeText } from "../../core/text/decode.ts";
-import { clip, formatBytes, listSome } from "../../core/text/text.ts";
+import { clip, decodeText, formatBytes, listSome } from "../../core/text/text.ts";
 import { HttpError } from "../routing/errors.ts";
 
 export const maxUnpackedBytes = 32 * 1024 * 1024;

@@ -3,7 +3,7 @@ import { findRace } from "../../explore/race/find.ts";
 import { holdRace, mergeEntrant } from "../../explore/race/finish.ts";
 import { startRace } from "../../explore/race/start.ts";
 import { type RaceView, viewRace } from "../../explore/race/view.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
 import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { asBadInput } from "../routing/errors.ts";
@@ -88,10 +88,9 @@ export const raceRoutes = [
   }),
 ];
 
-const presentRace = async (runtime: SupervisorRuntime, race: RaceRecord) =>
-  present(runtime, await viewRace(runtime, race));
+const presentRace = async (runtime: EngineRuntime, race: RaceRecord) => present(runtime, await viewRace(runtime, race));
 
-async function present(runtime: SupervisorRuntime, view: RaceView): Promise<wire.Race> {
+async function present(runtime: EngineRuntime, view: RaceView): Promise<wire.Race> {
   const { entrants, merged, createdAt, ...race } = view;
   const theirs = entrants.map(({ session }) => session);
   const sessions = await presentSessionsById(runtime, theirs);

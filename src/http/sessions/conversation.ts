@@ -1,8 +1,7 @@
 // Reading a session's conversation, stored and live, and the files that were attached to it.
 import { z } from "zod";
 import { notFound } from "../../core/errors.ts";
-import { looksBinary } from "../../core/text/decode.ts";
-import { clip, formatBytes } from "../../core/text/text.ts";
+import { clip, formatBytes, looksBinary } from "../../core/text/text.ts";
 import { findEntry, visibleLabels } from "../../sessions/find.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { readEntries } from "../../store/conversation/threads.ts";

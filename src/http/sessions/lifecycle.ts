@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Settings } from "../../core/settings.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
@@ -24,7 +24,7 @@ import { presentSession, presentSessions, presentSessionsById, presentWithItems 
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
 /** The model that the session has with this override. Null asks for the one that it would have without any. */
-async function modelWith(runtime: SupervisorRuntime, session: SessionRecord, override: string | null | undefined) {
+async function modelWith(runtime: EngineRuntime, session: SessionRecord, override: string | null | undefined) {
   const { agent, model } = session.settings;
   if (override !== null) return override ? withProvider(override, model) : model;
   return agent.model ?? (await firstSettings(runtime, await repositoryPathOf(runtime, session), {})).model;

@@ -1,7 +1,6 @@
 import { runnerOf } from "../../admin/runners.ts";
 import { failureFor } from "../../core/errors.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
-import { servedSessions } from "../../runs/served-runs.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { findSession } from "../../sessions/find.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -9,6 +8,7 @@ import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
 import { getSession, type SessionRecord, sessionGone } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
+import { servedSessions } from "../../store/coordination/served-runs.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { agentIdOf } from "../agents/catalog.ts";
@@ -20,30 +20,30 @@ import type { Session } from "./wire/sessions.ts";
 type Identified = { readonly id: string };
 
 /** The session as it is now, which may be later than the record. It has no items. */
-export async function presentSession(runtime: SupervisorRuntime, session: Identified): Promise<Session> {
+export async function presentSession(runtime: EngineRuntime, session: Identified): Promise<Session> {
   const [presented] = await presentSessionsById(runtime, [session]);
   if (!presented) throw sessionGone();
   return presented;
 }
 
 /** The status is read before the items, so an idle session's items hold all its output. */
-export async function presentWithItems(runtime: SupervisorRuntime, stale: SessionRecord): Promise<Session> {
+export async function presentWithItems(runtime: EngineRuntime, stale: SessionRecord): Promise<Session> {
   const session = await presentSession(runtime, stale);
   const record = await findSession(runtime, session.id, { exact: true });
   return { ...session, items: await latestItems(runtime.store.db, record) };
 }
 
 /** A session that has been removed in the meantime is left out. */
-export async function presentSessionsById(runtime: SupervisorRuntime, sessions: readonly Identified[]) {
+export async function presentSessionsById(runtime: EngineRuntime, sessions: readonly Identified[]) {
   const records = await Promise.all(sessions.map(({ id }) => getSession(runtime.store.db, { id })));
   const remaining = records.filter((record) => record !== undefined);
   return presentSessions(runtime, remaining);
 }
 
-export async function presentSessions(runtime: SupervisorRuntime, sessions: readonly SessionRecord[]) {
+export async function presentSessions(runtime: EngineRuntime, sessions: readonly SessionRecord[]) {
   const { db } = runtime.store;
   const [only] = sessions.length === 1 ? sessions : [];
-  const served = await servedSessions(runtime, only?.id);
+  const served = await servedSessions(runtime.store, only?.id);
   const views = await viewSessions(runtime, sessions);
   const ids = sessions.map(({ id }) => id);
   const details = await detailsOf(db, ids);

@@ -1,4 +1,4 @@
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Comment } from "../../store/board/task-comments.ts";
 import type { Workflow } from "../../store/board/workflows.ts";
 import { type TaskView, viewTask } from "../../tasks/views.ts";
@@ -18,7 +18,7 @@ export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskV
   };
 }
 
-export const presentTaskById = async (runtime: SupervisorRuntime, id: string): Promise<wire.Task> =>
+export const presentTaskById = async (runtime: EngineRuntime, id: string): Promise<wire.Task> =>
   presentTask(await viewTask(runtime, id));
 
 export const presentWorkflow = (workflow: Workflow): wire.Workflow => ({

@@ -5,7 +5,7 @@ import type { Skill } from "../../agents/skills/skill.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
 import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
-import { decodeText } from "../../core/text/decode.ts";
+import { decodeText } from "../../core/text/text.ts";
 import type { Model } from "../../models/model.ts";
 import { createFetch } from "../../models/setup/fetch.ts";
 import { proxyFor } from "../../models/setup/proxy.ts";

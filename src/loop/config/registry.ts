@@ -1,13 +1,16 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
+
 import type { Agent } from "../../agents/agent.ts";
+import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { OffshootError, phrasesOf } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
+import { providers } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
+import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
 import type { LoopRuntime } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
-import { ownEnvironment } from "./own-endpoint.ts";
 
 /** Returns the agent that is defined in code, or undefined if it comes from a file or is built in. */
 export function codeAgentOf({ agents }: Pick<LoopRuntime, "agents">, { name, inCode }: StoredAgent): Agent | undefined {
@@ -64,4 +67,25 @@ function renamed(model: Model, id: string): Model {
   const copy = { ...model, id };
   originals.set(copy, model);
   return copy;
+}
+
+/** The variables that reach `endpoint`. They hold none of the environment's keys, so none can be sent there. */
+export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: Environment): Environment {
+  const { keyVariables, urlVariables } = providers[provider];
+  return { ...withoutSecrets(env), [keyVariables[0]]: apiKey, ...(baseUrl && { [urlVariables[0]]: baseUrl }) };
+}
+
+/** If the agent's file named a server or a key for the model's provider, returns the variables that stand for those. */
+async function ownEnvironment(runtime: LoopRuntime, { agent, model }: Settings): Promise<Environment | undefined> {
+  if (!agent.endpointId) return undefined;
+  const endpoint = await getEndpoint(runtime.store.db, agent.endpointId);
+  if (!endpoint) {
+    const message = `The agent '${agent.name}' has a server and a key of its own, which this store does not hold.`;
+    throw new OffshootError(
+      "model_unavailable",
+      message,
+      phrase`Give the session another agent, with ${option("agent")}.`,
+    );
+  }
+  return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, runtime.caller.env) : undefined;
 }

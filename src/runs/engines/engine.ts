@@ -1,4 +1,5 @@
 // An engine decides which process advances a session. test/runs/engine-contract.ts holds each one to these promises.
+import type { AgentSpec } from "../../agents/agent.ts";
 import type { Entry } from "../../core/entries.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
@@ -24,8 +25,20 @@ export interface AdvanceToOptions {
   onWaiting?(question: Entry): Disposable;
 }
 
+/** What starting, advancing and awaiting runs needs from the process. */
 export interface EngineRuntime extends LoopRuntime {
+  /** Loaded at first need, since most commands advance no session. */
+  engine(): Promise<Engine>;
+  /** The engine is Temporal. */
+  readonly hasWorkers: boolean;
+  readonly server?: ServerServices;
   readonly live: LiveEvents;
   /** Names the extensions that this program has given a session, which a worker must have too. */
   givenExtensions?(sessionId: string | undefined): Promise<readonly string[]>;
+}
+
+/** What `offshoot serve` adds. A server's id is its store's `holderId`. */
+export interface ServerServices {
+  /** Asked before the usual places. It knows the uploaded agents, and those of `--agents`. */
+  findAgent(given: string): Promise<AgentSpec | undefined>;
 }

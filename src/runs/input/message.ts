@@ -7,7 +7,7 @@ import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
-import type { SupervisorRuntime } from "../runtime.ts";
+import type { EngineRuntime } from "../engines/engine.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
 
@@ -41,7 +41,7 @@ export const promptTooLong = (): OffshootError =>
   );
 
 export async function prepareMessage(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   prompt: PromptOptions,
   agent: AgentSpec,
 ): Promise<Message> {

@@ -10,9 +10,9 @@ import { driverOf, isAttached } from "../../drivers/driver.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { EngineRuntime } from "../engines/engine.ts";
 import { checkNotAttached } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
-import type { SupervisorRuntime } from "../runtime.ts";
 import { type Choices, changedSettings } from "../settings.ts";
 import { acceptAnswer, acceptPrompt } from "./accept.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
@@ -32,10 +32,10 @@ export type Answer = ({ readonly kind: "approve" } | { readonly kind: "deny" | "
 
 export type RunInput = Prompt | Answer;
 
-export const sendInput = (runtime: SupervisorRuntime, session: SessionRecord, input: RunInput): Promise<InboxRow> =>
+export const sendInput = (runtime: EngineRuntime, session: SessionRecord, input: RunInput): Promise<InboxRow> =>
   input.kind === "prompt" ? sendPrompt(runtime, session, input) : sendAnswer(runtime, session, input);
 
-async function sendPrompt(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
+async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
   if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
     throw badInput(
       "A message that steers a run cannot change its limits.",
@@ -56,7 +56,7 @@ async function sendPrompt(runtime: SupervisorRuntime, session: SessionRecord, pr
 }
 
 /** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */
-async function sendToClient(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt) {
+async function sendToClient(runtime: EngineRuntime, session: SessionRecord, prompt: Prompt) {
   const { name, settings } = session;
   if (!prompt.steer)
     await checkNotAttached(
@@ -69,7 +69,7 @@ async function sendToClient(runtime: SupervisorRuntime, session: SessionRecord, 
   return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
 }
 
-async function sendAnswer(runtime: SupervisorRuntime, session: SessionRecord, answer: Answer): Promise<InboxRow> {
+async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer: Answer): Promise<InboxRow> {
   const { questionId } = answer;
   const { name, threadId } = session;
   const question = questionOf(foldThread(threadId, await readEntries(runtime.store.db, threadId)));

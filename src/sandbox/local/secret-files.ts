@@ -2,7 +2,7 @@
 import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nameOf } from "../../core/files.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";
-import { decodeText } from "../../core/text/decode.ts";
+import { decodeText } from "../../core/text/text.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
 import type { SandboxRuntime } from "../system/runtime.ts";

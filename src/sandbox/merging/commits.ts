@@ -7,7 +7,6 @@ import type { Checkout } from "../git/checkout.ts";
 import { Git } from "../git/git.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { userConfigOf } from "../git/user/config.ts";
-import { treeOf } from "./history.ts";
 
 /** Git's variables for the author of a commit that is being replayed. */
 export type Authorship = Record<`GIT_AUTHOR_${"NAME" | "EMAIL" | "DATE"}`, string>;
@@ -65,3 +64,27 @@ export async function workOf(checkout: Checkout, files: Files): Promise<Work> {
     committed: isCommitted ? head : undefined,
   };
 }
+
+export const isAncestor = async (checkout: Checkout, commit: string, of: string): Promise<boolean> =>
+  commit === of || checkout.objects.succeeds(["merge-base", "--is-ancestor", commit, of]);
+
+/** The newest commits that `commit` has in common with any of `others`. */
+export async function mergeBases(checkout: Checkout, commit: string, others: readonly string[]): Promise<string[]> {
+  if (others.length === 0) return [];
+  if (others.includes(commit)) return [commit];
+  return (await checkout.objects.lines(["merge-base", "--all", commit, ...new Set(others)], { allow: [1] })).sort();
+}
+
+export async function commitsUpTo(
+  checkout: Checkout,
+  tips: readonly string[],
+  without: readonly string[],
+  ...options: string[]
+): Promise<string[]> {
+  return checkout.objects.lines(["rev-list", "--reverse", ...options, ...tips, "--not", ...without, "--"]);
+}
+
+export const emptyTree = (checkout: Checkout): Promise<string> => checkout.objects.text(["mktree"]);
+
+export const treeOf = ({ objects }: Checkout, commit: string): Promise<string> =>
+  objects.text(["rev-parse", `${commit}^{tree}`]);

@@ -23,7 +23,7 @@ import { hasObject } from "../git/objects.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
 import { changesOfEach, differingPaths, type TreeChange, treeChanges, versionsIn } from "../git/trees.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
-import { isAncestor } from "./history.ts";
+import { isAncestor } from "./commits.ts";
 import { landingAction } from "./own-changes/successors.ts";
 
 interface CheckedLanding {

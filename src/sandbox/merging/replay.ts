@@ -1,7 +1,6 @@
 import type { CheckoutState } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { userCommit } from "./commits.ts";
-import { commitsUpTo, treeOf } from "./history.ts";
+import { commitsUpTo, treeOf, userCommit } from "./commits.ts";
 import { applyOwnChanges, type Start, startOf } from "./own-changes/own-changes.ts";
 import type { TargetBranch } from "./target-branch.ts";
 

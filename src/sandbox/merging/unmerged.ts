@@ -5,8 +5,7 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { unsavedIn } from "../folders/unsaved.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { otherWorktree } from "../local/reasons.ts";
-import { type Work, workOf } from "./commits.ts";
-import { treeOf } from "./history.ts";
+import { treeOf, type Work, workOf } from "./commits.ts";
 import { unlandedPaths } from "./own-changes/own-changes.ts";
 import { unmergedInGit } from "./unmerged-git.ts";
 

@@ -2,7 +2,7 @@ import { opendirSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
 import { ifReadable } from "../../core/paths.ts";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
-import { decodeText } from "../../core/text/decode.ts";
+import { decodeText } from "../../core/text/text.ts";
 import { maxSecretFileBytes } from "../local/secret-files.ts";
 import { statOfTarget } from "../system/disk.ts";
 

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { type BytePath, isLeaf, type Node, nameOf, parentOf, toText } from "../../core/files.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, type Secret, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";
-import { decodeText } from "../../core/text/decode.ts";
+import { decodeText } from "../../core/text/text.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { contentsOf } from "../checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../checkpoints/sandbox.ts";

@@ -1,6 +1,6 @@
 import { busy, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
-import { stopBackgroundCommands } from "../../exec/commands/background.ts";
+import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { checkNotAttached, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";

@@ -2,8 +2,8 @@ import { contextTokens } from "../../core/context/size.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { windowOf } from "../../models/window.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { holdSession } from "../../runs/leases.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
@@ -13,7 +13,7 @@ import { renameSession } from "./naming.ts";
 
 /** Changes how a session runs from now on, with no prompt. A new `name`, and `along`, commit with the settings. */
 export async function configureSession(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   session: SessionRecord,
   choices: Choices,
   along?: (tx: Db, settings: Settings) => Promise<void>,

@@ -2,9 +2,9 @@
 import assert from "node:assert";
 import { busy } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
@@ -34,7 +34,7 @@ interface Preset extends Partial<Omit<SessionPlan, "name" | "message" | keyof Fi
 
 /** Everything that can be refused is checked before anything is stored. */
 export async function createSession(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   options: CreateOptions,
   preset: Preset = {},
 ): Promise<CreatedSession> {
@@ -97,7 +97,7 @@ async function filesFor(
 
 /** A session on another's thread inherits that session's settings, unless it is given an agent. */
 async function settingsFor(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   source: SessionRecord | undefined,
   { repository, subfolder }: Partial<FilesPlan>,
   options: CreateOptions,
@@ -110,7 +110,7 @@ async function settingsFor(
 }
 
 async function reconfigure(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   session: SessionRecord,
   options: CreateOptions,
 ): Promise<SessionRecord> {

@@ -3,8 +3,8 @@ import type { Entry } from "../../core/entries.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { checkVeto } from "../../loop/listeners/listeners.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable } from "../../runs/settings.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -38,7 +38,7 @@ export interface Forked extends CreatedSession, Pick<Moment, "selectedText"> {
 
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
 export async function forkSession(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   source: SessionRecord,
   options: ForkOptions = {},
 ): Promise<Forked> {

@@ -10,7 +10,7 @@ import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { ifReadable } from "../../core/paths.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { commitOf, workTreeToUse } from "../../sandbox/git/repository.ts";
@@ -115,11 +115,7 @@ async function claimListed(
   }
 }
 
-async function claimNew(
-  runtime: SupervisorRuntime,
-  startFolder: string,
-  { base = "HEAD" }: ServerChoices,
-): Promise<Claim> {
+async function claimNew(runtime: EngineRuntime, startFolder: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
   const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;

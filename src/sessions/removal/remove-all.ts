@@ -3,7 +3,7 @@ import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { busy, notFound, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
-import { stopBackgroundCommands } from "../../exec/commands/background.ts";
+import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { deleteBranches, finishPending, lockForRemoval, lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";

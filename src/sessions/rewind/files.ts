@@ -4,7 +4,7 @@ import type { Entry } from "../../core/entries.ts";
 import { busy } from "../../core/errors.ts";
 import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
-import { stopBackgroundCommands } from "../../exec/commands/background.ts";
+import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
 import { holdFolder } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";

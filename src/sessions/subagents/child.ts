@@ -12,8 +12,8 @@ import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
@@ -29,7 +29,7 @@ const maxSubagentDepth = 3;
 
 /** The child that the call `callKey` has made, or else a new one, with the row of its prompt. */
 export async function childFor(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   parent: Journal,
   callKey: string,
   subagent: Subagent,

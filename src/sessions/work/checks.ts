@@ -6,9 +6,9 @@ import { hiddenIn } from "../../sandbox/checkpoints/git/git-index.ts";
 import { skippedData } from "../../sandbox/folders/unsaved.ts";
 import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/git/trees.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
+import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/conflicts/markers.ts";
 import { untouchedConflicts } from "../../sandbox/merging/conflicts/records.ts";
-import { emptyTree } from "../../sandbox/merging/history.ts";
 import type { Owner } from "./owner.ts";
 import type { SavedWork } from "./saved-work.ts";
 

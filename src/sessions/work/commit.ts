@@ -2,7 +2,7 @@ import { advise } from "../../core/caller.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
-import { emptyTree } from "../../sandbox/merging/history.ts";
+import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

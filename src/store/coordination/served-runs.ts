@@ -1,7 +1,10 @@
 // Which server supervises each run. By this the next server can tell a dead server's runs from the command line's.
+
 import { putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
+import type { Store } from "../store.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
+import { serverResource } from "./resources.ts";
 
 export interface ServedRun {
   readonly sessionId: string;
@@ -32,4 +35,13 @@ export async function takeOver(db: Db, run: ServedRun, newServerId: string): Pro
 export async function forgetServed(db: Db, { sessionId, runId }: ServedRun): Promise<void> {
   await db.deleteFrom("served_runs").where("session_id", "=", sessionId).where("run_id", "=", runId).execute();
   markChanged(db, sessionTopic(sessionId));
+}
+
+/** Session id to run id, for the runs that a live server is responsible for: of all sessions, or of one. */
+export async function servedSessions(store: Store, only?: string): Promise<Map<string, string>> {
+  const runs = await servedRuns(store.db, only);
+  const live = new Set<string>();
+  for (const id of new Set(runs.map(({ serverId }) => serverId)))
+    if (id === store.leases.holderId || (await store.leases.holderOf(serverResource(id)))) live.add(id);
+  return new Map(runs.filter(({ serverId }) => live.has(serverId)).map(({ sessionId, runId }) => [sessionId, runId]));
 }

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { conflict, notFound } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { clip } from "../../core/text/text.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -87,7 +87,7 @@ export async function countChanges(runtime: SandboxRuntime, task: TaskRecord): P
 
 /** Lands the work of every checkout, or of none. The card then moves to the first step that is done. */
 export async function mergeTask(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   stale: TaskRecord,
   options: MergeOptions = {},
 ): Promise<Merged[]> {
@@ -104,11 +104,7 @@ export async function mergeTask(
 }
 
 /** Merges the task's base branches in. Its latest session gets a note, and can then be asked to settle conflicts. */
-export async function syncTask(
-  runtime: SupervisorRuntime,
-  task: TaskRecord,
-  options?: SyncOptions,
-): Promise<SyncResult> {
+export async function syncTask(runtime: EngineRuntime, task: TaskRecord, options?: SyncOptions): Promise<SyncResult> {
   sandboxIdOf(task);
   const session = latestOf(await sessionsNotRunning(runtime, task));
   if (session) return syncSession(runtime, session, options);

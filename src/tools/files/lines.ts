@@ -1,5 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, type PathLike, readSync } from "node:fs";
-import { encodingOf, looksBinary } from "../../core/text/decode.ts";
+import { encodingOf, looksBinary } from "../../core/text/text.ts";
 
 const chunkBytes = 256 * 1024;
 

@@ -7,7 +7,7 @@ import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
-import type { SupervisorRuntime } from "../../runs/runtime.ts";
+import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Choices } from "../../runs/settings.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { settingsFor } from "../import-setup.ts";
@@ -19,7 +19,7 @@ import { problemWithName } from "./paths.ts";
  * agent is never used, even if the importer has an agent of that name.
  */
 export async function settingsOf(
-  runtime: SupervisorRuntime,
+  runtime: EngineRuntime,
   repository: string,
   theirs: Manifest["session"],
   choices: Choices,

@@ -1,6 +1,6 @@
 import { badInput, type OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { decodeText } from "../../core/text/decode.ts";
+import { decodeText } from "../../core/text/text.ts";
 import type { Source } from "../source.ts";
 import { claudeCode } from "./claude-code.ts";
 import { codex } from "./codex.ts";

@@ -5,8 +5,7 @@ import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { masksIn, type Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
-import { decodeText, encodingOf } from "../../core/text/decode.ts";
-import { listSome, plural } from "../../core/text/text.ts";
+import { decodeText, encodingOf, listSome, plural } from "../../core/text/text.ts";
 import type { KeepUnpublished } from "./published.ts";
 import { findSecrets, printedVariablesIn, windowsOf } from "./rules.ts";
 

@@ -2,8 +2,7 @@
 import { callsOf, type Entry, type ToolCall, textOf } from "../../core/entries.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { replayedArguments } from "../../core/repair/json.ts";
-import { looksBinary } from "../../core/text/decode.ts";
-import { listSome } from "../../core/text/text.ts";
+import { listSome, looksBinary } from "../../core/text/text.ts";
 import { emptyBase, Tree } from "../../sandbox/checkpoints/tree.ts";
 import { type LocalRoots, localChanges } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";

@@ -1,5 +1,4 @@
-import { contextOf, promptsOf } from "../../../core/context/context.ts";
-import { cutResult, keptEntries } from "../../../core/context/cut.ts";
+import { contextOf, cutResult, keptEntries, promptsOf } from "../../../core/context/context.ts";
 import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../../../core/context/size.ts";
 import { transcriptOf } from "../../../core/context/transcript.ts";
 import type { CompactionBody, Entry } from "../../../core/entries.ts";

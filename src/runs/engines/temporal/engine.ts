@@ -144,7 +144,7 @@ export class TemporalEngine implements Engine {
 }
 
 /** For what only a process that uses Temporal does. */
-export async function temporalEngineOf(runtime: { engine(): Promise<Engine> }): Promise<TemporalEngine> {
+export async function temporalEngineOf(runtime: EngineRuntime): Promise<TemporalEngine> {
   const engine = await runtime.engine();
   assert(engine instanceof TemporalEngine);
   return engine;

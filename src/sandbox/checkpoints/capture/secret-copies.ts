@@ -1,7 +1,7 @@
 // A local secret file stays out of a shared database. So must its copies: as a work file, and among git's objects.
 import { type BytePath, isLeaf } from "../../../core/files.ts";
 import { minSecretChars, secretsInEnvFile } from "../../../core/secrets/values.ts";
-import { decodeText } from "../../../core/text/decode.ts";
+import { decodeText } from "../../../core/text/text.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { gitHash, presentIn } from "../../git/objects.ts";
 import { isSample, looksSecret, withoutBackupSuffix } from "../../local/classes.ts";

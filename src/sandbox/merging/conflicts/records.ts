@@ -6,7 +6,7 @@ import { gitTreeOf } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { versionsIn } from "../../git/trees.ts";
 import type { Work } from "../commits.ts";
-import { isAncestor } from "../history.ts";
+import { isAncestor } from "../commits.ts";
 import { mergeCommits } from "../merge-trees.ts";
 
 /** Records in `files` the conflicts of a sync with the commit `syncing`. */

@@ -1,8 +1,7 @@
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { workOf } from "../commits.ts";
-import { isAncestor, mergeBases, treeOf } from "../history.ts";
+import { isAncestor, mergeBases, treeOf, workOf } from "../commits.ts";
 import { findBranch, type TargetBranch } from "../target-branch.ts";
 import { minOverlap, mostlyOverlaps, overlapOf, type TreeRange } from "./overlap.ts";
 import { successorsOf } from "./successors.ts";

@@ -1,7 +1,7 @@
 // Finds merges that the user made with git or in a pull request, of which a session has no record.
 import type { Checkout } from "../../git/checkout.ts";
 import { changesOfEach, differingPaths } from "../../git/trees.ts";
-import { commitsUpTo, treeOf } from "../history.ts";
+import { commitsUpTo, treeOf } from "../commits.ts";
 import { mergeFrom } from "../merge-trees.ts";
 import type { TargetBranch } from "../target-branch.ts";
 import { droppedFrom, type KeptLanding } from "./landings.ts";

@@ -4,8 +4,7 @@ import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../.
 import { isOurBranch } from "../../../core/names.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { differingPaths, treeChanges } from "../../git/trees.ts";
-import { scratchCommit, type Work } from "../commits.ts";
-import { emptyTree, isAncestor, mergeBases, treeOf } from "../history.ts";
+import { emptyTree, isAncestor, mergeBases, scratchCommit, treeOf, type Work } from "../commits.ts";
 import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "../merge-trees.ts";
 import { findBranch, type TargetBranch } from "../target-branch.ts";
 import { type KeptLanding, landingsOn } from "./landings.ts";

@@ -2,7 +2,7 @@
 // the commit behind, as by a reset to `origin/main`, does not: it must not revert what the user's branch has.
 import { type CheckoutState, inheritedBy } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { commitsUpTo, emptyTree, isAncestor, mergeBases } from "../history.ts";
+import { commitsUpTo, emptyTree, isAncestor, mergeBases } from "../commits.ts";
 import { isFromThisRef, type KeptLanding } from "./landings.ts";
 import { mostlyOverlaps, overlapOf, partlyOverlaps, type TreeRange } from "./overlap.ts";
 

@@ -1,7 +1,7 @@
 // Finds what the user did with their branch after a merge that it no longer has. The reflog shows more than the history.
 import type { Checkout } from "../../git/checkout.ts";
 import { changesOfEach, differingPaths } from "../../git/trees.ts";
-import { commitsUpTo } from "../history.ts";
+import { commitsUpTo } from "../commits.ts";
 import type { TargetBranch } from "../target-branch.ts";
 import type { TreeRange } from "./overlap.ts";
 
