@@ -5,7 +5,6 @@ import { listSome, plural } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/sharing/mirror.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
 import { readSnapshot } from "../store/maintenance/snapshot.ts";
@@ -31,7 +30,7 @@ export async function verifyStore(runtime: SandboxRuntime): Promise<Finding[]> {
   ];
 }
 
-function missingFromHome({ store, home }: Pick<Runtime, "home" | "store">, missing: readonly string[]): Finding {
+function missingFromHome({ store, home }: Pick<SandboxRuntime, "home" | "store">, missing: readonly string[]): Finding {
   const message = `local files that are not in ${join(home, "objects")}: ${listSome(missing)}`;
   const without = "Without them, a fork or a rewind names what it lacks, and a new folder runs 'setup'.";
   return store.isShared
@@ -45,7 +44,7 @@ const finding = (name: string, faults: readonly string[], fine: string, hint: st
     : { name, status: "ok", message: fine };
 
 async function verifyPins(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   wanted: ReadonlyMap<string, ReadonlySet<string>>,
 ): Promise<Finding[]> {
   const findings: Finding[] = [];
@@ -62,7 +61,7 @@ async function verifyPins(
 }
 
 async function faultInPins(
-  { caller }: Pick<Runtime, "caller">,
+  { caller }: Pick<SandboxRuntime, "caller">,
   repository: Repository,
   commits: readonly string[],
 ): Promise<Omit<Finding, "name"> | undefined> {

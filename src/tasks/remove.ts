@@ -7,7 +7,6 @@ import { archiveTaskFolder, checkNoExec } from "../sessions/lifecycle/archive.ts
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { noteDropped } from "../sessions/removal/remove.ts";
 import { type RemovalTarget, removeAll, withDependents } from "../sessions/removal/remove-all.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { moveTaskToRemoved } from "../store/conversation/removed.ts";
 import { startBoardChange } from "./board/change.ts";
@@ -50,7 +49,7 @@ export async function removeTasks(runtime: EngineRuntime, stale: readonly TaskRe
   }
 }
 
-async function targetOf(runtime: Pick<Runtime, "server" | "store">, task: TaskRecord): Promise<RemovalTarget> {
+async function targetOf(runtime: Pick<EngineRuntime, "server" | "store">, task: TaskRecord): Promise<RemovalTarget> {
   const { id, number, sandboxId } = task;
   const sessions = [];
   for (const session of await sessionsNotRunning(runtime, task))

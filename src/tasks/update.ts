@@ -1,7 +1,6 @@
 import { conflict } from "../core/errors.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { chooseAgent } from "../runs/settings.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
 import { changeBoard, tryBoardChange } from "./board/change.ts";
@@ -69,7 +68,7 @@ export async function moveCard(
 
 /** With `replaces`, the change is refused unless the plan is still that text. */
 export function setPlan(
-  runtime: Pick<Runtime, "store">,
+  runtime: Pick<EngineRuntime, "store">,
   { id }: TaskRecord,
   text: string,
   replaces?: string,

@@ -3,7 +3,6 @@ import { type Failure, failureFor } from "../core/errors.ts";
 import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { unsentCommentsByTask } from "../store/board/task-comments.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
 import {
@@ -120,7 +119,7 @@ export async function viewTask(runtime: EngineRuntime, given: string): Promise<T
 }
 
 /** All tasks as they are now, oldest first. */
-export async function currentTasks(runtime: Pick<Runtime, "store">): Promise<TaskRecord[]> {
+export async function currentTasks(runtime: Pick<EngineRuntime, "store">): Promise<TaskRecord[]> {
   await applyTaskEvents(runtime);
   return readTasks(runtime.store.db);
 }

@@ -5,7 +5,6 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { currentSandbox } from "../sessions/files/files-now.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry } from "../store/conversation/threads.ts";
@@ -62,7 +61,7 @@ function ignoreRefusal(error: unknown): void {
   if (!(error instanceof OffshootError)) throw error;
 }
 
-function notifyAll({ caller }: Pick<Runtime, "caller">, warnings: string[]): string[] {
+function notifyAll({ caller }: Pick<SandboxRuntime, "caller">, warnings: string[]): string[] {
   for (const warning of warnings) caller.notify(warning);
   return warnings;
 }

@@ -18,7 +18,6 @@ import { readIfThere } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { showSession } from "../../sessions/history/read.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Cli } from "../cli.ts";
 import { printNext } from "../print/layout.ts";
@@ -84,7 +83,7 @@ export async function demo(cli: Cli): Promise<void> {
     await (await import("./board.ts")).offerBoard(cli, repository);
 }
 
-async function makeProject({ caller }: Pick<Runtime, "caller">, pace: number): Promise<string> {
+async function makeProject({ caller }: Pick<SandboxRuntime, "caller">, pace: number): Promise<string> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-demo-")));
   const repository = join(folder, "durations");
   writeFileSync(join(folder, "replies.yaml"), stringify(script(pace), { aliasDuplicateObjects: false }));
@@ -101,7 +100,7 @@ async function makeProject({ caller }: Pick<Runtime, "caller">, pace: number): P
   return repository;
 }
 
-async function freeName({ store }: Pick<Runtime, "store">): Promise<string> {
+async function freeName({ store }: Pick<SandboxRuntime, "store">): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const name = randomName(attempt);
     if (!(await getSession(store.db, { name }))) return name;

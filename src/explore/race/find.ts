@@ -3,14 +3,13 @@ import { wellFormed } from "../../core/text/text.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository, findSession } from "../../sessions/find.ts";
 import { sessionToResume } from "../../sessions/history/read.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import { raceResource } from "../../store/coordination/resources.ts";
 import { viewSession } from "../../views/session.ts";
 
 /** Finds a race by its id or its name. */
-export async function findRace({ store }: Pick<Runtime, "store">, given: string): Promise<RaceRecord> {
+export async function findRace({ store }: Pick<SandboxRuntime, "store">, given: string): Promise<RaceRecord> {
   const [race] = await listRaces(store.db, { called: wellFormed(given) });
   if (race) return race;
   const hint = "A race is kept for as long as the session of one of its entrants is.";
@@ -19,7 +18,7 @@ export async function findRace({ store }: Pick<Runtime, "store">, given: string)
 
 /** Lists the unfinished races that no live process is running, newest first. */
 export async function interruptedRaces(
-  { store }: Pick<Runtime, "store">,
+  { store }: Pick<SandboxRuntime, "store">,
   repositoryId?: string,
 ): Promise<RaceRecord[]> {
   const races: RaceRecord[] = [];

@@ -11,7 +11,6 @@ import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
 import { findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 
 export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<SessionView[]> =>
   viewSessions(runtime, await sessionsInScope(runtime, scope));
@@ -28,7 +27,7 @@ export async function sessionToResume(
 
 /** Refuses a session that has a checkout of its own, for a caller who expects it to work in their folder. */
 export async function checkWorksHere(
-  { store }: Pick<Runtime, "store">,
+  { store }: Pick<SandboxRuntime, "store">,
   { name, sandboxId }: SessionRecord,
 ): Promise<void> {
   if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
@@ -44,7 +43,7 @@ export interface Conversation {
 
 /** Shows the conversation, or with `at`, what led up to that entry, which may be in an attempt that a rewind left. */
 export async function showSession(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   session: SessionRecord,
   at?: string | number,
 ): Promise<Conversation> {
@@ -68,7 +67,7 @@ export async function showSession(
 
 /** Shows the entries after the `seq` `after`: the first `limit` of them, or the last `last` of those. */
 export async function entryViews(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   session: SessionRecord,
   range: { after?: number; limit?: number; last?: number },
 ): Promise<EntryView[]> {
@@ -78,7 +77,7 @@ export async function entryViews(
 }
 
 async function labelled(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   session: SessionRecord,
   entries: readonly Entry[],
 ): Promise<EntryView[]> {

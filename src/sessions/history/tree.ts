@@ -5,7 +5,6 @@ import { listSessions, type SessionRecord } from "../../store/conversation/sessi
 import { chainOf, readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { sessionsInScope } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** Entries that a rewind left behind. */
 export interface Attempt {
@@ -49,7 +48,7 @@ export async function sessionTrees(runtime: SandboxRuntime, member?: SessionReco
   return start ? [rootOf(start)] : [...nodes.values()].filter((node) => !sourceOf(node));
 }
 
-async function attemptsOf({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<Attempt[]> {
+async function attemptsOf({ store }: Pick<SandboxRuntime, "store">, session: SessionRecord): Promise<Attempt[]> {
   if (!session.previousThreadId) return [];
   const inUse = new Map((await chainOf(store.db, session.threadId)).map(({ id, lastSeq }) => [id, lastSeq]));
   const attempts: Attempt[] = [];

@@ -12,7 +12,6 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 
 export interface Archived extends Freed {
   readonly name: string;
@@ -83,7 +82,7 @@ export function refusalFor(
 }
 
 export async function checkNotInUse(
-  runtime: Pick<Runtime, "agents" | "store">,
+  runtime: Pick<LoopRuntime, "agents" | "store">,
   session: SessionRecord,
   sandboxId: string,
 ): Promise<void> {
@@ -92,7 +91,7 @@ export async function checkNotInUse(
   await checkNoExec(runtime, session.name, sandboxId);
 }
 
-export async function checkNoExec(runtime: Pick<Runtime, "store">, name: string, sandboxId: string): Promise<void> {
+export async function checkNoExec(runtime: Pick<LoopRuntime, "store">, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;

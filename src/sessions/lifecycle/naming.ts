@@ -10,7 +10,6 @@ import type { Db } from "../../store/db/schema.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { findEntry } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 import { checkNameFree } from "./store-session.ts";
 
 const maxLabelChars = 200;
@@ -20,7 +19,7 @@ export const isLabel = (text: string): boolean =>
 
 /** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
 export async function labelEntry(
-  runtime: Pick<Runtime, "store">,
+  runtime: Pick<SandboxRuntime, "store">,
   session: SessionRecord,
   ref: string | number,
   text: string,

@@ -25,7 +25,6 @@ import { createThread } from "../../store/conversation/threads.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { insertSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
-import type { Runtime } from "../runtime.ts";
 
 export interface SessionPlan extends Partial<Pick<SessionRecord, "name" | "title" | "forkedFrom" | "parent">> {
   readonly settings: Settings;
@@ -113,7 +112,7 @@ async function storeWithName(runtime: SandboxRuntime, name: string, plan: Sessio
 
 /** Refuses a name that is illegal, is another session's, or would need a branch that the user already has. */
 export async function checkNameFree(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   name: string,
   gitDir: string | null,
 ): Promise<void> {

@@ -22,7 +22,6 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { removalResource } from "../../store/coordination/resources.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { Runtime } from "../runtime.ts";
 import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
 
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
@@ -105,7 +104,7 @@ export async function removeAll(
   return dropped;
 }
 
-export const holdMembership = (runtime: Pick<Runtime, "caller" | "store">, sandboxId: string): Promise<Lease> =>
+export const holdMembership = (runtime: Pick<SandboxRuntime, "caller" | "store">, sandboxId: string): Promise<Lease> =>
   waitForLease(runtime, removalResource(sandboxId), "removing a session");
 
 /** The session and its subagents that have no files of their own, which would otherwise keep its folder and its branch. */
@@ -145,7 +144,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
 
 /** A forced removal continues even if the disk is full or the repository is gone. */
 async function saveIfPossible(
-  { home, caller }: Pick<Runtime, "caller" | "home">,
+  { home, caller }: Pick<SandboxRuntime, "caller" | "home">,
   { target, lock, isConsistent }: SandboxToRemove,
 ): Promise<void> {
   await stopBackgroundCommands(lock.sandbox);
@@ -175,7 +174,7 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
 
 /** Marks all the sandboxes in one transaction with `write`. */
 async function markForRemoval(
-  runtime: Pick<Runtime, "store">,
+  runtime: Pick<SandboxRuntime, "store">,
   sandboxes: readonly SandboxToRemove[],
   write: (tx: Db) => Promise<void>,
 ) {

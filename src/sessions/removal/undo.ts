@@ -13,7 +13,6 @@ import type { Db } from "../../store/db/schema.ts";
 import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
 import { currentRepository, findSession } from "../find.ts";
 import { checkNameFree } from "../lifecycle/store-session.ts";
-import type { Runtime } from "../runtime.ts";
 import { holdMembership } from "./remove-all.ts";
 
 /** `given` is the session's id or its old name. If several had that name, it means the one that was removed last. */
@@ -124,7 +123,7 @@ async function publishBranches(lock: SandboxLock): Promise<void> {
 
 /** The branches follow the session's name if that is new, or if another session has them now. */
 async function withFreeBranches(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   { sandbox }: SandboxLock,
   oldName: string,
   name: string,

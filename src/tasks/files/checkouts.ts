@@ -10,7 +10,6 @@ import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
 import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
 import { groups } from "../../sandbox/system/location.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../../store/board/tasks.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
 import { columnIn } from "../find.ts";
@@ -40,7 +39,7 @@ export async function checkoutHere(
 
 /** Refuses now what would otherwise fail only at the task's first session. */
 export async function checkChoices(
-  runtime: Pick<Runtime, "caller" | "store">,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   choices: readonly CheckoutChoice[],
 ): Promise<TaskRepository[]> {
   if (choices.length > maxCheckouts)
@@ -87,7 +86,7 @@ export async function checkChoices(
  * Warns of tasks that name one branch. Each has its own checkout, but the user's branch can follow only one of them.
  */
 export async function noteSharedBranches(
-  { store: { db }, caller }: Pick<Runtime, "caller" | "store">,
+  { store: { db }, caller }: Pick<SandboxRuntime, "caller" | "store">,
   task: TaskRecord,
 ): Promise<void> {
   const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);

@@ -9,7 +9,6 @@ import { recordRepository, workTreeToUse } from "../../sandbox/git/repository.ts
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { expandHome } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
 import { getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
 import { changeBoard } from "../board/change.ts";
@@ -26,7 +25,7 @@ export interface RepositoryView {
 export const nameOfRepository = ({ path }: Pick<Repository, "path">): string =>
   basename(path).replace(/(?<=.)\.git$/, "") || "repository";
 
-export const folderAt = ({ caller }: Pick<Runtime, "caller">, given: string): string =>
+export const folderAt = ({ caller }: Pick<SandboxRuntime, "caller">, given: string): string =>
   resolve(caller.cwd, expandHome(given, caller.env));
 
 /** The record of the repository around a folder, made if there is none. */
@@ -41,7 +40,7 @@ export async function addRepository(runtime: SandboxRuntime, given: string): Pro
 }
 
 /** The repository with this id, or a refusal if no checkout can be made of it now. */
-export async function usableRepository({ store }: Pick<Runtime, "store">, id: string): Promise<Repository> {
+export async function usableRepository({ store }: Pick<SandboxRuntime, "store">, id: string): Promise<Repository> {
   const repository = await getRepository(store.db, { id: wellFormed(id) });
   if (!repository?.gitDir) throw noSuch("repository", id, "Add it by its path first.");
   if (existsSync(repository.gitDir)) return repository;
@@ -53,11 +52,11 @@ export async function usableRepository({ store }: Pick<Runtime, "store">, id: st
   throw new OffshootError("not_a_repository", message, "If it has moved, add it again by its new path.");
 }
 
-export const gitOf = ({ caller }: Pick<Runtime, "caller">, { path, gitDir }: Repository): Git =>
+export const gitOf = ({ caller }: Pick<SandboxRuntime, "caller">, { path, gitDir }: Repository): Git =>
   Git.in(gitDir ?? path, caller.env);
 
 export async function viewRepository(
-  runtime: Pick<Runtime, "caller">,
+  runtime: Pick<SandboxRuntime, "caller">,
   repository: Repository,
 ): Promise<RepositoryView> {
   const { id, path } = repository;
@@ -77,13 +76,13 @@ export async function viewRepository(
 }
 
 /** The repositories that a checkout can be made of now, sorted by path. */
-export const gitRepositories = async ({ store }: Pick<Runtime, "store">): Promise<Repository[]> =>
+export const gitRepositories = async ({ store }: Pick<SandboxRuntime, "store">): Promise<Repository[]> =>
   (await listRepositories(store.db))
     .filter(({ gitDir }) => gitDir && existsSync(gitDir))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 
 /** Deletes the record of a repository that nothing uses. The repository itself is not touched. */
-export async function forgetRepository(runtime: Pick<Runtime, "caller" | "store">, id: string): Promise<void> {
+export async function forgetRepository(runtime: Pick<SandboxRuntime, "caller" | "store">, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
   const inUse = (by: string, hint: string | Phrase) => conflict(`${repository.path} still has ${by}.`, hint);
   const hasPins = await gitOf(runtime, repository).maybe(["for-each-ref", "--count=1", pinPrefix(repository)]);

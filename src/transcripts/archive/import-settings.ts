@@ -9,7 +9,6 @@ import { resolveModel } from "../../models/setup/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Choices } from "../../runs/settings.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { settingsFor } from "../import-setup.ts";
 import type { Manifest } from "./layout.ts";
 import { problemWithName } from "./paths.ts";
@@ -49,7 +48,7 @@ export async function settingsOf(
 export const isOneLine = (text: string): boolean => printable(wellFormed(text)) === text && !/[\n\t]/.test(text);
 
 /** Whether the model is of a built-in provider that the importer has set up. Its id is checked, as it goes in a URL. */
-async function isUsable({ caller }: Pick<Runtime, "caller">, model: string): Promise<boolean> {
+async function isUsable({ caller }: Pick<EngineRuntime, "caller">, model: string): Promise<boolean> {
   const [, provider = ""] = /^(\w+)(?:\/\w[\w.:@+-]*)+$/.exec(clip(model, 200)) ?? [];
   if (!isProvider(provider)) return false;
   return resolveModel(model, caller.env).then(
