@@ -56,6 +56,9 @@ describe("the rules", () => {
   ])("find a secret %s", async (_, text, secret) => {
     expect(text).toContain(secret);
     expect(await mask(text)).not.toContain(secret);
+    // A command's output can be UTF-16 with no byte order mark.
+    const wide = await new SecretGuard(Secrets.none).maskText(Buffer.from(text, "utf16le"));
+    expect(wide.toString("latin1").replaceAll("\0", "")).not.toContain(secret);
   });
 
   test.each([

@@ -35,10 +35,12 @@ function formsOf(value: string): string[] {
   const lines = value.split(/\r?\n|\\n/).flatMap((line) => (/^-----.*-----$/.test(line) ? [] : line.trim()));
   const asBytes = Buffer.from(value).toString("latin1");
   // A `.env` that PowerShell wrote is in UTF-16. Without the outer zero, this fits either byte order.
-  const wide = Buffer.from(value, "utf16le").toString("latin1").replace(/\0$/, "");
+  const wide = [value, ...lines.filter((line) => line.length >= minSecretChars)].map((text) =>
+    Buffer.from(text, "utf16le").toString("latin1").replace(/\0$/, ""),
+  );
   // As `export -p` quotes it, and as `set` and `set -x` do.
   const inShell = [value.replace(/["$`\\]/g, "\\$&"), value.replaceAll("'", "'\\''")];
-  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, wide, ...inShell, ...lines];
+  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, ...wide, ...inShell, ...lines];
   return forms.filter((form) => form.length >= minSecretChars);
 }
 

@@ -32,12 +32,13 @@ export async function findSecrets(text: string, filePath: string): Promise<Secre
 }
 
 /** Rules expect a secret as a file has it, whereas tools print it in colour, UTF-16, JSON, a diff or numbered lines. */
-const withoutFraming = (text: string): string =>
-  (text.includes("\x1b") ? stripVTControlCharacters(text) : text)
-    .replace(/(?:[ -~\r\n]\0){12,}[ -~]?/g, (utf16) => `\n${utf16.replaceAll("\0", "")}`)
+function withoutFraming(text: string): string {
+  const narrow = text.replace(/(?:[\t-~]\0){12,}[ -~]?/g, (utf16) => `\n${utf16.replaceAll("\0", "")}`);
+  return (narrow.includes("\x1b") ? stripVTControlCharacters(narrow) : narrow)
     .replace(/(\\{1,4}r)?\\{1,4}[nt]/g, "\n")
     .replace(/\\{1,7}"/g, '"')
     .replace(/^(?: *\d+[\t:→]|\+|-(?=-{5}|[\w+/]))/gm, "");
+}
 
 /**
  * The rules are called directly. Secretlint's own runner keeps some hundred performance marks for each text for as long
