@@ -103,10 +103,7 @@ async function ofTasks(runtime: SandboxRuntime, unusedSince: number): Promise<Id
   return idle;
 }
 
-async function watch(
-  runtime: SandboxRuntime,
-  idle: readonly IdleFolder[],
-): Promise<Map<IdleFolder, Activity | undefined>> {
+async function watch(runtime: SandboxRuntime, idle: readonly IdleFolder[]) {
   const paths = new Map<IdleFolder, string>();
   for (const folder of idle) {
     const record = await getSandbox(runtime.store.db, folder.sandboxId);
@@ -117,15 +114,11 @@ async function watch(
   return new Map([...paths].map(([folder, path]) => [folder, activities.get(path)]));
 }
 
-async function preview(
-  runtime: SandboxRuntime,
-  { name, sandboxId, check }: IdleFolder,
-  activity: Activity | undefined,
-): Promise<Archived | undefined> {
-  await check();
+async function preview(runtime: SandboxRuntime, idle: IdleFolder, activity?: Activity): Promise<Archived | undefined> {
+  await idle.check();
   if (!activity) return undefined;
-  const sandbox = await openSandbox(runtime, sandboxId);
+  const sandbox = await openSandbox(runtime, idle.sandboxId);
   const outcome = await previewFreeing(sandbox, activity);
-  if ("kept" in outcome) throw refusalFor(outcome, name, sandbox.folder);
-  return { name, ...outcome };
+  if ("kept" in outcome) throw refusalFor(outcome, idle.name, sandbox.folder);
+  return { name: idle.name, ...outcome };
 }

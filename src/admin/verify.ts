@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Environment } from "../core/environment.ts";
 import { action } from "../core/hints/phrase.ts";
 import { listSome, plural } from "../core/text/text.ts";
-import { Git } from "../sandbox/git/git.ts";
+import { Git, lineSeparated } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/sharing/mirror.ts";
-import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
-import { audit } from "../store/files/audit.ts";
+import type { SandboxRuntime, StoreRuntime } from "../sandbox/system/runtime.ts";
+import { type Audit, audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
 import { readSnapshot } from "../store/maintenance/snapshot.ts";
 import type { Finding } from "./finding.ts";
@@ -43,16 +44,13 @@ const finding = (name: string, faults: readonly string[], fine: string, hint: st
     ? { name, status: "error", message: listSome(faults), hint }
     : { name, status: "ok", message: fine };
 
-async function verifyPins(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
-  wanted: ReadonlyMap<string, ReadonlySet<string>>,
-): Promise<Finding[]> {
+async function verifyPins(runtime: StoreRuntime, wanted: Audit["commits"]): Promise<Finding[]> {
   const findings: Finding[] = [];
   let count = 0;
   for (const repository of await listRepositories(runtime.store.db)) {
     const commits = [...(wanted.get(repository.id) ?? [])];
-    const fault = commits.length > 0 && (await faultInPins(runtime, repository, commits));
-    if (fault) findings.push({ name: "pins", ...fault });
+    const fault = commits.length > 0 && (await faultInPins(runtime.caller.env, repository, commits));
+    if (fault) findings.push(fault);
     count += commits.length;
   }
   return findings.length > 0
@@ -60,28 +58,26 @@ async function verifyPins(
     : [{ name: "pins", status: "ok", message: `${plural(count, "commit")}, pinned and whole` }];
 }
 
-async function faultInPins(
-  { caller }: Pick<SandboxRuntime, "caller">,
-  repository: Repository,
-  commits: readonly string[],
-): Promise<Omit<Finding, "name"> | undefined> {
+async function faultInPins(env: Environment, repository: Repository, commits: string[]): Promise<Finding | undefined> {
+  const name = "pins";
   const { path, gitDir } = repository;
   if (!gitDir || !existsSync(gitDir)) {
     const hint = `If it has moved, run ${action("list")} inside it. If it is on another machine, verify there too.`;
-    return { status: "warning", message: `${path} is not there, so its sessions' commits were not checked`, hint };
+    const message = `${path} is not there, so its sessions' commits were not checked`;
+    return { name, status: "warning", message, hint };
   }
-  const git = Git.in(gitDir, caller.env);
+  const git = Git.in(gitDir, env);
   // Unlike a look at the commits themselves, this reaches their files. Of a partial clone it fetches nothing.
   const walk = ["rev-list", "--objects", "--no-walk", "--quiet", "--missing=allow-promisor", "--stdin"];
-  const { code, stderr } = await git.run(walk, { input: `${commits.join("\n")}\n`, allow: "any" });
+  const { code, stderr } = await git.run(walk, { input: lineSeparated(commits), allow: "any" });
   if (code !== 0) {
     const hint = "Fetch what is lost from a clone that has it, or restore the repository from a backup.";
-    return { status: "error", message: `${path} has lost what a checkpoint stands on (${stderr.trim()})`, hint };
+    return { name, status: "error", message: `${path} has lost what a checkpoint stands on (${stderr.trim()})`, hint };
   }
   const prefix = pinPrefix(repository);
   const pins = new Set((await git.text(["for-each-ref", "--format=%(refname) %(objectname)", prefix])).split("\n"));
   const loose = commits.filter((commit) => !pins.has(`${prefix}${commit} ${commit}`));
   if (loose.length === 0) return undefined;
   const message = `in ${path}, 'git gc' may delete what is no longer pinned: ${listSome(loose, 5)}`;
-  return { status: "error", message, hint: `For each, run there: git update-ref ${prefix}COMMIT COMMIT` };
+  return { name, status: "error", message, hint: `For each, run there: git update-ref ${prefix}COMMIT COMMIT` };
 }

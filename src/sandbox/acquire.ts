@@ -23,7 +23,7 @@ import { renameOwnBranch } from "./git/refs.ts";
 import { followUserGit } from "./git/user/follow.ts";
 import { abandonLandings, endLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
-import type { SandboxRuntime } from "./system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "./system/runtime.ts";
 import { waitForLease } from "./system/wait-for-lease.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
@@ -48,7 +48,7 @@ export async function lockForRemoval(runtime: SandboxRuntime, id: string): Promi
   return disposeOnError(lease, async () => new SandboxLock(await openSandbox(runtime, id), lease));
 }
 
-const waitForSandbox = (runtime: Pick<SandboxRuntime, "caller" | "store">, id: string, signal?: AbortSignal) =>
+const waitForSandbox = (runtime: StoreRuntime, id: string, signal?: AbortSignal) =>
   waitForLease(runtime, sandboxResource(id), "this session's files", signal);
 
 export const lockLandings = ({ runtime, record }: Checkout): Promise<Lease> =>

@@ -20,7 +20,7 @@ export async function shutDown(
   await stopBackgroundCommands(lock.sandbox);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
-  if (await userCommandHolder(runtime, sandboxId)) {
+  if (await userCommandHolder(runtime.store, sandboxId)) {
     await save(lock);
     return runtime.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
   }

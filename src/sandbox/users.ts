@@ -2,6 +2,7 @@
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { idOf, sessionResource } from "../store/coordination/resources.ts";
+import type { Store } from "../store/store.ts";
 import type { SandboxRuntime } from "./system/runtime.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
@@ -17,9 +18,6 @@ export async function otherHeldSessions(
 }
 
 /** A process that is running a person's own command in the folder. */
-export async function userCommandHolder(
-  { store }: Pick<SandboxRuntime, "store">,
-  sandboxId: string,
-): Promise<Holder | undefined> {
-  return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
+export async function userCommandHolder({ leases }: Store, sandboxId: string): Promise<Holder | undefined> {
+  return (await leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
 }

@@ -100,11 +100,14 @@ export async function visibleLabels(
   return labels;
 }
 
-/** By `seq`, by label, or by id. A label or an id also reaches an attempt that a rewind left behind. */
+/** An entry's `seq`, label or id. */
+export type EntryRef = string | number;
+
+/** A label or an id also reaches an attempt that a rewind left behind. */
 export async function findEntry(
   runtime: Pick<Runtime, "store">,
   session: SessionRecord,
-  ref: string | number,
+  ref: EntryRef,
 ): Promise<Entry> {
   const { db } = runtime.store;
   const text = wellFormed(String(ref));
@@ -123,10 +126,10 @@ export async function findEntry(
 }
 
 /** A moment in a session: an entry, or just before a prompt. */
-export type Cut = { readonly at: string | number } | { readonly before: string | number };
+export type Cut = { readonly at: EntryRef } | { readonly before: EntryRef };
 
 /** The cut that a caller's `at` or `before` names, if either does. */
-export function cutOf(at: string | number | undefined, before: string | number | undefined): Cut | undefined {
+export function cutOf(at: EntryRef | undefined, before: EntryRef | undefined): Cut | undefined {
   if (at === undefined) return before === undefined ? undefined : { before };
   if (before === undefined) return { at };
   throw badInput("A fork cannot be both at an entry and before one.", "Leave one of them out.");

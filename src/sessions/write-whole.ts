@@ -3,9 +3,9 @@ import { fsyncSync, mkdirSync, realpathSync, renameSync, rmSync, statSync } from
 import { basename, dirname, join } from "node:path";
 import { badInput, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import type { StoreRuntime } from "../sandbox/system/runtime.ts";
 import { readWhole } from "../store/files/chunks.ts";
 import { openFile } from "../store/files/open-file.ts";
-import type { Runtime } from "./runtime.ts";
 
 /** What is being written. It may replace an earlier one of its kind, and no other file that holds anything. */
 export interface FileKind {
@@ -17,7 +17,7 @@ const headBytes = 4096;
 
 /** Has `write` fill an empty file that only its owner can read, and then puts that at `path` all at once. */
 export async function writeWhole(
-  { store, caller }: Pick<Runtime, "caller" | "store">,
+  { store, caller }: StoreRuntime,
   path: string,
   kind: FileKind,
   write: (temporary: string) => Promise<void>,

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
+import type { StoreRuntime } from "../sandbox/system/runtime.ts";
 import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
@@ -56,7 +57,7 @@ export async function hasUnfinishedRun(db: Db, task: Task): Promise<boolean> {
   return false;
 }
 
-export const holdTask = (runtime: Pick<Runtime, "caller" | "store">, { id, number }: Task): Promise<Lease> =>
+export const holdTask = (runtime: StoreRuntime, { id, number }: Task): Promise<Lease> =>
   waitForLease(runtime, taskResource(id), `task ${number}`);
 
 const closingMs = 5000;

@@ -118,15 +118,10 @@ export async function bisectSession(
 }
 
 /** This only previews the folder, so that the session stays as it is. */
-async function isEditedSince(
-  runtime: SandboxRuntime,
-  session: SessionRecord,
-  { checkpointId }: Step,
-): Promise<boolean> {
+async function isEditedSince(runtime: SandboxRuntime, session: SessionRecord, step: Step): Promise<boolean> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
-  return hasChanges(
-    changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await previewCheckpoint(sandbox)),
-  );
+  const then = await loadCheckpoint(sandbox, step.checkpointId);
+  return hasChanges(changesBetween(sandbox, then, await previewCheckpoint(sandbox)));
 }
 
 /** The first step is the start. Entries from before the thread moved to this sandbox are left out. */

@@ -1,6 +1,6 @@
 import { noSuch } from "../../core/errors.ts";
 import { wellFormed } from "../../core/text/text.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository, findSession } from "../../sessions/find.ts";
 import { sessionToResume } from "../../sessions/history/read.ts";
 import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
@@ -17,10 +17,7 @@ export async function findRace({ store }: Pick<SandboxRuntime, "store">, given: 
 }
 
 /** Lists the unfinished races that no live process is running, newest first. */
-export async function interruptedRaces(
-  { store }: Pick<SandboxRuntime, "store">,
-  repositoryId?: string,
-): Promise<RaceRecord[]> {
+export async function interruptedRaces({ store }: StoreRuntime, repositoryId?: string): Promise<RaceRecord[]> {
   const races: RaceRecord[] = [];
   for (const race of await listRaces(store.db, { repositoryId, unfinished: true }))
     if (!(await store.leases.holderOf(raceResource(race.id)))) races.push(race);
@@ -28,10 +25,7 @@ export async function interruptedRaces(
 }
 
 /** The race that `resume` means, if any: by its own name, by an entrant's, or as what was interrupted last. */
-export async function raceToResume(
-  runtime: SandboxRuntime,
-  given: string | undefined,
-): Promise<RaceRecord | undefined> {
+export async function raceToResume(runtime: SandboxRuntime, given?: string): Promise<RaceRecord | undefined> {
   const { db } = runtime.store;
   const unfinishedOf = async (sessionId: string) => (await listRaces(db, { sessionId, unfinished: true }))[0];
   if (given !== undefined) {

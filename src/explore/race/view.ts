@@ -1,7 +1,7 @@
 // A race as every surface shows it. These shapes are public: fields are added, never changed.
 import { type Failure, failureFor } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import {
   type CheckResult,
   type DiffSize,
@@ -53,7 +53,7 @@ export interface RaceView extends Pick<RaceEnding, "merged" | "mergeError"> {
   readonly entrants: readonly EntrantView[];
 }
 
-export async function viewRace(runtime: Pick<Runtime, "caller" | "store">, race: RaceRecord): Promise<RaceView> {
+export async function viewRace(runtime: StoreRuntime, race: RaceRecord): Promise<RaceView> {
   const { db, leases } = runtime.store;
   const { id, name, prompt, check, timeoutSeconds, ending } = race;
   const isLive = !ending && Boolean(await leases.holderOf(raceResource(id)));
@@ -62,10 +62,8 @@ export async function viewRace(runtime: Pick<Runtime, "caller" | "store">, race:
     const session = entrant.sessionId && (await getSession(db, { id: entrant.sessionId }));
     if (session) withSessions.push([entrant, session]);
   }
-  const sessions = await viewSessions(
-    runtime,
-    withSessions.map(([, session]) => session),
-  );
+  const records = withSessions.map(([, session]) => session);
+  const sessions = await viewSessions(runtime, records);
   return {
     id,
     name,

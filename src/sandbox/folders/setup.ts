@@ -39,10 +39,8 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
 
 /** Setup only supplies what is missing, so this puts back the checkpoint's local files that it changed. */
 async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: string): Promise<void> {
-  const [before, objects] = [
-    await loadCheckpoint(lock.sandbox, beforeId),
-    await LocalObjects.open(lock.sandbox.runtime),
-  ];
+  const before = await loadCheckpoint(lock.sandbox, beforeId);
+  const objects = await LocalObjects.open(lock.sandbox.runtime);
   const [now, then] = [await lock.checkpoint(), await loadCheckpoint(lock.sandbox, checkpointId)];
   const checkouts = lock.sandbox.checkouts.map((checkout) => {
     const { tree, state } = filesOf(now, checkout);

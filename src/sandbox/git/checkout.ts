@@ -112,11 +112,8 @@ export class Checkout {
     const scratch = this.scratch();
     const folder = join(scratch.path, "files");
     mkdirSync(folder);
-    return {
-      folder,
-      git: this.workTree(folder, join(scratch.path, "index")),
-      [Symbol.dispose]: scratch[Symbol.dispose],
-    };
+    const git = this.workTree(folder, join(scratch.path, "index"));
+    return { folder, git, [Symbol.dispose]: scratch[Symbol.dispose] };
   }
 }
 

@@ -60,11 +60,8 @@ export async function readHead(checkout: Checkout, state: CheckoutState): Promis
   const head = readIfThere(join(folder, "MERGE_HEAD"))?.match(/^[0-9a-f]{40,64}/)?.[0];
   if (!head) return { ...moved, merging: undefined };
   if (head === state.merging?.head) return moved;
-  const message =
-    readIfThere(join(folder, "MERGE_MSG"))
-      ?.replace(/^#.*\n/gm, "")
-      .trim() ?? "Merge";
-  return { ...moved, merging: { head, message } };
+  const message = readIfThere(join(folder, "MERGE_MSG"))?.replace(/^#.*\n/gm, "");
+  return { ...moved, merging: { head, message: message?.trim() ?? "Merge" } };
 }
 
 /** The file that shows each operation but a merge to be in progress. The first one that exists decides. */

@@ -110,10 +110,8 @@ async function runWrites(
 
   await inParallel(batchesOf(changes, bytesOf), async (batch) => {
     const blobOf = ({ to, place }: LocalChange) => (to?.type === "file" && place === "database" ? to.blob : undefined);
-    const contents = await objects.read(
-      "database",
-      batch.flatMap((change) => blobOf(change) ?? []),
-    );
+    const hashes = batch.flatMap((change) => blobOf(change) ?? []);
+    const contents = await objects.read("database", hashes);
     const files = batch.map((change): FileToWrite => {
       const { path, from, to } = change;
       return { path, from: leafOf(from), to: leafOf(to), content: contents.get(blobOf(change) ?? "") };

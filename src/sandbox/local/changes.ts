@@ -39,12 +39,7 @@ export async function localChanges(objects: LocalObjects, from: LocalRoots, to: 
   const roots = new Set([...from.keys(), ...to.keys()]);
   const yielder = new Yielder();
 
-  async function compare(
-    root: BytePath,
-    path: BytePath,
-    before: StoredEntry | undefined,
-    after: StoredEntry | undefined,
-  ) {
+  async function compare(root: BytePath, path: BytePath, before?: StoredEntry, after?: StoredEntry) {
     if (looksAlike(before?.entry, after?.entry)) return;
     if (yielder.isDue) await yielder.yield();
     const [was, now] = [before?.entry, after?.entry];
@@ -100,10 +95,7 @@ export async function findLocal(
 const inside = (folder: StoredEntry | undefined, entry: LocalEntry | undefined): StoredEntry | undefined =>
   folder && entry && { entry, place: folder.place };
 
-export async function childrenOf(
-  objects: LocalObjects,
-  stored: StoredEntry | undefined,
-): Promise<Map<string, LocalEntry>> {
+export async function childrenOf(objects: LocalObjects, stored?: StoredEntry): Promise<Map<string, LocalEntry>> {
   return stored?.entry.type === "folder" ? readTree(objects.pages(stored.place), stored.entry.tree) : new Map();
 }
 

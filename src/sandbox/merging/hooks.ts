@@ -116,13 +116,9 @@ export class CommitHooks {
       output = (output + text).slice(-shownOutputChars - 1);
     };
     const id = newId();
-    checkout.runtime.caller.progress(`Running the ${name} hook.`);
-    const result = await checkout.runtime.commands.run(shell, command, {
-      id,
-      timeoutMs: hookTimeoutMs,
-      signal,
-      onOutput,
-    });
+    const { caller, commands } = checkout.runtime;
+    caller.progress(`Running the ${name} hook.`);
+    const result = await commands.run(shell, command, { id, timeoutMs: hookTimeoutMs, signal, onOutput });
     const { log } = commandFiles(shell.outputFolder, id);
     if (output.length <= shownOutputChars || result.exitCode === 0) rmSync(log, { force: true });
     if (result.exitCode === 0) return;

@@ -35,11 +35,7 @@ interface CheckedLanding {
 }
 
 /** Checks, without changing anything, that a landing would lose nothing. `to` may be a tree. */
-export async function checkLanding(
-  sandbox: Sandbox,
-  checkout: Checkout,
-  landing: Omit<Landing, "position">,
-): Promise<CheckedLanding> {
+export async function checkLanding(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<CheckedLanding> {
   const changes = await treeChanges(checkout.objects, landing.from, landing.to);
   await checkGitlinks(checkout, changes);
   const workTrees = await workTreesOf(checkout);
@@ -81,7 +77,7 @@ export async function checkLanding(
 }
 
 /** What the session's last merge without a commit left in the index, if none of it has been committed since. */
-async function stagedEarlier(sandbox: Sandbox, checkout: Checkout, { branch, from, to }: Omit<Landing, "position">) {
+async function stagedEarlier(sandbox: Sandbox, checkout: Checkout, { branch, from, to }: Landing) {
   const { state } = filesOf(await loadCheckpoint(sandbox), checkout);
   const earlier = landingsOf(state).find(({ as, onto }) => as !== to && onto?.branch === branch);
   if (!earlier?.staged || !earlier.onto) return undefined;
@@ -117,9 +113,8 @@ async function alreadyHeld(
   }
 
   // A version that the user has only staged would be lost with its index entry.
-  const index = Git.in(folder, checkout.runtime.caller.env).with({
-    env: { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") },
-  });
+  const env = { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
+  const index = Git.in(folder, checkout.runtime.caller.env).with({ env });
   const differing = async (tree: string) =>
     new Set(await index.fields(["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", tree]));
   const unlike = await Promise.all([from, theirs, to].map(differing));

@@ -20,10 +20,8 @@ const maxCommits = 100;
  * Replays the session's own commits on top of the branch, with their authors and messages. A merge commit would bring
  * in the rest of its history, such as a commit that the user amended a key out of, or upstream's without their changes.
  */
-export async function replayOwnCommits(
-  checkout: Checkout,
-  { state, start, head, target, tree }: Replay,
-): Promise<string> {
+export async function replayOwnCommits(checkout: Checkout, replay: Replay): Promise<string> {
+  const { state, start, head, target, tree } = replay;
   const own = start.isRewritten ? [] : await commitsUpTo(checkout, [head], start.bases, "--first-parent", "--parents");
   let last = { commit: target.tip, tree: await treeOf(checkout, target.tip) };
   const add = async (original: string, next: string) => {

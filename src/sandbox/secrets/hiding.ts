@@ -9,10 +9,8 @@ import { readIfThere } from "../system/disk.ts";
 import { type Credentials, explainHidden, findCredentials } from "./credentials.ts";
 
 /** The credentials of `owners`, and those that the user's config allows, are left out. */
-export async function credentialsFor(
-  { runtime, main, checkouts }: Sandbox,
-  owners?: readonly string[],
-): Promise<Credentials> {
+export async function credentialsFor(sandbox: Sandbox, owners?: readonly string[]): Promise<Credentials> {
+  const { runtime, main, checkouts } = sandbox;
   const configs = await Promise.all(checkouts.map(userConfigOf));
   const signingKeys = configs.flatMap((config) => config.all("user.signingkey"));
   return findCredentials(runtime.caller.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });

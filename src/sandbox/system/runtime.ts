@@ -5,14 +5,18 @@ import type { Commands } from "../../exec/commands/commands.ts";
 import type { Repository } from "../../store/files/repositories.ts";
 import type { Store } from "../../store/store.ts";
 
+/** The open store, and the caller on whose behalf it is used. */
+export interface StoreRuntime {
+  readonly caller: Caller;
+  readonly store: Store;
+}
+
 /** What sandboxes need from the process that they are used in. */
-export interface SandboxRuntime {
+export interface SandboxRuntime extends StoreRuntime {
   /** A real, absolute path. */
   readonly home: string;
   /** Where new sandboxes' folders go: a real, absolute path, which need not exist yet. Throws if the config is broken. */
   foldersRoot(): string;
-  readonly caller: Caller;
-  readonly store: Store;
   readonly commands: Commands;
   /** The command to run in each newly written folder of a repository, if the user has allowed one. */
   setupCommand(repository: Repository): Promise<string | undefined>;

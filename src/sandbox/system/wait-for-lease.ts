@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lease } from "../../store/coordination/leases.ts";
 import type { Resource } from "../../store/coordination/resources.ts";
-import type { SandboxRuntime } from "./runtime.ts";
+import type { StoreRuntime } from "./runtime.ts";
 
 /** Waits for a lease, and tells the user if that takes long. resources.ts gives the order in which to wait. */
 export async function waitForLease(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
+  runtime: StoreRuntime,
   resource: Resource,
   what: string,
   signal?: AbortSignal,

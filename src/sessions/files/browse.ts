@@ -6,19 +6,16 @@ import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { localContentOf, readFollowingLinks } from "../../sandbox/checkpoints/contents.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import type { EntryRef } from "../find.ts";
 import { snapshotOf } from "../work/diff.ts";
 
-async function checkoutsAt(runtime: SandboxRuntime, session: SessionRecord, at: string | number | undefined) {
+async function checkoutsAt(runtime: SandboxRuntime, session: SessionRecord, at: EntryRef | undefined) {
   const { sandbox, checkpoint } = await snapshotOf(runtime, session, at);
   return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
 }
 
 /** Lists the session's work files and links, as of the entry `at` or of now. */
-export async function listFiles(
-  runtime: SandboxRuntime,
-  session: SessionRecord,
-  at?: string | number,
-): Promise<string[]> {
+export async function listFiles(runtime: SandboxRuntime, session: SessionRecord, at?: EntryRef): Promise<string[]> {
   const paths = (await checkoutsAt(runtime, session, at)).flatMap(({ checkout, files }) =>
     [...files.tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? checkout.display(path) : [])),
   );
@@ -30,7 +27,7 @@ export async function readFileAt(
   runtime: SandboxRuntime,
   session: SessionRecord,
   path: string,
-  at?: string | number,
+  at?: EntryRef,
 ): Promise<Buffer> {
   for (const { checkout, files } of await checkoutsAt(runtime, session, at)) {
     const prefix = checkout.display("");

@@ -3,14 +3,14 @@ import type { Entry } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
-import { findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
+import { type EntryRef, findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
 
 export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<SessionView[]> =>
   viewSessions(runtime, await sessionsInScope(runtime, scope));
@@ -26,10 +26,7 @@ export async function sessionToResume(
 }
 
 /** Refuses a session that has a checkout of its own, for a caller who expects it to work in their folder. */
-export async function checkWorksHere(
-  { store }: Pick<SandboxRuntime, "store">,
-  { name, sandboxId }: SessionRecord,
-): Promise<void> {
+export async function checkWorksHere({ store }: StoreRuntime, { name, sandboxId }: SessionRecord): Promise<void> {
   if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
   throw badInput(`${name} does not work in your own folder.`, phrase`Leave out ${option("here")} to continue it.`);
 }
@@ -42,20 +39,13 @@ export interface Conversation {
 }
 
 /** Shows the conversation, or with `at`, what led up to that entry, which may be in an attempt that a rewind left. */
-export async function showSession(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
-  session: SessionRecord,
-  at?: string | number,
-): Promise<Conversation> {
+export async function showSession(runtime: StoreRuntime, session: SessionRecord, at?: EntryRef): Promise<Conversation> {
   const { db } = runtime.store;
   const last = at === undefined ? undefined : await findEntry(runtime, session, at);
   // The inbox is read first, so that a prompt on its way to the thread is seen twice rather than never.
   const inbox = last ? [] : (await readInbox(db, session.id)).filter(isKind("prompt"));
-  const entries = await labelled(
-    runtime,
-    session,
-    await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq }),
-  );
+  const stored = await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq });
+  const entries = await labelled(runtime, session, stored);
   return {
     session: await viewSession(runtime, session),
     entries,
@@ -67,7 +57,7 @@ export async function showSession(
 
 /** Shows the entries after the `seq` `after`: the first `limit` of them, or the last `last` of those. */
 export async function entryViews(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
+  runtime: StoreRuntime,
   session: SessionRecord,
   range: { after?: number; limit?: number; last?: number },
 ): Promise<EntryView[]> {
@@ -76,11 +66,7 @@ export async function entryViews(
   return labelled(runtime, session, await readEntries(runtime.store.db, session.threadId, { after, upTo, last }));
 }
 
-async function labelled(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
-  session: SessionRecord,
-  entries: readonly Entry[],
-): Promise<EntryView[]> {
+async function labelled(runtime: StoreRuntime, session: SessionRecord, entries: Entry[]): Promise<EntryView[]> {
   const labels = new Map<string, string[]>();
   for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
   return entries.map((entry) => ({

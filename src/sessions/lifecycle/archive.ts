@@ -92,7 +92,7 @@ export async function checkNotInUse(
 }
 
 export async function checkNoExec(runtime: Pick<LoopRuntime, "store">, name: string, sandboxId: string): Promise<void> {
-  const use = await userCommandHolder(runtime, sandboxId);
+  const use = await userCommandHolder(runtime.store, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;
   throw busy(message, "End that command, then try again.");

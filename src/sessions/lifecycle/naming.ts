@@ -9,7 +9,7 @@ import { type SessionRecord, setLabel, updateSession } from "../../store/convers
 import type { Db } from "../../store/db/schema.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
-import { findEntry } from "../find.ts";
+import { type EntryRef, findEntry } from "../find.ts";
 import { checkNameFree } from "./store-session.ts";
 
 const maxLabelChars = 200;
@@ -21,7 +21,7 @@ export const isLabel = (text: string): boolean =>
 export async function labelEntry(
   runtime: Pick<SandboxRuntime, "store">,
   session: SessionRecord,
-  ref: string | number,
+  ref: EntryRef,
   text: string,
 ): Promise<EntryView> {
   const label = wellFormed(text).trim();

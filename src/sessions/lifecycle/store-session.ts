@@ -19,7 +19,7 @@ import { hasBranch } from "../../sandbox/git/head.ts";
 import { ignoresCase } from "../../sandbox/git/repository.ts";
 import { removeFolder } from "../../sandbox/system/disk.ts";
 import { groups, stateFolderOf } from "../../sandbox/system/location.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, insertSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { createThread } from "../../store/conversation/threads.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
@@ -111,11 +111,7 @@ async function storeWithName(runtime: SandboxRuntime, name: string, plan: Sessio
 }
 
 /** Refuses a name that is illegal, is another session's, or would need a branch that the user already has. */
-export async function checkNameFree(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
-  name: string,
-  gitDir: string | null,
-): Promise<void> {
+export async function checkNameFree(runtime: StoreRuntime, name: string, gitDir: string | null): Promise<void> {
   checkName(name);
   if (await getSession(runtime.store.db, { name })) throw nameTaken(name);
   if (!gitDir) return;

@@ -4,6 +4,7 @@
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { otherHeldSessions } from "../../sandbox/users.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
@@ -59,7 +60,7 @@ async function endInterruptedRun(
 
 /** A server adds to a session's extensions and restrictions, and removes none. */
 export async function applyChoices(
-  { store, caller }: Pick<Runtime, "caller" | "store">,
+  { store, caller }: StoreRuntime,
   { session }: Claim,
   { extension = [], network }: ServerChoices,
 ): Promise<void> {

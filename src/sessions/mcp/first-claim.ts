@@ -14,6 +14,7 @@ import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { commitOf, workTreeToUse } from "../../sandbox/git/repository.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { listMcpSessions, type McpSessionRecord, putMcpSession } from "../../store/coordination/mcp-sessions.ts";
@@ -29,7 +30,7 @@ import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 const reconnectGraceMs = 2000;
 
 /** The folder that a server was started from, as it was spelled. */
-export function startFolderOf({ store, caller }: Pick<Runtime, "caller" | "store">): string {
+export function startFolderOf({ store, caller }: StoreRuntime): string {
   const { PWD = "" } = caller.env;
   const folder = isAbsolute(PWD) && ifReadable(() => realpathSync(PWD)) === caller.cwd ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.

@@ -13,7 +13,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { getTask } from "../../store/board/tasks.ts";
 import { moveSessionToRemoved, type Removal } from "../../store/conversation/removed.ts";
@@ -22,6 +22,7 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { removalResource } from "../../store/coordination/resources.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { Store } from "../../store/store.ts";
 import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
 
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
@@ -69,13 +70,10 @@ export async function removeAll(
     const consistent = await lockSandbox(runtime, id).catch((error: unknown) => {
       if (!isUnchecked) throw error;
     });
-    sandboxes.push({
-      target,
-      lock: held.use(consistent ?? (await lockForRemoval(runtime, id))),
-      isConsistent: Boolean(consistent),
-    });
+    const lock = held.use(consistent ?? (await lockForRemoval(runtime, id)));
+    sandboxes.push({ target, lock, isConsistent: Boolean(consistent) });
   }
-  if (isUnchecked) for (const each of sandboxes) await saveIfPossible(runtime, each);
+  if (isUnchecked) for (const each of sandboxes) await saveIfPossible(each);
   else await saveAndCheck(sandboxes, consent);
 
   const dropped = new Map<string, string[]>();
@@ -88,7 +86,7 @@ export async function removeAll(
     await deleteBranches(lock);
   }
   crashPoint("branch_deleted");
-  await markForRemoval(runtime, sandboxes, async (tx) => {
+  await markForRemoval(runtime.store, sandboxes, async (tx) => {
     for (const lease of leases) await lease.fence(tx);
     await setAllAside(tx, targets);
     for (const { target, lock } of sandboxes)
@@ -104,7 +102,7 @@ export async function removeAll(
   return dropped;
 }
 
-export const holdMembership = (runtime: Pick<SandboxRuntime, "caller" | "store">, sandboxId: string): Promise<Lease> =>
+export const holdMembership = (runtime: StoreRuntime, sandboxId: string): Promise<Lease> =>
   waitForLease(runtime, removalResource(sandboxId), "removing a session");
 
 /** The session and its subagents that have no files of their own, which would otherwise keep its folder and its branch. */
@@ -143,10 +141,8 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
 }
 
 /** A forced removal continues even if the disk is full or the repository is gone. */
-async function saveIfPossible(
-  { home, caller }: Pick<SandboxRuntime, "caller" | "home">,
-  { target, lock, isConsistent }: SandboxToRemove,
-): Promise<void> {
+async function saveIfPossible({ target, lock, isConsistent }: SandboxToRemove): Promise<void> {
+  const { home, caller } = lock.sandbox.runtime;
   await stopBackgroundCommands(lock.sandbox);
   if (!isFreeable(lock.sandbox)) return;
   const without = `An undo brings ${target.owner} back as of its last checkpoint, without any later edits by hand.`;
@@ -173,15 +169,11 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
 }
 
 /** Marks all the sandboxes in one transaction with `write`. */
-async function markForRemoval(
-  runtime: Pick<SandboxRuntime, "store">,
-  sandboxes: readonly SandboxToRemove[],
-  write: (tx: Db) => Promise<void>,
-) {
+async function markForRemoval(store: Store, sandboxes: readonly SandboxToRemove[], write: (tx: Db) => Promise<void>) {
   const [first, ...rest] = sandboxes;
-  if (!first) return runtime.store.transaction(write);
+  if (!first) return store.transaction(write);
   await first.lock.commit({ pending: { kind: "remove" } }, (mark) =>
-    markForRemoval(runtime, rest, async (tx) => {
+    markForRemoval(store, rest, async (tx) => {
       await write(tx);
       await mark(tx);
     }),

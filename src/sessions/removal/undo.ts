@@ -30,7 +30,7 @@ export async function undoRemoveSession(
 
   await undoRemoval(runtime, removed, {
     write: (tx, group) => insertSessions(tx, group, { id: removed.id, name }),
-    checkouts: (lock) => withFreeBranches(runtime, lock, removed.name, name),
+    checkouts: (lock) => withFreeBranches(lock, removed.name, name),
   });
   if (sameName.length > 0) {
     const ids = sameName.map(({ id }) => id).join(", ");
@@ -79,17 +79,13 @@ interface UndoSteps {
   checkouts?(lock: SandboxLock): Promise<readonly CheckoutRecord[]>;
 }
 
-export async function undoRemoval(
-  runtime: SandboxRuntime,
-  removed: RemovedRecord,
-  { write, checkouts }: UndoSteps,
-): Promise<void> {
+export async function undoRemoval(runtime: SandboxRuntime, removed: RemovedRecord, steps: UndoSteps): Promise<void> {
   const { store } = runtime;
   const { sandboxId } = removed;
   const restore = async (tx: Db) => {
     const group = await takeRemoved(tx, removed.groupId);
     if (group.length === 0) throw notRemoved(removed.kind, removed.name);
-    await write(tx, group);
+    await steps.write(tx, group);
   };
   await using _ = sandboxId ? await holdMembership(runtime, sandboxId) : undefined;
   if (!sandboxId || (await getSandbox(store.db, sandboxId))?.pending?.kind !== "remove")
@@ -98,10 +94,8 @@ export async function undoRemoval(
   // If the repository has moved and we are in it, looking it up records the move.
   await currentRepository(runtime);
   await using lock = await lockForRemoval(runtime, sandboxId);
-  await lock.commitWith(
-    { pending: null, checkouts: (await checkouts?.(lock)) ?? lock.sandbox.record.checkouts },
-    restore,
-  );
+  const checkouts = (await steps.checkouts?.(lock)) ?? lock.sandbox.record.checkouts;
+  await lock.commitWith({ pending: null, checkouts }, restore);
   crashPoint("removal_undone");
   await publishBranches(lock);
 }
@@ -122,12 +116,8 @@ async function publishBranches(lock: SandboxLock): Promise<void> {
 }
 
 /** The branches follow the session's name if that is new, or if another session has them now. */
-async function withFreeBranches(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
-  { sandbox }: SandboxLock,
-  oldName: string,
-  name: string,
-) {
+async function withFreeBranches({ sandbox }: SandboxLock, oldName: string, name: string) {
+  const { runtime } = sandbox;
   const { checkouts, id } = sandbox.record;
   const { branch, repository } = sandbox.main.record;
   if (!branch?.startsWith(branchOf(""))) return checkouts;

@@ -19,11 +19,8 @@ export async function targetOf(
 ): Promise<TargetBranch> {
   if (checkout.isMirrored) {
     const message = `${checkout.record.userFolder} is not on this machine, and ${command} needs its branches.`;
-    throw new OffshootError(
-      "not_a_repository",
-      message,
-      `Run 'offshoot ${command} ${sessionName}' on a machine that has it.`,
-    );
+    const hint = `Run 'offshoot ${command} ${sessionName}' on a machine that has it.`;
+    throw new OffshootError("not_a_repository", message, hint);
   }
   const branch = given ?? checkout.record.baseBranch;
   const hint = `Name a branch: offshoot ${command} ${sessionName} ${command === "merge" ? "--into" : "--from"} BRANCH`;

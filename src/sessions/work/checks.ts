@@ -4,13 +4,13 @@ import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { hiddenIn } from "../../sandbox/checkpoints/git/git-index.ts";
 import { skippedData } from "../../sandbox/folders/unsaved.ts";
-import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/git/trees.ts";
+import { treeChanges, versionsIn } from "../../sandbox/git/trees.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
 import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/conflicts/markers.ts";
 import { untouchedConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import type { Owner } from "./owner.ts";
-import type { SavedWork } from "./saved-work.ts";
+import type { CheckedWork, SavedWork } from "./saved-work.ts";
 
 const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) => listSome(paths.map(checkout.display), 50);
 
@@ -31,14 +31,10 @@ export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork):
   );
 }
 
-/** `changes` are the session's own. With `allowMarkers`, only a conflict that nobody has touched is refused. */
-export async function checkSettled(
-  { sessionName: name }: Owner,
-  work: SavedWork,
-  changes: readonly TreeChange[],
-  allowMarkers = false,
-): Promise<void> {
-  const { checkout, files } = work;
+/** With `allowMarkers`, only a conflict that nobody has touched is refused. */
+export async function checkSettled(owner: Owner, work: CheckedWork, allowMarkers = false): Promise<void> {
+  const name = owner.sessionName;
+  const { checkout, files, changes } = work;
   const open = await untouchedConflicts(checkout, files.state, work);
   const marked = allowMarkers ? [] : await pathsGainingMarkers(checkout, files, changes);
   const isMarked = new Set(marked);

@@ -30,7 +30,7 @@ export async function commitSession(
   options: GateOptions = {},
 ): Promise<CommitResult> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
-  const works = await passGate(ownerOf(runtime, session), lock, options);
+  const works = await passGate(ownerOf(session), lock, options);
   await applyUpdates(lock, works.flatMap(updateToCommit));
   await recordEditsByHand(lock, { session });
 

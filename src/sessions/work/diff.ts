@@ -14,7 +14,7 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { filesAt, sourceOfFiles } from "../files/files-at.ts";
 import { currentSandbox } from "../files/files-now.ts";
-import { findEntry, sandboxIdOf } from "../find.ts";
+import { type EntryRef, findEntry, sandboxIdOf } from "../find.ts";
 import { conflictedPaths } from "./checks.ts";
 import { type SavedWork, workIn } from "./saved-work.ts";
 
@@ -41,9 +41,9 @@ export interface DiffOptions {
   /** Shows what turns the session's files into this other session's, instead of its own work. */
   readonly other?: SessionRecord;
   /** Takes the session's files as of this entry. */
-  readonly at?: string | number;
+  readonly at?: EntryRef;
   /** Shows what has changed since this entry, instead of all the session's work. */
-  readonly since?: string | number;
+  readonly since?: EntryRef;
 }
 
 /** Paths are relative to the sandbox's folder, so with several checkouts each starts with its checkout's. */
@@ -67,11 +67,7 @@ export interface Snapshot {
   readonly checkpoint: Checkpoint;
 }
 
-export async function snapshotOf(
-  runtime: SandboxRuntime,
-  session: SessionRecord,
-  at?: string | number,
-): Promise<Snapshot> {
+export async function snapshotOf(runtime: SandboxRuntime, session: SessionRecord, at?: EntryRef): Promise<Snapshot> {
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
   const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime.store.db, session, entry));
   const sandbox = then
@@ -106,13 +102,9 @@ export async function rangesOfWork(sandbox: Sandbox, id?: string): Promise<WorkR
 }
 
 /** The diff of the ranges, with all else that a person needs to know before merging it. */
-export async function diffOfWork(
-  ranges: readonly WorkRange[],
-  checkpoint: string,
-  options?: { brief?: boolean },
-): Promise<Diff> {
+export async function diffOfWork(ranges: readonly WorkRange[], checkpoint: string, brief = false): Promise<Diff> {
   const [diff, conflicts, leftOut] = await Promise.all([
-    diffRanges(ranges, options),
+    diffRanges(ranges, brief),
     Promise.all(ranges.map(({ work }) => conflictedPaths(work))),
     Promise.all(ranges.map(({ work }) => leftOutOf(work.checkout, work.files, work))),
   ]);
@@ -132,7 +124,7 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
 }
 
 /** With `brief`, the patch is left empty. */
-async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}) {
+async function diffRanges(ranges: readonly DiffRange[], brief = false) {
   const diffs = await Promise.all(ranges.map((range) => diffTrees(range, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }

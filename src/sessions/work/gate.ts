@@ -63,7 +63,7 @@ export async function passGate(
   const saved = await saveWork(owner, lock);
   if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
   const check = (works: NonEmpty<SavedWork>) =>
-    mapInOrder(works, (work) => checkWork(owner, lock.sandbox, work, options, findTarget));
+    mapInOrder(works, async (work) => checkWork(owner, lock.sandbox, work, options, await findTarget(work.checkout)));
   const { verify = true, signal } = options;
   const hooks = verify ? { network: owner.network, signal, hints: hintsFor(owner) } : undefined;
   let checked = await check(saved);
@@ -99,23 +99,15 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
   });
 }
 
-async function checkWork(
-  owner: Owner,
-  sandbox: Sandbox,
-  work: SavedWork,
-  options: GateOptions,
-  findTarget: FindTarget,
-) {
+async function checkWork(owner: Owner, sandbox: Sandbox, work: SavedWork, options: GateOptions, target?: TargetBranch) {
   const { checkout, files } = work;
-  const target = await findTarget(checkout);
   checkNoOperation(owner, work);
   checkHeadKept(owner, work);
   await checkNothingSkipped(owner, work);
   await checkNothingHidden(owner, work);
   const start = await startOf(checkout, files.state, work, target);
-  const changes = await treeChanges(checkout.objects, start.commit, work.tree);
-  await checkSettled(owner, work, changes, options.allowMarkers);
-  const checked = { ...work, start, changes };
+  const checked = { ...work, start, changes: await treeChanges(checkout.objects, start.commit, work.tree) };
+  await checkSettled(owner, checked, options.allowMarkers);
   if (!options.allowSecrets) await checkNoSecrets(owner, sandbox, checked);
   return checked;
 }
@@ -124,10 +116,7 @@ async function checkWork(
 async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, works: readonly SavedWork[], id: string) {
   if (id === sandbox.record.checkpointId) return;
   const chain = await readCheckpointChain(sandbox.runtime.store.db, sandbox.record.checkpointId);
-  if (!chain.some((checkpoint) => checkpoint.id === id)) {
-    const hint = "Give the 'checkpoint' of its diff.";
-    throw noSuch("checkpoint", id, hint, name);
-  }
+  if (!chain.some((link) => link.id === id)) throw noSuch("checkpoint", id, "Give the 'checkpoint' of its diff.", name);
   const reviewed = await loadCheckpoint(sandbox, id);
   const changed: string[] = [];
   for (const { checkout, tree } of works) {

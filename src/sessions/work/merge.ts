@@ -50,7 +50,7 @@ export async function mergeSession(
 ): Promise<MergeResult> {
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
-  const all = await mergeSandbox(ownerOf(runtime, session), lock, options);
+  const all = await mergeSandbox(ownerOf(session), lock, options);
   await recordEditsByHand(lock, { session, lease });
   const landed = all.filter(({ files }) => files.length > 0);
   return {
@@ -166,10 +166,6 @@ function partlyMerged(made: readonly MergePlan[], cause: unknown): OffshootError
   const failure = toFailure(cause);
   const { message, hint } = phrasesOf(failure);
   const dirs = made.map(({ work }) => work.checkout.record.dir).join(", ");
-  return new OffshootError(
-    failure.code,
-    phrase`Only the work in ${dirs} was merged. As for the rest: ${message}`,
-    hint,
-    { cause },
-  );
+  const partly = phrase`Only the work in ${dirs} was merged. As for the rest: ${message}`;
+  return new OffshootError(failure.code, partly, hint, { cause });
 }

@@ -1,7 +1,6 @@
 import type { Entry } from "../../core/entries.ts";
 import { clip, titleOf } from "../../core/text/text.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { SavedWork } from "./saved-work.ts";
@@ -17,20 +16,16 @@ export interface Owner {
   readonly network: boolean;
 }
 
-export const ownerOf = (runtime: SandboxRuntime, session: SessionRecord): Owner => ({
+export const ownerOf = (session: SessionRecord): Owner => ({
   name: session.name,
   sessionName: session.name,
   network: session.settings.network ?? true,
-  subject: (work, since) => subjectFor(runtime, session, work, since),
+  subject: (work, since) => subjectFor(session, work, since),
 });
 
 /** The first line of the first prompt since the commit `since`, which is usually what the work is about. */
-async function subjectFor(
-  runtime: SandboxRuntime,
-  session: SessionRecord,
-  { checkout, files }: SavedWork,
-  since?: string | null,
-) {
+async function subjectFor(session: SessionRecord, { checkout, files }: SavedWork, since?: string | null) {
+  const { runtime } = checkout;
   const isOwn = since && since !== files.state.base;
   const seconds = isOwn
     ? Number(await checkout.objects.text(["show", "--no-patch", "--no-show-signature", "--format=%ct", since]))

@@ -3,6 +3,7 @@ import { type Conflict, landingsOf } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, plural } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { pin } from "../../sandbox/git/pins/pins.ts";
 import { commitOf } from "../../sandbox/git/repository.ts";
 import { commitsUpTo, isAncestor, userCommit } from "../../sandbox/merging/commits.ts";
@@ -67,14 +68,15 @@ export async function planMerge(
     tip: target.tip,
   });
   const others = await othersCommits(work, start, target);
-  if (conflicts.length > 0) throw conflictError(owner, work, { branch, conflicts, others, before, options });
-  const { changes } = await checkLanding(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
+  if (conflicts.length > 0) throw conflictError(owner, checkout, { branch, conflicts, others, before, options });
+  const landing = { position: checkout.position, branch, from: target.tip, uncommitted };
+  const { changes } = await checkLanding(sandbox, checkout, { ...landing, to: tree });
   if (before && uncommitted && changes.length > 0) {
     const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
     throw refused(message, phrase`Leave out ${option("noCommit")}.`);
   }
 
-  const dropped = start.landings.flatMap((landing) => landing.dropped).map(checkout.display);
+  const dropped = start.landings.flatMap((kept) => kept.dropped).map(checkout.display);
   const [own, added] = [checkout.record.branch, await addedOutside(work, target)];
   const warnings = [
     ...describeLeftOut(work.leftOut),
@@ -86,10 +88,7 @@ export async function planMerge(
       `Not merged: ${plural(added, "commit")} added to ${own} outside the session. 'git merge ${own}' lands that.`,
   ];
   return {
-    position: checkout.position,
-    branch,
-    from: target.tip,
-    uncommitted,
+    ...landing,
     work,
     to: changes.length === 0 ? target.tip : await commitToLand(owner, work, { start, target, tree }, options),
     files: changes.map(({ path }) => checkout.display(path)),
@@ -139,11 +138,7 @@ interface ConflictDetails {
   readonly options: MergeOptions;
 }
 
-function conflictError(
-  { name, sessionName }: Owner,
-  { checkout }: CommittedWork,
-  details: ConflictDetails,
-): OffshootError {
+function conflictError({ name, sessionName }: Owner, checkout: Checkout, details: ConflictDetails): OffshootError {
   const { branch, conflicts, others, before, options } = details;
   const conflicted = conflicts.map(({ path }) => checkout.display(path));
   const earlierDir = before?.work.checkout.record.dir;

@@ -50,10 +50,8 @@ export async function planSync(work: CommittedWork, target: TargetBranch, blobs:
 }
 
 /** Whether the session builds on commits that the branch has since lost to a squash, an amend or a reset. */
-async function hasBranchDroppedCommits(
-  { checkout, files, start, commit }: CommittedWork,
-  { branch, tip }: TargetBranch,
-) {
+async function hasBranchDroppedCommits(work: CommittedWork, { branch, tip }: TargetBranch) {
+  const { checkout, files, start, commit } = work;
   if (start.isOnTarget) return false;
   const { base, began = base, inherited = [] } = files.state;
   const once = [
@@ -83,15 +81,11 @@ async function rebase({ checkout, files, start, commit }: CommittedWork, target:
   const merged = await applyOwnChanges(checkout, start, commit, target.tip);
   const tree = await settledAs(checkout, merged, target.tip);
   const head = await replayOwnCommits(checkout, { state: files.state, start, head: commit, target, tree });
-  return { ...merged, state: { head, landed: await stillLanded(checkout, start, target) } };
+  return { ...merged, state: { head, landed: await stillLanded(checkout, start, target.tip) } };
 }
 
 /** The last merge that the branch has unchanged. After a rebase, the session builds on that very commit. */
-async function stillLanded(
-  checkout: Checkout,
-  { landings }: Start,
-  { tip }: TargetBranch,
-): Promise<Landed | undefined> {
+async function stillLanded(checkout: Checkout, { landings }: Start, tip: string): Promise<Landed | undefined> {
   for (const { as, onto, ref } of landings)
     if (onto && (await isAncestor(checkout, as, tip))) return { commit: as, as, onto, ref };
   return undefined;

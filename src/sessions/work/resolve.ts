@@ -49,7 +49,7 @@ export async function resolveConflicts(
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await ensureFolder(lock);
-  const owner = ownerOf(runtime, session);
+  const owner = ownerOf(session);
   const chosen = await chooseConflicts(session, await saveWork(owner, lock), paths);
   const blobs = new BlobBatch(runtime.store);
   const plans: Settlement[] = [];
@@ -114,11 +114,8 @@ interface Settlement extends CheckoutUpdate {
   readonly unmerged: readonly BytePath[];
 }
 
-async function planSettlement(
-  { work, recorded, conflicts }: ChosenConflicts,
-  take: Side,
-  blobs: BlobBatch,
-): Promise<Settlement> {
+async function planSettlement(chosen: ChosenConflicts, take: Side, blobs: BlobBatch): Promise<Settlement> {
+  const { work, recorded, conflicts } = chosen;
   const { checkout, files } = work;
   const versions = await settle(checkout, conflicts, work.tree, take);
   const tree = await withVersions(checkout, work.tree, versions);

@@ -38,11 +38,8 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
   );
   if (masked.length > 0) {
     const hint = phrase`${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, use ${option("allowSecrets")}.`;
-    throw new OffshootError(
-      "secret_found",
-      `The work has a mask in place of a secret: ${described(work, masked)}.`,
-      hint,
-    );
+    const message = `The work has a mask in place of a secret: ${described(work, masked)}.`;
+    throw new OffshootError("secret_found", message, hint);
   }
 }
 

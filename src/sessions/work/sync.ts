@@ -38,7 +38,7 @@ export async function syncSession(
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   // The note's checkpoint must be one that a rewind can return to, which needs git's first checkout.
   if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
-  const owner = ownerOf(runtime, session);
+  const owner = ownerOf(session);
   const blobs = new BlobBatch(runtime.store);
   const findTarget = (checkout: Checkout) => targetOf(owner, checkout, "sync", options.from);
   const plans: SyncPlan[] = [];

@@ -9,7 +9,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
 import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
 import { groups } from "../../sandbox/system/location.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../../store/board/tasks.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
 import { columnIn } from "../find.ts";
@@ -39,7 +39,7 @@ export async function checkoutHere(
 
 /** Refuses now what would otherwise fail only at the task's first session. */
 export async function checkChoices(
-  runtime: Pick<SandboxRuntime, "caller" | "store">,
+  runtime: StoreRuntime,
   choices: readonly CheckoutChoice[],
 ): Promise<TaskRepository[]> {
   if (choices.length > maxCheckouts)
@@ -85,10 +85,7 @@ export async function checkChoices(
 /**
  * Warns of tasks that name one branch. Each has its own checkout, but the user's branch can follow only one of them.
  */
-export async function noteSharedBranches(
-  { store: { db }, caller }: Pick<SandboxRuntime, "caller" | "store">,
-  task: TaskRecord,
-): Promise<void> {
+export async function noteSharedBranches({ store: { db }, caller }: StoreRuntime, task: TaskRecord): Promise<void> {
   const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);
   if (named.length === 0) return;
   const workflows = await readWorkflows(db);

@@ -8,7 +8,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { recordRepository, workTreeToUse } from "../../sandbox/git/repository.ts";
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { expandHome } from "../../sandbox/system/disk.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
 import { getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
 import { changeBoard } from "../board/change.ts";
@@ -82,7 +82,7 @@ export const gitRepositories = async ({ store }: Pick<SandboxRuntime, "store">):
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 
 /** Deletes the record of a repository that nothing uses. The repository itself is not touched. */
-export async function forgetRepository(runtime: Pick<SandboxRuntime, "caller" | "store">, id: string): Promise<void> {
+export async function forgetRepository(runtime: StoreRuntime, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
   const inUse = (by: string, hint: string | Phrase) => conflict(`${repository.path} still has ${by}.`, hint);
   const hasPins = await gitOf(runtime, repository).maybe(["for-each-ref", "--count=1", pinPrefix(repository)]);

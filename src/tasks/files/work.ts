@@ -54,17 +54,13 @@ export interface TaskDiff extends Diff {
   readonly sandbox: Sandbox | undefined;
 }
 
-export async function diffTask(
-  runtime: SandboxRuntime,
-  task: TaskRecord,
-  options: { brief?: boolean } = {},
-): Promise<TaskDiff> {
+export async function diffTask(runtime: SandboxRuntime, task: TaskRecord, { brief = false } = {}): Promise<TaskDiff> {
   if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined };
   const sandbox = await currentTaskSandbox(runtime, task);
   const spans = await rangesOfWork(sandbox);
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
   await remember(task, sandbox, await countRanges(spans));
-  return { ...(await diffOfWork(spans, sandbox.record.checkpointId, options)), sandbox };
+  return { ...(await diffOfWork(spans, sandbox.record.checkpointId, brief)), sandbox };
 }
 
 async function remember({ id }: TaskRecord, { runtime, record }: Sandbox, counts: ChangeCounts): Promise<void> {

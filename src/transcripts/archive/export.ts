@@ -24,12 +24,7 @@ import { entrySchema, formatName, formatVersion, type Manifest, members } from "
 import { bytesMember, fileMember, writeTarball } from "./tarball.ts";
 
 /** Writes the session with all that it inherits, and the attempts that its rewinds left behind. Gives the warnings. */
-export async function writeArchive(
-  runtime: SandboxRuntime,
-  session: SessionRecord,
-  path: string,
-  keepSecrets: boolean,
-) {
+export async function writeArchive(runtime: SandboxRuntime, session: SessionRecord, to: string, keepSecrets: boolean) {
   const { db } = runtime.store;
   // This is the moment that is exported. A running session continues past it.
   const { last, checkpointId: then } = await currentMoment(runtime, session);
@@ -91,7 +86,7 @@ export async function writeArchive(
       files && checkpointId ? { base: files.base, needs: files.needs, baseBranch, checkpoint: checkpointId } : null,
   };
   const manifestText = `${JSON.stringify((await guard?.mask(manifest)) ?? manifest, null, 2)}\n`;
-  await writeTarball(path, async function* () {
+  await writeTarball(to, async function* () {
     yield bytesMember(members.manifest, Buffer.from(manifestText));
     for (const name of files?.packs ?? []) yield fileMember(name, at(name));
     for (const hash of new Set([...(files?.blobs ?? []), ...attached.stored]))

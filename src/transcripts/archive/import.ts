@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { isLabel } from "../../sessions/lifecycle/naming.ts";
 import { checkNameFree, type SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -77,12 +78,7 @@ function digestOf(source: Source, { repository }: StagedImport): string {
 }
 
 /** The name that was asked for, or else the exported session's name if that is free. */
-async function nameFor(
-  runtime: Pick<Runtime, "caller" | "store">,
-  { session }: Manifest,
-  { name }: ImportOptions,
-  gitDir: string | null,
-) {
+async function nameFor(runtime: StoreRuntime, { session }: Manifest, { name }: ImportOptions, gitDir: string | null) {
   try {
     await checkNameFree(runtime, name ?? session.name, gitDir);
     return name ?? session.name;

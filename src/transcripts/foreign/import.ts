@@ -4,6 +4,7 @@ import { noChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
@@ -77,7 +78,7 @@ export async function importTranscript(
  * an earlier import, however the file has been saved since, and only the rest is added.
  */
 async function stageEntries(
-  { store, caller }: Pick<Runtime, "caller" | "store">,
+  { store, caller }: StoreRuntime,
   stage: StagedImport,
   { id: sessionId, items }: Transcript,
   program: string,

@@ -82,11 +82,8 @@ function withWholeDatabases(pastLimits: readonly Skipped[], roots: ReadonlySet<B
 }
 
 /** `paths` name each nested `.git`. In the user's own folder their git is theirs, so only HEAD is recorded. */
-export async function scanNested(
-  { checkout, root, objects }: ScanTarget,
-  before: Files,
-  paths: readonly BytePath[],
-): Promise<Scanned> {
+export async function scanNested(target: ScanTarget, before: Files, paths: readonly BytePath[]): Promise<Scanned> {
+  const { checkout, root, objects } = target;
   const nodes = new Map<BytePath, Node>();
   const previous = before.tree.nestedGits();
   const scan =

@@ -58,35 +58,30 @@ async function signingConfig({ runtime }: Checkout, setup: SigningSetup): Promis
 const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
 
 /** Returns undefined if the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
-function signingSetupOf(
-  { runtime: { caller }, folder, userFolder }: Checkout,
-  config: GitConfig,
-): SigningSetup | undefined {
+function signingSetupOf({ runtime, folder, userFolder }: Checkout, config: GitConfig): SigningSetup | undefined {
+  const { env } = runtime.caller;
   const [format = "openpgp", key] = [config.get("gpg.format"), config.get("user.signingkey")];
   if (format !== "openpgp" && format !== "x509" && format !== "ssh") return undefined;
   const keys = [`gpg.${format}.program`, ...(format === "openpgp" ? ["gpg.program"] : [])];
   const named = config.entries.findLast((entry) => keys.includes(entry.key))?.value ?? defaultPrograms[format];
   const program = named.includes("/")
-    ? resolve(userFolder, expandHome(named, caller.env))
-    : findProgram(named, searchPath(caller.env));
+    ? resolve(userFolder, expandHome(named, env))
+    : findProgram(named, searchPath(env));
   // The program runs unconfined, so it must not be one that the agent can edit.
   if (!program || isInside(folder, program) || isInside(folder, realPathOf(program))) return undefined;
 
   if (format !== "ssh") {
-    const hasKey =
-      key || config.isOn("commit.gpgsign") || existsSync(caller.env.GNUPGHOME ?? expandHome("~/.gnupg", caller.env));
+    const hasKey = key || config.isOn("commit.gpgsign") || existsSync(env.GNUPGHOME ?? expandHome("~/.gnupg", env));
     return hasKey ? { format, program, keyNames: key ? [key] : [] } : undefined;
   }
   if (!key || /^(key::|ssh-)/.test(key)) return undefined;
-  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", caller.env)) });
-  return { format, program, keyNames: [resolve(userFolder, expandHome(key, caller.env)), inRealHome] };
+  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", env)) });
+  return { format, program, keyNames: [resolve(userFolder, expandHome(key, env)), inRealHome] };
 }
 
 /** Writes a config file that ignores the worktrees in the user's folder, which `git add -A` would add as submodules. */
-function ignoringWorktrees(
-  { folder, stateFolder, record, runtime: { caller } }: Checkout,
-  config: GitConfig,
-): string | undefined {
+function ignoringWorktrees({ runtime, folder, stateFolder, record }: Checkout, config: GitConfig): string | undefined {
+  const { env } = runtime.caller;
   const source = `${record.repository.gitDir}`;
   const inside = (statOf(source, "worktrees")?.isDirectory() ? namesIn(source, "worktrees") : []).flatMap((name) => {
     const link =
@@ -95,8 +90,8 @@ function ignoringWorktrees(
     return top && top !== folder && isInside(folder, top) ? toBytePath(relative(folder, top)) : [];
   });
   if (inside.length === 0) return undefined;
-  const users = config.get("core.excludesfile") ?? join(caller.env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
-  const rules = users ? readIfThere(resolve(folder, expandHome(users, caller.env))) : "";
+  const users = config.get("core.excludesfile") ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
+  const rules = users ? readIfThere(resolve(folder, expandHome(users, env))) : "";
   const to = join(stateFolder, "commands");
   ensureFile(to, "ignore", withNewline(rules) + excludeRulesFor(inside));
   ensureFile(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));

@@ -20,25 +20,21 @@ interface History {
 /** The newest of the session's commits after `bases` that the branch has taken. */
 export async function findManualMerge(
   checkout: Checkout,
-  { head, bases, start }: History,
+  history: History,
   target: TargetBranch,
 ): Promise<KeptLanding | undefined> {
+  const { head, bases } = history;
   if (bases.includes(target.tip) || bases.includes(head)) return undefined;
   const own = (await commitsUpTo(checkout, [head], bases, "--first-parent", `--max-count=${maxCommits}`)).reverse();
   const found = await Promise.all([
-    findCopied(checkout, own, { bases, start }, target),
+    findCopied(checkout, own, history, target.tip),
     findReworked(checkout, own, target),
   ]);
   return own.flatMap((commit) => found.find((landing) => landing?.commit === commit) ?? [])[0];
 }
 
 /** Finds a commit that was cherry-picked or squashed: the branch has its changes, and all earlier ones. */
-async function findCopied(
-  checkout: Checkout,
-  own: readonly string[],
-  { bases, start }: Omit<History, "head">,
-  { tip }: TargetBranch,
-) {
+async function findCopied(checkout: Checkout, own: readonly string[], { bases, start }: History, tip: string) {
   const onBranch = new Set(await differingPaths(checkout.objects, start, tip));
   const ranges = own.map((commit) => [start, commit] as const);
   const changes = await changesOfEach(checkout.objects, ranges);

@@ -10,11 +10,8 @@ export type TreeRange = readonly [from: string, to: string];
 export type Overlap = ReadonlyMap<BytePath, number>;
 
 /** Returns the overlap of each range with the other. */
-export async function overlapOf(
-  { objects: git }: Checkout,
-  ours: TreeRange,
-  theirs: TreeRange,
-): Promise<[Overlap, Overlap]> {
+export async function overlapOf(checkout: Checkout, ours: TreeRange, theirs: TreeRange): Promise<[Overlap, Overlap]> {
+  const git = checkout.objects;
   const [changes, others] = await Promise.all([treeChanges(git, ...ours), treeChanges(git, ...theirs)]);
   const ofOurs = new Map(changes.map(({ path }) => [path, 0]));
   const ofTheirs = new Map(others.map(({ path }) => [path, 0]));
