@@ -1,6 +1,5 @@
 // Finds a session's secrets in files that are about to leave its sandbox.
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
-import type { Secrets } from "../../core/secrets/masking.ts";
 import { isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Git } from "../git/git.ts";
@@ -30,24 +29,14 @@ export interface Leak {
   readonly reason: string;
 }
 
-export class LeakFinder {
-  readonly #secrets: Secrets;
-  readonly #files: readonly SecretFile[];
-
-  private constructor(secrets: Secrets, files: readonly SecretFile[]) {
-    this.#secrets = secrets;
-    this.#files = files;
-  }
-
-  /** The finder knows the sandbox's latest checkpoint, and all the secret files that it has ever had. */
-  static async of(sandbox: Sandbox): Promise<LeakFinder> {
-    const files = await secretFilesUpTo(sandbox.runtime, sandbox.record.checkpointId);
-    const secrets = (await SecretTracker.of(sandbox)).current();
-    return new LeakFinder(secrets.with([...files.flatMap(secretsInFile), ...files.flatMap(privateKeyIn)]), files);
-  }
+/** The finder knows the sandbox's latest checkpoint, and all the secret files that it has ever had. */
+export async function leakFinder(sandbox: Sandbox) {
+  const files = await secretFilesUpTo(sandbox.runtime, sandbox.record.checkpointId);
+  const tracked = (await SecretTracker.of(sandbox)).current();
+  const secrets = tracked.with([...files.flatMap(secretsInFile), ...files.flatMap(privateKeyIn)]);
 
   /** What the commit `base` has already, anywhere, is no leak. */
-  async find(git: Git, base: string, candidates: AsyncIterable<Candidate>): Promise<Leak[]> {
+  async function find(git: Git, base: string, candidates: AsyncIterable<Candidate>): Promise<Leak[]> {
     const inBase = new Map<string, boolean>();
     const isInBase = async (found: string) => {
       // Git takes no pattern in UTF-16.
@@ -59,9 +48,9 @@ export class LeakFinder {
     const leaks = new Map<BytePath, string>();
     for await (const candidate of candidates) {
       const names = new Set<string>();
-      for (const { name, value } of this.#valuesIn(candidate))
+      for (const { name, value } of valuesIn(candidate))
         if (!names.has(name) && !(await isInBase(value))) names.add(name);
-      const original = candidate.isNew ? originalOf(candidate, this.#files) : undefined;
+      const original = candidate.isNew ? originalOf(candidate, files) : undefined;
       const isCopy = original !== undefined && !(await hasBlob(git, base, candidate.id));
       if ((!isCopy && names.size === 0) || (await isEncrypted(git, candidate.id))) continue;
       const copy = original === candidate.path ? "was a local file" : `a copy of ${toText(original ?? "")}`;
@@ -71,14 +60,13 @@ export class LeakFinder {
   }
 
   /** The variables whose secrets a commit's message holds. */
-  namesIn(message: string): string[] {
-    return [
-      ...new Set(this.#secrets.foundIn(message).flatMap(({ name, value }) => (isSampleValue(value) ? [] : name))),
-    ];
+  function namesIn(message: string): string[] {
+    const found = secrets.foundIn(message).filter(({ value }) => !isSampleValue(value));
+    return [...new Set(found.map(({ name }) => name))];
   }
 
-  #valuesIn({ path, bytes, isNew }: Candidate): Secret[] {
-    const found = this.#secrets.foundIn(bytes);
+  function valuesIn({ path, bytes, isNew }: Candidate): Secret[] {
+    const found = secrets.foundIn(bytes);
     // The file may have been made and committed by one command, and so never have been local in a checkpoint.
     if (isNew && isMeantToBeLocal(path) && bytes.length <= maxSecretFileBytes)
       found.push(...secretsInEnvFile(bytes.toString()));
@@ -87,6 +75,8 @@ export class LeakFinder {
     // Git searches by lines, and each line of a value is found by itself.
     return found.filter(({ value }) => !value.includes("\n") && !isSamples(value));
   }
+
+  return { find, namesIn };
 }
 
 function privateKeyIn({ path, bytes }: SecretFile): Secret[] {

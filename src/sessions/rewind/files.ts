@@ -15,15 +15,14 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 import { processesUsing } from "../../sandbox/system/open-files.ts";
-import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
 import { checkConfirmed } from "./consent.ts";
 import { type CheckoutPlan, type FilesRewind, type FilesRewound, leftAlone, planRewind } from "./plan.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 
-export async function previewRewind(runtime: SandboxRuntime, rewind: FilesRewind) {
-  const objects = await LocalObjects.open(runtime);
+export async function previewRewind(rewind: FilesRewind) {
+  const objects = await LocalObjects.open(rewind.sandbox.runtime);
   return planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects));
 }
 
@@ -31,17 +30,13 @@ export async function previewRewind(runtime: SandboxRuntime, rewind: FilesRewind
  * Throws what `rewindFiles` would refuse, and changes nothing. `mayBeOurs` says that a program which is writing in the
  * folder may be one that the rewind will stop.
  */
-export async function checkFiles(
-  runtime: SandboxRuntime,
-  rewind: FilesRewind,
-  { mayBeOurs }: { mayBeOurs: boolean },
-): Promise<void> {
+export async function checkFiles(rewind: FilesRewind, { mayBeOurs }: { mayBeOurs: boolean }): Promise<void> {
   const { record, folder, hasFolder } = rewind.sandbox;
   const hasWriters =
     hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
   // Nothing else can refuse the rewind of a sandbox's own folder, so it needs no scan.
   if (!record.here && !hasWriters) return;
-  const { plans, result } = await previewRewind(runtime, rewind);
+  const { plans, result } = await previewRewind(rewind);
   if (hasWriters) for (const each of plans) await checkNotInUse(each);
   checkConfirmed(rewind, result.overwrites);
 }
@@ -59,12 +54,9 @@ interface RewindSteps {
   switchThread(tx: Db, leftAt: string): Promise<void>;
 }
 
-export async function rewindFiles(
-  runtime: SandboxRuntime,
-  rewind: FilesRewind,
-  { last, undone, switchThread }: RewindSteps,
-): Promise<FilesRewound> {
-  const { record, folder } = rewind.sandbox;
+export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Promise<FilesRewound> {
+  const { last, undone, switchThread } = steps;
+  const { runtime, record, folder } = rewind.sandbox;
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
   await using lock = await lockSandbox(runtime, record.id);
   await checkAlone(runtime.store.db, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.

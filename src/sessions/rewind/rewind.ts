@@ -57,7 +57,7 @@ export async function rewindSession(
   const hasListeners = listeners !== undefined && listeners.listenersAt("session_before_rewind").length > 0;
   // Refusals come before extensions are asked, and their veto comes before anything is stopped.
   if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, hasListeners });
-  const summary = hasListeners ? await askExtensions(runtime, listeners, stale, planned) : undefined;
+  const summary = hasListeners ? await askExtensions(runtime.store.db, listeners, stale, planned) : undefined;
   // An open run must not be left on a thread that nobody will advance.
   if (!dryRun && isOpen) {
     for (const text of (await runtime.runs.stop(stale, runtime.caller)).cancelled)
@@ -87,8 +87,8 @@ export async function rewindSession(
     const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
     const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
     files = dryRun
-      ? (await previewRewind(runtime, rewind)).result
-      : await rewindFiles(runtime, rewind, { last: destination.last, undone, switchThread });
+      ? (await previewRewind(rewind)).result
+      : await rewindFiles(rewind, { last: destination.last, undone, switchThread });
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   if (lease && summary) {
@@ -133,7 +133,7 @@ async function refuseEarly(
   const target = await loadTarget(session, sandbox, checkpointId);
   const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
   const mayBeOurs = isHeld || hasCommands(sandbox);
-  await checkFiles(runtime, { session, sandbox, target, ...consent, hasCutOffCall }, { mayBeOurs });
+  await checkFiles({ session, sandbox, target, ...consent, hasCutOffCall }, { mayBeOurs });
 }
 
 async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
@@ -151,13 +151,7 @@ async function wasCutOff({ store: { db } }: Pick<Runtime, "store">, { threadId }
 }
 
 /** Returns the summary that an extension wants the model to have. */
-async function askExtensions(
-  runtime: Pick<Runtime, "store">,
-  listeners: Listeners,
-  session: SessionRecord,
-  { last, threadId }: Destination,
-) {
-  const { db } = runtime.store;
+async function askExtensions(db: Db, listeners: Listeners, session: SessionRecord, { last, threadId }: Destination) {
   const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
   const entries = (await readEntries(db, session.threadId)).filter(({ id }) => !kept.has(id));
   const { cancelled, summary } = await checkVeto(listeners, "session_before_rewind", {

@@ -8,7 +8,7 @@ import { readObjects } from "../../sandbox/git/objects.ts";
 import { isFileMode, versionsIn } from "../../sandbox/git/trees.ts";
 import { changedContents, gainsOf } from "../../sandbox/merging/changed-contents.ts";
 import { plaintextAmong } from "../../sandbox/merging/plaintext.ts";
-import { type Candidate, type Leak, LeakFinder } from "../../sandbox/secrets/leaks.ts";
+import { type Candidate, type Leak, leakFinder } from "../../sandbox/secrets/leaks.ts";
 import type { Owner } from "./owner.ts";
 import type { CheckedWork } from "./saved-work.ts";
 
@@ -27,7 +27,7 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
       yield { path, bytes, id, isNew: status === "A" };
     }
   }
-  const leaks = await (await LeakFinder.of(sandbox)).find(checkout.objects, start.commit, candidates());
+  const leaks = await (await leakFinder(sandbox)).find(checkout.objects, start.commit, candidates());
   const where = phrase`In ${action("path", sessionName)}`;
   if (leaks.length > 0) {
     const hint = phrase`${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, use ${option("allowSecrets")}.`;
@@ -70,7 +70,7 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
     for await (const [{ id, path }, bytes] of readObjects(git, blobs, ({ id }) => id))
       yield { id, path, bytes, isNew: !inBase.has(path) };
   }
-  const finder = await LeakFinder.of(sandbox);
+  const finder = await leakFinder(sandbox);
   const leaks = await finder.find(git, start.commit, candidates());
   for (const path of await plaintextAmong(checkout, work.files, work.tree, blobs))
     leaks.push({ path, reason: "not encrypted" });

@@ -2,7 +2,7 @@ import { newId } from "../../core/ids.ts";
 import type { InboxRow, Input } from "../../core/inbox.ts";
 import { inputTopic, markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
-import { updateRows } from "../db/rows.ts";
+import { addRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export async function addToInbox(
@@ -12,10 +12,8 @@ export async function addToInbox(
   input: Input,
   entryId = newId(),
 ): Promise<InboxRow> {
-  await db
-    .insertInto("inbox")
-    .values({ session_id: sessionId, entry_id: entryId, run_id: runId, payload: JSON.stringify(input) })
-    .execute();
+  const payload = JSON.stringify(input);
+  await addRow(db, "inbox", { session_id: sessionId, entry_id: entryId, run_id: runId, payload });
   markChanged(db, inputTopic(sessionId));
   markChanged(db, sessionTopic(sessionId));
   return { entryId, runId, input };
@@ -33,11 +31,8 @@ export async function readInbox(db: Db, sessionId: string): Promise<InboxRow[]> 
 
 /** False if the row has been taken already. */
 export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
-  const taken = await db
-    .deleteFrom("inbox")
-    .where("entry_id", "=", row.entryId)
-    .returning("session_id")
-    .executeTakeFirst();
+  const query = db.deleteFrom("inbox").where("entry_id", "=", row.entryId);
+  const taken = await query.returning("session_id").executeTakeFirst();
   if (taken) markChanged(db, sessionTopic(taken.session_id));
   return Boolean(taken);
 }
