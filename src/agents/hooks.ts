@@ -17,7 +17,7 @@ export interface ToolHookContext extends HookContext {
 export type ExitReason = "completed" | "cancelled" | "failed" | "max_turns" | "max_cost";
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a function with no `return` must fit, and its type says `void`
-type Hook<Event, Answer = unknown> = (event: Event) => Answer | void | Promise<Answer | void>;
+export type Hook<Event, Answer = unknown> = (event: Event) => Answer | void | Promise<Answer | void>;
 
 /** Code that runs at fixed points of a run. Each is awaited, and one that throws fails the run. */
 export interface Hooks {

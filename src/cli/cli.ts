@@ -23,9 +23,7 @@ export class Cli implements AsyncDisposable {
     try {
       return { env: process.env, cwd: process.cwd(), notify: (text) => this.notice(text) };
     } catch (cause) {
-      throw badInput("The current folder no longer exists.", "Change to one that does.", {
-        cause,
-      });
+      throw badInput("The current folder no longer exists.", "Change to one that does.", { cause });
     }
   }
 

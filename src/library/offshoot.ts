@@ -280,9 +280,7 @@ function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unk
   try {
     return JSON.parse(JSON.stringify(metadata));
   } catch (cause) {
-    throw badInput("metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", {
-      cause,
-    });
+    throw badInput("metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", { cause });
   }
 }
 

@@ -1,5 +1,6 @@
 // An agent's hooks are listeners under other names.
-import type { HookContext, Hooks } from "../../agents/hooks.ts";
+
+import type { Hook, HookContext, Hooks } from "../../agents/hooks.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import type { Journal } from "../journal.ts";
@@ -9,59 +10,52 @@ import type { AboutCall, PointName } from "./points.ts";
 export type HookListeners = { readonly [Name in PointName]?: Listener<Name> };
 
 export function hookListeners(hooks: Hooks, journal: Journal): HookListeners {
-  async function call<Details, Answer>(
+  /** Without `answerOf` the hook only observes. */
+  function listener<Event, Details, Given, Answer = never>(
     name: keyof Hooks,
-    hook: (event: HookContext & Details) => Answer | Promise<Answer>,
-    details: Details,
-    signal = new AbortController().signal,
-  ): Promise<Answer> {
-    const { id: sessionId, threadId, settings } = journal.session;
-    const event = {
-      ...details,
-      sessionId,
-      threadId,
-      agentName: settings.agent.name,
-      metadata: settings.metadata ?? {},
+    hook: Hook<HookContext & Details, Given> | undefined,
+    detailsOf: (event: Event) => Details,
+    answerOf?: (given: Given) => Answer,
+  ) {
+    if (!hook) return undefined;
+    return async (event: Event, signal = new AbortController().signal) => {
+      const { id: sessionId, threadId, settings } = journal.session;
+      const context = { sessionId, threadId, agentName: settings.agent.name, metadata: settings.metadata ?? {} };
+      const details = { ...detailsOf(event), ...context };
+      const given = await withStopGrace(signal, () => hook(details)).catch((cause: unknown) => {
+        const hint = "Fix the hook, then send another prompt.";
+        throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });
+      });
+      return given ? answerOf?.(given) : undefined;
     };
-    try {
-      return await withStopGrace(signal, () => hook(event));
-    } catch (cause) {
-      const hint = "Fix the hook, then send another prompt.";
-      throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });
-    }
   }
-  const watch = <Details>(
-    name: keyof Hooks,
-    hook: (event: HookContext & Details) => unknown,
-    details: Details,
-    signal?: AbortSignal,
-  ) => call(name, hook, details, signal).then(() => undefined);
   const about = ({ toolCallId: id, toolName: name, input: args }: AboutCall) => ({
     toolCall: { id, name, args },
     turn: journal.state.run?.turns ?? 0,
   });
 
-  const { onSessionStart, onSessionEnd, onTurnComplete, onPreToolUse, onPostToolUse, onPostToolUseFailure } = hooks;
   return {
-    agent_start: onSessionStart && ((_, signal) => watch("onSessionStart", onSessionStart, {}, signal)),
-    agent_end: onSessionEnd && ((event, signal) => watch("onSessionEnd", onSessionEnd, event, signal)),
-    turn_end:
-      onTurnComplete &&
-      (({ turn, toolCallCount, usage }, signal) =>
-        watch("onTurnComplete", onTurnComplete, { turn, toolCallCount, usage }, signal)),
-    tool_call:
-      onPreToolUse &&
-      (async (event, signal) => {
-        const answer = await call("onPreToolUse", onPreToolUse, about(event), signal);
-        return answer ? { block: answer.skip, input: answer.modifiedArgs } : undefined;
-      }),
-    tool_returned:
-      onPostToolUse &&
-      (({ result, durationMs, ...event }, signal) =>
-        watch("onPostToolUse", onPostToolUse, { ...about(event), result, durationMs }, signal)),
-    tool_threw:
-      onPostToolUseFailure &&
-      (async ({ error, ...event }, signal) =>
-        (await call("onPostToolUseFailure", onPostToolUseFailure, { ...about(event), error }, signal)) ?? undefined),
+    agent_start: listener("onSessionStart", hooks.onSessionStart, () => ({})),
+    agent_end: listener("onSessionEnd", hooks.onSessionEnd, (event) => event),
+    turn_end: listener("onTurnComplete", hooks.onTurnComplete, ({ turn, toolCallCount, usage }) => ({
+      turn,
+      toolCallCount,
+      usage,
+    })),
+    tool_call: listener("onPreToolUse", hooks.onPreToolUse, about, (given) => ({
+      block: given.skip,
+      input: given.modifiedArgs,
+    })),
+    tool_returned: listener("onPostToolUse", hooks.onPostToolUse, ({ result, durationMs, ...call }) => ({
+      ...about(call),
+      result,
+      durationMs,
+    })),
+    tool_threw: listener(
+      "onPostToolUseFailure",
+      hooks.onPostToolUseFailure,
+      ({ error, ...call }) => ({ ...about(call), error }),
+      (given) => given,
+    ),
   };
 }

@@ -1,6 +1,7 @@
 // A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
 // The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
 
+import { onAbort } from "../../../core/async/abort.ts";
 import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
@@ -67,14 +68,11 @@ export class Slices {
   /** Releases each session after its present step; or in the middle of that, once `cutShort` is aborted. */
   async drain(cutShort: AbortSignal): Promise<void> {
     this.#isDraining = true;
-    const letGo = () => {
-      for (const holding of this.#held.values()) holding.letGo();
-    };
     for (const holding of this.#held.values()) holding.drain();
-    if (cutShort.aborted) letGo();
-    cutShort.addEventListener("abort", letGo);
+    using _ = onAbort(cutShort, () => {
+      for (const holding of this.#held.values()) holding.release();
+    });
     while (this.#held.size > 0) await Promise.all([...this.#held.values()].map(({ done }) => done));
-    cutShort.removeEventListener("abort", letGo);
   }
 }
 
@@ -89,7 +87,7 @@ class HeldRun {
   readonly #sessionId: string;
   readonly #owner: Owner;
   readonly #draining = new AbortController();
-  readonly #letGo = new AbortController();
+  readonly #releasing = new AbortController();
   #slice: { steps: number; resolve(outcome: Outcome | Promise<Outcome>): void } | undefined;
   #onGrant = () => {};
   #subagents = 0;
@@ -124,8 +122,8 @@ class HeldRun {
     this.#onGrant();
   }
 
-  letGo(): void {
-    this.#letGo.abort(new LeaseReleased());
+  release(): void {
+    this.#releasing.abort(new LeaseReleased());
     this.drain();
   }
 
@@ -183,10 +181,10 @@ class HeldRun {
       published.emit({ type: "notice", text });
     };
     // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
-    const check = async () => (await lease.isCurrent()) || this.letGo();
+    const check = async () => (await lease.isCurrent()) || this.release();
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
-      const options = { onEvent: published.emit, mayTake: this.#mayTake, releaseSignal: this.#letGo.signal };
+      const options = { onEvent: published.emit, mayTake: this.#mayTake, releaseSignal: this.#releasing.signal };
       await advance(withCaller(this.#runtime, { notify, progress: notify }), session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);

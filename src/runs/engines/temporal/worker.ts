@@ -83,9 +83,7 @@ export async function runWorker(
     await connection.close().catch(() => {});
     if (cause instanceof OffshootError) throw cause;
     const message = `Temporal refused the worker: ${causeOf(cause)}.`;
-    throw unsupported(message, "Check OFFSHOOT_TEMPORAL_NAMESPACE, and the key or certificate.", {
-      cause,
-    });
+    throw unsupported(message, "Check OFFSHOOT_TEMPORAL_NAMESPACE, and the key or certificate.", { cause });
   }
 
   engine.slices = slices;
@@ -136,9 +134,7 @@ async function connect(
     return await sdk.NativeConnection.connect(connection);
   } catch (cause) {
     const hint = "Check that the server is running, and OFFSHOOT_TEMPORAL_ADDRESS and OFFSHOOT_TEMPORAL_TLS.";
-    throw unsupported(`Cannot connect to Temporal at ${connection.address}: ${causeOf(cause)}.`, hint, {
-      cause,
-    });
+    throw unsupported(`Cannot connect to Temporal at ${connection.address}: ${causeOf(cause)}.`, hint, { cause });
   }
 }
 
