@@ -3,43 +3,43 @@ import { clip } from "./text/text.ts";
 
 /** Every way that Offshoot says no, and how each surface reports it. */
 const codes = {
-  bad_input: { exit: 2 },
-  not_found: { exit: 2 },
-  not_a_repository: { exit: 2 },
+  bad_input: { exit: 2, http: 400 },
+  not_found: { exit: 2, http: 404 },
+  not_a_repository: { exit: 2, http: 400 },
   /** The model cannot be used as configured: no key, or an unknown provider. */
-  model_unavailable: { exit: 2 },
+  model_unavailable: { exit: 2, http: 400 },
   /** The provider refused the request, or kept failing. */
-  model_failed: { exit: 1 },
-  context_too_long: { exit: 1 },
+  model_failed: { exit: 1, http: 502 },
+  context_too_long: { exit: 1, http: 409 },
   /** Another live process holds the session or its folder. */
-  busy: { exit: 1 },
-  lease_lost: { exit: 1 },
-  conflict: { exit: 1 },
+  busy: { exit: 1, http: 409 },
+  lease_lost: { exit: 1, http: 409 },
+  conflict: { exit: 1, http: 409 },
   /** Continuing would lose work, or pass a stated limit. */
-  refused: { exit: 1 },
+  refused: { exit: 1, http: 409 },
   /** The work that would be committed holds a secret, or the mask of one. */
-  secret_found: { exit: 1 },
-  git_failed: { exit: 1 },
+  secret_found: { exit: 1, http: 409 },
+  git_failed: { exit: 1, http: 409 },
   /** Something that Offshoot needs is missing from this machine, or is too old. */
-  unsupported: { exit: 1 },
-  store_too_new: { exit: 1 },
-  store_failed: { exit: 1 },
-  disk_full: { exit: 1 },
-  crash_loop: { exit: 1 },
+  unsupported: { exit: 1, http: 409 },
+  store_too_new: { exit: 1, http: 500 },
+  store_failed: { exit: 1, http: 500 },
+  disk_full: { exit: 1, http: 507 },
+  crash_loop: { exit: 1, http: 409 },
   /** The session's agent is defined in code that this process does not have. */
-  agent_unavailable: { exit: 1 },
-  hook_failed: { exit: 1 },
+  agent_unavailable: { exit: 1, http: 409 },
+  hook_failed: { exit: 1, http: 500 },
   /** An extension could not be loaded. */
-  extension_invalid: { exit: 2 },
+  extension_invalid: { exit: 2, http: 409 },
   /** An extension's handler threw. */
-  extension_failed: { exit: 1 },
+  extension_failed: { exit: 1, http: 500 },
   /** An extension said no. */
-  cancelled: { exit: 1 },
+  cancelled: { exit: 1, http: 409 },
   /** An extension used what it was given for a session that has since been replaced. */
-  stale_context: { exit: 1 },
+  stale_context: { exit: 1, http: 500 },
   /** The library was used after `close`. */
-  closed: { exit: 1 },
-  internal: { exit: 1 },
+  closed: { exit: 1, http: 503 },
+  internal: { exit: 1, http: 500 },
 } as const;
 
 export type ErrorCode = keyof typeof codes;
@@ -113,6 +113,7 @@ export function failureFor(reader: Reader, failure: Failure): Failure {
 export const isErrorCode = (text: string): text is ErrorCode => Object.hasOwn(codes, text);
 
 export const exitCodeOf = (failure: Failure): number => codes[failure.code].exit;
+export const httpStatusOf = (code: ErrorCode) => codes[code].http;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 

@@ -1,4 +1,4 @@
-import { type ErrorCode, errorOf, failureFor, OffshootError, toFailure } from "../../core/errors.ts";
+import { errorOf, failureFor, httpStatusOf, OffshootError, toFailure } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";
 import { UnmergedWorkError } from "../../sessions/removal/consent.ts";
 import type { ErrorReply } from "./wire.ts";
@@ -20,34 +20,6 @@ const codes = {
 
 type Status = keyof typeof codes;
 
-const statuses: Record<ErrorCode, Status> = {
-  bad_input: 400,
-  not_a_repository: 400,
-  model_unavailable: 400,
-  not_found: 404,
-  busy: 409,
-  lease_lost: 409,
-  conflict: 409,
-  refused: 409,
-  secret_found: 409,
-  cancelled: 409,
-  unsupported: 409,
-  git_failed: 409,
-  crash_loop: 409,
-  context_too_long: 409,
-  agent_unavailable: 409,
-  extension_invalid: 409,
-  extension_failed: 500,
-  hook_failed: 500,
-  stale_context: 500,
-  store_too_new: 500,
-  store_failed: 500,
-  internal: 500,
-  model_failed: 502,
-  closed: 503,
-  disk_full: 507,
-};
-
 /** A refusal for which HTTP has a status of its own. */
 export class HttpError extends OffshootError {
   readonly status: Status;
@@ -64,7 +36,7 @@ export function errorReply(error: unknown, reader: Reader = {}): ErrorReply & { 
     return { status, error: { code: codes[status], message, hint } };
   }
   const { code: reason, message, hint } = failureFor(reader, toFailure(error));
-  const status = statuses[reason];
+  const status = httpStatusOf(reason);
   const unmerged = error instanceof UnmergedWorkError ? error.unmerged.map(({ owner: _, ...item }) => item) : undefined;
   return { status, error: { code: codes[status], message, hint, reason, ...(unmerged && { unmerged }) } };
 }
