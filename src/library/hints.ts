@@ -1,4 +1,4 @@
-import { asCommands, type Wording } from "../core/hints/actions.ts";
+import { asFields, type Wording } from "../core/hints/actions.ts";
 
 const quoted = (text: string) => JSON.stringify(text);
 
@@ -40,30 +40,10 @@ export const libraryWording: Wording = {
   previewGc: "offshoot.gc({ dryRun: true })",
   trust: "offshoot.trust(repo)",
   startWorker: "startWorker()",
-  here: "{ here: true }",
-  base: "{ base }",
-  withChanges: "{ withChanges: true }",
-  model: "{ model }",
-  agent: "{ agent }",
-  network: "{ network: true }",
-  maxTurns: "{ maxTurns }",
-  maxCost: "{ maxCostUsd }",
-  steer: "session.steer()",
-  at: "{ at }",
-  before: "{ before }",
-  force: "{ force: true }",
-  overwrite: "a dry run's overwrites as { confirmed }",
-  undo: "{ undo: true }",
-  message: "{ message }",
-  squash: "{ squash: true }",
-  noCommit: "{ commit: false }",
-  noVerify: "{ verify: false }",
-  allowMarkers: "{ allowMarkers: true }",
-  allowSecrets: "{ allowSecrets: true }",
-  from: "{ from }",
-  check: '{ check: "npm test" }',
-  markdown: '{ format: "markdown" }',
-  keepSecrets: "{ keepSecrets: true }",
   // `offshoot.listAgents()` leaves out the broken files, which are what a hint sends its reader to see.
-  ...asCommands("listAgents", "noExtension", "attach", "dir"),
-};
+  listAgents: null,
+
+  ...asFields((field) => `{ ${field} }`),
+  steer: "session.steer()",
+  overwrite: "a dry run's overwrites as { confirmed }",
+} satisfies Required<Wording>;

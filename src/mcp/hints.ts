@@ -1,4 +1,4 @@
-import { asCommands, type Wording } from "../core/hints/actions.ts";
+import type { Wording } from "../core/hints/actions.ts";
 
 /** Next steps as tools. Most act only on the session that the server is on, which is `current`. */
 export function mcpWording(current?: string): Wording {
@@ -17,11 +17,6 @@ export function mcpWording(current?: string): Wording {
     message: "the commit tool",
     dir: "'--dir FOLDER'",
     // The merge tool is there only if the user has allowed it, and is never an agent's own choice.
-    ...asCommands("merge", "start", "prompt", "resume", "resumeRace", "stop", "approve", "deny", "answer", "compact"),
-    ...asCommands("forkAndPrompt", "resolve", "forceArchive", "remove", "forceRemove", "undoRemove", "gc", "previewGc"),
-    ...asCommands("listTasks", "startTask", "undoRemoveTask", "import", "listTranscripts", "export", "listAgents"),
-    ...asCommands("trust", "startWorker", "here", "base", "withChanges", "model", "agent", "network", "noExtension"),
-    ...asCommands("maxTurns", "maxCost", "steer", "at", "before", "force", "overwrite", "undo", "squash", "noCommit"),
-    ...asCommands("noVerify", "allowMarkers", "allowSecrets", "from", "check", "markdown", "keepSecrets", "attach"),
+    merge: null,
   };
 }

@@ -1,4 +1,4 @@
-import { asCommands, type Wording } from "../../core/hints/actions.ts";
+import type { Wording } from "../../core/hints/actions.ts";
 
 /** Next steps as slash commands, which act on the `current` session, and as the flags that the chat starts with. */
 export function chatWording(current: () => string | undefined): Wording {
@@ -20,11 +20,5 @@ export function chatWording(current: () => string | undefined): Wording {
     withChanges: "--with-changes",
     agent: "--agent",
     network: "--network",
-    ...asCommands("resume", "resumeRace", "stop", "approve", "deny", "answer", "forkAndPrompt", "listAll", "show"),
-    ...asCommands("path", "exec", "commit", "sync", "resolve", "forceArchive", "remove", "forceRemove", "undoRemove"),
-    ...asCommands("listTasks", "startTask", "undoRemoveTask", "import", "listTranscripts", "export", "gc", "previewGc"),
-    ...asCommands("listAgents", "trust", "startWorker", "noExtension", "maxTurns", "maxCost", "steer", "at", "before"),
-    ...asCommands("force", "overwrite", "squash", "noCommit", "noVerify", "allowMarkers", "allowSecrets", "from"),
-    ...asCommands("check", "markdown", "keepSecrets", "attach", "dir"),
   };
 }

@@ -1,4 +1,4 @@
-// Every next step that a hint can name. Each surface words all of them, in a `Wording` of its own.
+// Every next step that a hint can name. Each surface words them in a `Wording` of its own.
 
 /** What follows `offshoot` in each action's command. A value that is empty is not known, and is left out. */
 export const commands = {
@@ -41,46 +41,55 @@ export const commands = {
   startWorker: () => ["worker"],
 };
 
-/** Each option's flag, after a command that takes it. */
+/** Each option's flag, a command that takes that flag, and the field that a program passes instead. */
 export const flags = {
-  here: ["run", "--here"],
-  base: ["run", "--base"],
-  withChanges: ["run", "--with-changes"],
-  model: ["run", "--model"],
-  agent: ["run", "--agent"],
-  network: ["run", "--network"],
-  noExtension: ["run", "--no-extension"],
-  maxTurns: ["run", "--max-turns"],
-  maxCost: ["run", "--max-cost"],
-  attach: ["run", "--attach"],
-  steer: ["run", "--steer"],
-  at: ["fork", "--at"],
-  before: ["fork", "--before"],
-  force: ["rewind", "--force"],
-  overwrite: ["rewind", "--force"],
-  undo: ["rewind", "--undo"],
-  message: ["merge", "-m"],
-  squash: ["merge", "--squash"],
-  noCommit: ["merge", "--no-commit"],
-  noVerify: ["merge", "--no-verify"],
-  allowMarkers: ["merge", "--allow-markers"],
-  allowSecrets: ["merge", "--allow-secrets"],
-  from: ["race", "--from SESSION"],
-  check: ["race", '--check "npm test"'],
-  markdown: ["export", "--format markdown"],
-  keepSecrets: ["export", "--keep-secrets"],
-  dir: ["mcp", "--dir FOLDER"],
-} as const;
+  here: { command: "run", flag: "--here", field: "here: true" },
+  base: { command: "run", flag: "--base", field: "base" },
+  withChanges: { command: "run", flag: "--with-changes", field: "withChanges: true" },
+  model: { command: "run", flag: "--model", field: "model" },
+  agent: { command: "run", flag: "--agent", field: "agent" },
+  network: { command: "run", flag: "--network", field: "network: true" },
+  noExtension: { command: "run", flag: "--no-extension" },
+  maxTurns: { command: "run", flag: "--max-turns", field: "maxTurns" },
+  maxCost: { command: "run", flag: "--max-cost", field: "maxCostUsd" },
+  attach: { command: "run", flag: "--attach" },
+  steer: { command: "run", flag: "--steer", field: "steer: true" },
+  at: { command: "fork", flag: "--at", field: "at" },
+  before: { command: "fork", flag: "--before", field: "before" },
+  force: { command: "rewind", flag: "--force", field: "force: true" },
+  overwrite: { command: "rewind", flag: "--force" },
+  undo: { command: "rewind", flag: "--undo", field: "undo: true" },
+  message: { command: "merge", flag: "-m", field: "message" },
+  squash: { command: "merge", flag: "--squash", field: "squash: true" },
+  noCommit: { command: "merge", flag: "--no-commit", field: "commit: false" },
+  noVerify: { command: "merge", flag: "--no-verify", field: "verify: false" },
+  allowMarkers: { command: "merge", flag: "--allow-markers", field: "allowMarkers: true" },
+  allowSecrets: { command: "merge", flag: "--allow-secrets", field: "allowSecrets: true" },
+  from: { command: "race", flag: "--from SESSION", field: "from" },
+  check: { command: "race", flag: '--check "npm test"', field: 'check: "npm test"' },
+  markdown: { command: "export", flag: "--format markdown", field: 'format: "markdown"' },
+  keepSecrets: { command: "export", flag: "--keep-secrets", field: "keepSecrets: true" },
+  dir: { command: "mcp", flag: "--dir FOLDER" },
+};
 
 export type ActionName = keyof typeof commands;
 export type OptionName = keyof typeof flags;
 export type ValuesOf<Name extends ActionName> = Parameters<(typeof commands)[Name]>;
 
-/** How one surface names each action and option. Null means that it has no way of its own, so it gets the command. */
+/**
+ * How one surface names actions and options. Where it has null or nothing, the reader gets the command. A surface that
+ * can do most things is `Required<Wording>`, so that a new action is a type error until it has been given words.
+ */
 export type Wording = {
-  readonly [Name in ActionName]: string | null | ((...values: ValuesOf<Name>) => string | null);
-} & Readonly<Record<OptionName, string | null>>;
+  readonly [Name in ActionName]?: string | null | ((...values: ValuesOf<Name>) => string | null);
+} & { readonly [Name in OptionName]?: string | null };
 
 /** The part of a `Wording` for what a surface cannot do itself. */
 export const asCommands = <Name extends keyof Wording>(...names: Name[]) =>
   Object.fromEntries(names.map((name) => [name, null])) as Record<Name, null>;
+
+/** The options of a `Wording` for programs, each as `word` writes its field. */
+export const asFields = (word: (field: string) => string) =>
+  Object.fromEntries(
+    Object.entries(flags).map(([name, option]) => [name, "field" in option ? word(option.field) : null]),
+  ) as Record<OptionName, string | null>;

@@ -22,9 +22,8 @@ export class Phrase {
       if (typeof part === "string") return text + part;
       const own = wording && ownWords(part, wording);
       if (own) return text + own;
-      if ("option" in part && !wording) return text + flags[part.option][1];
-      const words = "option" in part ? flags[part.option] : call(commands[part.do], part.with);
-      const command = ["offshoot", ...words].filter(Boolean).join(" ");
+      if ("option" in part && !wording) return text + flags[part.option].flag;
+      const command = ["offshoot", ...commandWords(part)].filter(Boolean).join(" ");
       // A command after a colon ends its sentence, and is easier to copy without quotes.
       return text + (text.endsWith(": ") ? command : `'${command}'`);
     }, "");
@@ -35,7 +34,10 @@ export class Phrase {
   }
 }
 
-function ownWords(part: Exclude<Part, string>, wording: Wording): string | null {
+const commandWords = (part: Exclude<Part, string>) =>
+  "option" in part ? [flags[part.option].command, flags[part.option].flag] : call(commands[part.do], part.with);
+
+function ownWords(part: Exclude<Part, string>, wording: Wording) {
   if ("option" in part) return wording[part.option];
   const words = wording[part.do];
   return typeof words === "function" ? call<string | null>(words, part.with) : words;

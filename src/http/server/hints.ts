@@ -1,4 +1,5 @@
-import { asCommands, type Wording } from "../../core/hints/actions.ts";
+import { asCommands, asFields, type Wording } from "../../core/hints/actions.ts";
+import { snakeCase } from "../routing/snake.ts";
 
 const pathOf = (kind: string, id?: string) => `/v1/${kind}/${id ? encodeURIComponent(id) : "{id}"}`;
 const post = (session: string | undefined, rest: string, body?: object | "") =>
@@ -13,7 +14,8 @@ const terminalOnly = {
 };
 
 /** Next steps as routes and the fields of their bodies. */
-export const apiWording: Wording = {
+export const apiWording: Required<Wording> = {
+  ...asFields((field) => field.replace(/^\w+/, (key) => `"${snakeCase(key)}"`)),
   ...terminalOnly,
   start: "POST /v1/sessions",
   prompt: (session, content = "…") => post(session, "events", { type: "message", data: { content } }),
@@ -40,30 +42,14 @@ export const apiWording: Wording = {
   listTasks: "GET /v1/tasks",
   startTask: (task) => `POST ${pathOf("tasks", task)}/sessions`,
   undoRemoveTask: (task) => `POST ${pathOf("tasks", task)}/undelete`,
-  base: '"base"',
-  withChanges: '"with_changes": true',
   model: '"model_override" ("model" for a task or a race)',
   agent: '"agent_id"',
-  maxTurns: '"max_turns"',
-  maxCost: '"max_cost_usd"',
-  steer: '"steer": true',
-  at: '"at"',
-  before: '"before"',
-  force: '"force": true',
   overwrite: `a dry run's overwrites as "confirmed"`,
-  undo: '"undo": true',
-  message: '"message"',
-  squash: '"squash": true',
-  noCommit: '"commit": false',
-  noVerify: '"verify": false',
-  allowMarkers: '"allow_markers": true',
-  allowSecrets: '"allow_secrets": true',
   from: '"session_id"',
-  check: '"check": "npm test"',
 };
 
 /** Next steps as the board's controls. The server words them, because warnings and failures reach the board as text. */
-export const boardWording: Wording = {
+export const boardWording: Required<Wording> = {
   ...terminalOnly,
   // The board offers Undo only just after a deletion.
   ...asCommands("undoRemove", "undoRemoveTask", "compact", "base", "withChanges", "maxTurns", "maxCost"),
