@@ -1,20 +1,18 @@
 import { z } from "zod";
-import { Name, Time, Warnings } from "../routing/wire.ts";
+import { component, Name, Time, Warnings } from "../routing/wire.ts";
 
 /** Chooses an agent. `NAME@SESSION`, the `agent_id` of a fork that named its source's agent, chooses `NAME`. */
 export const AgentId = Name.overwrite((id) => id.replace(/(?<=.)@[0-9a-f]{20}$/, ""));
 
-export const Agent = z
-  .object({
-    id: z.string(),
-    object: z.literal("agent"),
-    name: z.string(),
-    description: z.string(),
-    model: z.string().nullable(),
-    version: z.int(),
-    created_at: Time,
-    updated_at: Time,
-    warnings: Warnings.optional(),
-  })
-  .meta({ id: "Agent" });
+export const Agent = component("Agent", {
+  id: z.string(),
+  object: z.literal("agent"),
+  name: z.string(),
+  description: z.string(),
+  model: z.string().nullable(),
+  version: z.int(),
+  created_at: Time,
+  updated_at: Time,
+  warnings: Warnings.optional(),
+});
 export type Agent = z.output<typeof Agent>;

@@ -1,7 +1,7 @@
 // The shapes of omnigent's protocol. An item is an entry or part of one, a response is a run, and an elicitation is a
 // question.
 import { z } from "zod";
-import { Failure, frame, Heartbeat, Name, Time } from "../routing/wire.ts";
+import { component, Failure, frame, frames, Name, Time } from "../routing/wire.ts";
 
 export const Content = z
   .union([
@@ -61,20 +61,18 @@ export type FlatItem = z.output<typeof FlatItem>;
 
 export const SessionStatus = z.enum(["idle", "running", "waiting", "failed"]);
 
-export const Elicitation = z
-  .object({
-    type: z.literal("response.elicitation_request"),
-    elicitation_id: z.string().describe("The id of the question's entry."),
-    method: z.literal("elicitation/create"),
-    params: z.object({
-      mode: z.literal("form"),
-      message: z.string(),
-      requestedSchema: z.record(z.string(), z.unknown()).optional(),
-    }),
-    wants: z.enum(["approval", "answer"]),
-    tool: z.string(),
-  })
-  .meta({ id: "Elicitation" });
+export const Elicitation = component("Elicitation", {
+  type: z.literal("response.elicitation_request"),
+  elicitation_id: z.string().describe("The id of the question's entry."),
+  method: z.literal("elicitation/create"),
+  params: z.object({
+    mode: z.literal("form"),
+    message: z.string(),
+    requestedSchema: z.record(z.string(), z.unknown()).optional(),
+  }),
+  wants: z.enum(["approval", "answer"]),
+  tool: z.string(),
+});
 export type Elicitation = z.output<typeof Elicitation>;
 
 const ClientTool = z.object({
@@ -115,37 +113,34 @@ export type SessionEvent = z.output<typeof SessionEvent>;
 
 const delta = z.string();
 
-export const ItemFrame = z
-  .discriminatedUnion("type", [
-    Heartbeat,
-    frame("session.status", { conversation_id: z.string(), status: SessionStatus }),
-    frame("session.input.consumed", {
-      data: z.object({ item_id: z.string(), type: z.string(), data: z.record(z.string(), z.unknown()) }),
+export const ItemFrame = frames("ItemFrame", [
+  frame("session.status", { conversation_id: z.string(), status: SessionStatus }),
+  frame("session.input.consumed", {
+    data: z.object({ item_id: z.string(), type: z.string(), data: z.record(z.string(), z.unknown()) }),
+  }),
+  frame("session.interrupted", { data: z.object({ requested_at: Time }) }),
+  frame("session.rewound", { seq: z.int() }),
+  frame(["response.created", "response.in_progress", "response.completed", "response.failed", "response.cancelled"], {
+    response: z.object({
+      id: z.string(),
+      status: z.enum(["in_progress", "completed", "failed", "cancelled"]),
+      model: z.string(),
+      created_at: Time,
+      error: Failure.optional(),
     }),
-    frame("session.interrupted", { data: z.object({ requested_at: Time }) }),
-    frame("session.rewound", { seq: z.int() }),
-    frame(["response.created", "response.in_progress", "response.completed", "response.failed", "response.cancelled"], {
-      response: z.object({
-        id: z.string(),
-        status: z.enum(["in_progress", "completed", "failed", "cancelled"]),
-        model: z.string(),
-        created_at: Time,
-        error: Failure.optional(),
-      }),
-    }),
-    frame(["response.output_text.delta", "response.reasoning_text.delta"], { delta }),
-    frame("response.output_item.done", { item: FlatItem }),
-    frame("response.function_call_output.delta", { call_id: z.string(), delta }),
-    frame("response.error", { source: z.string(), error: Failure }),
-    frame("response.retry", {
-      source: z.string(),
-      error: Failure,
-      attempt: z.int(),
-      max_attempts: z.int(),
-      delay_seconds: z.number(),
-    }),
-    Elicitation,
-    frame("response.elicitation_resolved", { elicitation_id: z.string() }),
-  ])
-  .meta({ id: "ItemFrame" });
+  }),
+  frame(["response.output_text.delta", "response.reasoning_text.delta"], { delta }),
+  frame("response.output_item.done", { item: FlatItem }),
+  frame("response.function_call_output.delta", { call_id: z.string(), delta }),
+  frame("response.error", { source: z.string(), error: Failure }),
+  frame("response.retry", {
+    source: z.string(),
+    error: Failure,
+    attempt: z.int(),
+    max_attempts: z.int(),
+    delay_seconds: z.number(),
+  }),
+  Elicitation,
+  frame("response.elicitation_resolved", { elicitation_id: z.string() }),
+]);
 export type ItemFrame = z.output<typeof ItemFrame>;

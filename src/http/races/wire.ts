@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AgentId } from "../agents/wire.ts";
-import { Failure, Name, pageQuery, Ref, Time, Warnings } from "../routing/wire.ts";
+import { component, Failure, Name, pageQuery, Ref, Time, Warnings } from "../routing/wire.ts";
 import { Session } from "../sessions/wire/sessions.ts";
 import { Merge } from "../sessions/wire/work.ts";
 
@@ -42,29 +42,27 @@ export const Entrant = z.object({
 });
 export type Entrant = z.output<typeof Entrant>;
 
-export const Race = z
-  .object({
-    id: z.string(),
-    object: z.literal("race"),
-    name: z.string(),
-    status: z.enum(["running", "interrupted", "completed", "stopped"]),
-    prompt: z.string(),
-    check: z.string(),
-    timeout_seconds: z.number(),
-    created_at: Time,
-    winner: z.string().nullable().describe("The id of its session."),
-    entrants: z.array(Entrant),
-    merged: z
-      .object({
-        session_id: z.string(),
-        commit: z.string().nullable(),
-        into: z.string(),
-        files: z.array(z.string()).readonly(),
-      })
-      .optional(),
-    merge_error: Failure.optional(),
-  })
-  .meta({ id: "Race" });
+export const Race = component("Race", {
+  id: z.string(),
+  object: z.literal("race"),
+  name: z.string(),
+  status: z.enum(["running", "interrupted", "completed", "stopped"]),
+  prompt: z.string(),
+  check: z.string(),
+  timeout_seconds: z.number(),
+  created_at: Time,
+  winner: z.string().nullable().describe("The id of its session."),
+  entrants: z.array(Entrant),
+  merged: z
+    .object({
+      session_id: z.string(),
+      commit: z.string().nullable(),
+      into: z.string(),
+      files: z.array(z.string()).readonly(),
+    })
+    .optional(),
+  merge_error: Failure.optional(),
+});
 export type Race = z.output<typeof Race>;
 
 export const NewRace = Race.extend({ warnings: Warnings });

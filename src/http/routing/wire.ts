@@ -1,6 +1,9 @@
 // The schemas that routes share. Schemas check requests, make /openapi.json, and give the client its types.
 import { z } from "zod";
 
+/** An object that /openapi.json describes once, under this name, among its components. */
+export const component = <Shape extends z.ZodRawShape>(id: string, shape: Shape) => z.object(shape).meta({ id });
+
 export const Time = z.int().describe("Unix seconds.");
 
 /** A name or an id. It goes into a query as text, where PostgreSQL allows no NUL; no name or id of ours has one. */
@@ -22,14 +25,12 @@ export const Seq = Count.min(0).max(maxSeq);
 
 export const Failure = z.object({ code: z.string(), message: z.string(), hint: z.string().optional() });
 
-export const Unmerged = z
-  .object({
-    kind: z.enum(["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"]),
-    name: z.string(),
-    id: z.string().describe("What to send in `confirmed`."),
-    reason: z.string().optional().describe("Why no checkpoint holds it. No undo brings such an item back."),
-  })
-  .meta({ id: "Unmerged" });
+export const Unmerged = component("Unmerged", {
+  kind: z.enum(["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"]),
+  name: z.string(),
+  id: z.string().describe("What to send in `confirmed`."),
+  reason: z.string().optional().describe("Why no checkpoint holds it. No undo brings such an item back."),
+});
 export type Unmerged = z.output<typeof Unmerged>;
 
 export const Confirmation = z.object({
@@ -39,25 +40,21 @@ export const Confirmation = z.object({
     .describe("The ids of a refusal's `unmerged`, to give up. Any other work refuses again, even with force."),
 });
 
-export const ErrorReply = z
-  .object({
-    error: Failure.extend({
-      reason: z.string().optional().describe("The library's code, which says more: busy, cancelled, …"),
-      unmerged: z.array(Unmerged).optional().describe("Where a deletion is refused over unmerged work, all of it."),
-    }),
-  })
-  .meta({ id: "Error" });
+export const ErrorReply = component("Error", {
+  error: Failure.extend({
+    reason: z.string().optional().describe("The library's code, which says more: busy, cancelled, …"),
+    unmerged: z.array(Unmerged).optional().describe("Where a deletion is refused over unmerged work, all of it."),
+  }),
+});
 export type ErrorReply = z.output<typeof ErrorReply>;
 
-export const Usage = z
-  .object({
-    input_tokens: z.number(),
-    output_tokens: z.number(),
-    cache_read_tokens: z.number(),
-    cache_write_tokens: z.number(),
-    cost_usd: z.number().nullable().describe("Null while no call had a known price."),
-  })
-  .meta({ id: "Usage" });
+export const Usage = component("Usage", {
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  cache_read_tokens: z.number(),
+  cache_write_tokens: z.number(),
+  cost_usd: z.number().nullable().describe("Null while no call had a known price."),
+});
 export type Usage = z.output<typeof Usage>;
 
 export const Warnings = z.array(z.string()).describe("What the command line would print as notes.");
@@ -83,16 +80,12 @@ export const pageOf = <Each extends z.ZodType>(each: Each) =>
     has_more: z.boolean(),
   });
 
-export interface Page<Each> {
-  object: "list";
-  data: Each[];
-  first_id: string | null;
-  last_id: string | null;
-  has_more: boolean;
-}
+export type Page<Each> = z.output<ReturnType<typeof pageOf<z.ZodType<Each>>>>;
 
 /** One kind of frame of an event stream, or several that have the same fields. */
 export const frame = <const Type extends string, Shape extends z.ZodRawShape>(type: Type | Type[], shape: Shape) =>
   z.object({ type: z.literal([type].flat() as Type[]) }).extend(shape);
 
-export const Heartbeat = frame("session.heartbeat", {});
+/** All the frames of one event stream, as a component. Every stream has heartbeats. */
+export const frames = <const Kinds extends readonly z.ZodObject[]>(id: string, kinds: Kinds) =>
+  z.discriminatedUnion("type", [frame("session.heartbeat", {}), ...kinds]).meta({ id });

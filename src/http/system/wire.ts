@@ -1,6 +1,6 @@
 // What a server has to offer.
 import { z } from "zod";
-import { frame, Heartbeat } from "../routing/wire.ts";
+import { frame, frames } from "../routing/wire.ts";
 
 export const Version = z.object({ version: z.string().describe("The protocol's."), offshoot: z.string() });
 export type Version = z.output<typeof Version>;
@@ -21,15 +21,12 @@ export const Models = z.object({
 });
 export type Models = z.output<typeof Models>;
 
-export const ChangeFrame = z
-  .discriminatedUnion("type", [
-    Heartbeat,
-    frame("open", {}).describe("Anything may have changed: at the start of each connection, and after a lapse."),
-    frame("changed", {
-      session_ids: z.array(z.string()),
-      task_ids: z.array(z.string()),
-      workflow_ids: z.array(z.string()),
-    }),
-  ])
-  .meta({ id: "ChangeFrame" });
+export const ChangeFrame = frames("ChangeFrame", [
+  frame("open", {}).describe("Anything may have changed: at the start of each connection, and after a lapse."),
+  frame("changed", {
+    session_ids: z.array(z.string()),
+    task_ids: z.array(z.string()),
+    workflow_ids: z.array(z.string()),
+  }),
+]);
 export type ChangeFrame = z.output<typeof ChangeFrame>;

@@ -1,40 +1,39 @@
 import { z } from "zod";
 import { StartDefinition, WorkflowDefinition } from "../../tasks/workflows/definition.ts";
 import { AgentId } from "../agents/wire.ts";
-import { Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
+import { component, Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
 import { Diff, Merged } from "../sessions/wire/work.ts";
 
-export const Repository = z
-  .object({
-    id: z.string(),
-    name: z.string(),
-    path: z.string(),
-    default_branch: z.string().nullable().describe("Null if it has no branch."),
-    branches: z.array(z.string()).readonly().describe("The user's own, the latest changed first."),
-  })
-  .meta({ id: "Repository" });
+export const Repository = component("Repository", {
+  id: z.string(),
+  name: z.string(),
+  path: z.string(),
+  default_branch: z.string().nullable().describe("Null if it has no branch."),
+  branches: z.array(z.string()).readonly().describe("The user's own, the latest changed first."),
+});
 export type Repository = z.output<typeof Repository>;
 
 export const AddRepository = z.strictObject({ path: Name.describe("Any folder in it, on the server's machine.") });
 
 const StepId = z.string().nullable();
 
-export const Step = z
-  .object({
-    id: z.string(),
-    name: z.string(),
-    done: z.boolean().describe("A task here is finished, and blocks no other. A merge moves it to the first such."),
-    on_enter: StartDefinition.nullable().describe("The agent that starts when a card comes here."),
-    on_complete: StepId.describe("Where a card goes when its run completes."),
-    on_failure: StepId,
-    on_message: StepId.describe("Where it goes when a person sends one of its sessions a message."),
-  })
-  .meta({ id: "Step" });
+export const Step = component("Step", {
+  id: z.string(),
+  name: z.string(),
+  done: z.boolean().describe("A task here is finished, and blocks no other. A merge moves it to the first such."),
+  on_enter: StartDefinition.nullable().describe("The agent that starts when a card comes here."),
+  on_complete: StepId.describe("Where a card goes when its run completes."),
+  on_failure: StepId,
+  on_message: StepId.describe("Where it goes when a person sends one of its sessions a message."),
+});
 export type Step = z.output<typeof Step>;
 
-export const Workflow = z
-  .object({ id: z.string(), name: z.string(), steps: z.array(Step), yaml: z.string() })
-  .meta({ id: "Workflow" });
+export const Workflow = component("Workflow", {
+  id: z.string(),
+  name: z.string(),
+  steps: z.array(Step),
+  yaml: z.string(),
+});
 export type Workflow = z.output<typeof Workflow>;
 
 export const WorkflowFields = WorkflowDefinition.partial().extend({
@@ -42,46 +41,44 @@ export const WorkflowFields = WorkflowDefinition.partial().extend({
 });
 export type WorkflowFields = z.input<typeof WorkflowFields>;
 
-export const Task = z
-  .object({
-    id: z.string(),
-    number: z.int().describe("What people call it. It can stand for the id in any path."),
-    title: z.string(),
-    description: z.string(),
-    workflow_id: z.string(),
-    workflow_step_id: z.string(),
-    position: z.int().describe("Its place in its step, from 0."),
-    parent_id: z.string().nullable(),
-    agent_id: z.string().nullable(),
-    model: z.string().nullable(),
-    repositories: z.array(
-      z.object({
-        repository_id: z.string(),
-        name: z.string(),
-        base_branch: z.string(),
-        checkout_branch: z.string().nullable(),
-      }),
-    ),
-    state: z.enum(["idle", "running", "waiting", "failed", "interrupted"]),
-    start_pending: z.boolean().describe("An agent will start once nothing blocks it and none is at work."),
-    problem: Failure.nullable().describe("Why the last start was given up."),
-    changes: z
-      .object({ files: z.int(), additions: z.int(), deletions: z.int() })
-      .nullable()
-      .describe("Its unmerged work. Null before its first session."),
-    cost_usd: z.number().nullable(),
-    session_count: z.int(),
-    session_id: z.string().nullable().describe("The session that is at work or waiting, or else the latest."),
-    subtasks: z.object({ total: z.int(), done: z.int() }),
-    blocked_by: z.array(z.string()).readonly(),
-    blocked: z.boolean().describe("One of those is neither done nor archived."),
-    unsent_comments: z.int(),
-    has_plan: z.boolean(),
-    archived: z.boolean(),
-    created_at: Time,
-    updated_at: Time,
-  })
-  .meta({ id: "Task" });
+export const Task = component("Task", {
+  id: z.string(),
+  number: z.int().describe("What people call it. It can stand for the id in any path."),
+  title: z.string(),
+  description: z.string(),
+  workflow_id: z.string(),
+  workflow_step_id: z.string(),
+  position: z.int().describe("Its place in its step, from 0."),
+  parent_id: z.string().nullable(),
+  agent_id: z.string().nullable(),
+  model: z.string().nullable(),
+  repositories: z.array(
+    z.object({
+      repository_id: z.string(),
+      name: z.string(),
+      base_branch: z.string(),
+      checkout_branch: z.string().nullable(),
+    }),
+  ),
+  state: z.enum(["idle", "running", "waiting", "failed", "interrupted"]),
+  start_pending: z.boolean().describe("An agent will start once nothing blocks it and none is at work."),
+  problem: Failure.nullable().describe("Why the last start was given up."),
+  changes: z
+    .object({ files: z.int(), additions: z.int(), deletions: z.int() })
+    .nullable()
+    .describe("Its unmerged work. Null before its first session."),
+  cost_usd: z.number().nullable(),
+  session_count: z.int(),
+  session_id: z.string().nullable().describe("The session that is at work or waiting, or else the latest."),
+  subtasks: z.object({ total: z.int(), done: z.int() }),
+  blocked_by: z.array(z.string()).readonly(),
+  blocked: z.boolean().describe("One of those is neither done nor archived."),
+  unsent_comments: z.int(),
+  has_plan: z.boolean(),
+  archived: z.boolean(),
+  created_at: Time,
+  updated_at: Time,
+});
 export type Task = z.output<typeof Task>;
 
 export const TasksQuery = pageQuery(1000, "asc").extend({
@@ -134,17 +131,15 @@ export const StartSession = z.strictObject({
 });
 export type StartSession = z.input<typeof StartSession>;
 
-export const TaskEnvironment = z
-  .object({
-    id: z.string(),
-    task_id: z.string(),
-    status: z.enum(["ready", "archived"]).describe("An archived task has no folder."),
-    workspace_path: z.string(),
-    repos: z.array(
-      z.object({ repository_id: z.string(), worktree_path: z.string(), worktree_branch: z.string().nullable() }),
-    ),
-  })
-  .meta({ id: "TaskEnvironment" });
+export const TaskEnvironment = component("TaskEnvironment", {
+  id: z.string(),
+  task_id: z.string(),
+  status: z.enum(["ready", "archived"]).describe("An archived task has no folder."),
+  workspace_path: z.string(),
+  repos: z.array(
+    z.object({ repository_id: z.string(), worktree_path: z.string(), worktree_branch: z.string().nullable() }),
+  ),
+});
 export type TaskEnvironment = z.output<typeof TaskEnvironment>;
 
 export const Plan = z.strictObject({ content: z.string().describe("Markdown. Empty while there is none.") });
@@ -166,20 +161,18 @@ export const CreateComment = z.strictObject({
 });
 export type CreateComment = z.input<typeof CreateComment>;
 
-export const Comment = z
-  .object({
-    id: z.string(),
-    task_id: z.string(),
-    path: z.string(),
-    side: z.enum(["old", "new"]),
-    line: z.int(),
-    start_line: z.int().nullable(),
-    quote: z.string(),
-    body: z.string(),
-    sent_at: Time.nullable(),
-    created_at: Time,
-  })
-  .meta({ id: "Comment" });
+export const Comment = component("Comment", {
+  id: z.string(),
+  task_id: z.string(),
+  path: z.string(),
+  side: z.enum(["old", "new"]),
+  line: z.int(),
+  start_line: z.int().nullable(),
+  quote: z.string(),
+  body: z.string(),
+  sent_at: Time.nullable(),
+  created_at: Time,
+});
 export type Comment = z.output<typeof Comment>;
 
 export const SendComments = z.strictObject({

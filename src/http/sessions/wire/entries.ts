@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { AttachmentView, CommonFields, type EntryView, KindFields } from "../../../views/entry-fields.ts";
 import { type Snaked, snake } from "../../routing/snake.ts";
-import { Count, Failure, frame, Heartbeat, Name, Seq, Time, Usage } from "../../routing/wire.ts";
+import { Count, Failure, frame, frames, Name, Seq, Time, Usage } from "../../routing/wire.ts";
 import { Session } from "./sessions.ts";
 
 const Attachment = z.object({ file_id: z.string(), ...snake(AttachmentView.shape) });
@@ -49,21 +49,18 @@ export const Entries = z.object({
 });
 export type Entries = z.output<typeof Entries>;
 
-export const EntryFrame = z
-  .discriminatedUnion("type", [
-    Heartbeat,
-    frame("open", {}).describe("Starts each connection. Deltas from an earlier one are void: they are sent again."),
-    frame("session", { session: Session, queued: z.array(QueuedPrompt) }).describe("At first, and when it changes."),
-    frame("entry", { entry: Entry }),
-    frame("rewound", { seq: z.int() }).describe("The entries after this seq are no longer the session's."),
-    frame("removed", {}).describe("The session is gone, and the stream ends."),
-    frame(["text", "reasoning"], { delta: z.string() }),
-    frame("tool_start", { call_index: z.int(), tool: z.string(), input: z.string() }),
-    frame("tool_output", { call_index: z.int(), delta: z.string() }),
-    frame("retry", { attempt: z.int(), max_attempts: z.int(), delay_ms: z.number(), reason: z.string() }).describe(
-      "The reply's deltas so far are void.",
-    ),
-    frame("notice", { text: z.string() }),
-  ])
-  .meta({ id: "EntryFrame" });
+export const EntryFrame = frames("EntryFrame", [
+  frame("open", {}).describe("Starts each connection. Deltas from an earlier one are void: they are sent again."),
+  frame("session", { session: Session, queued: z.array(QueuedPrompt) }).describe("At first, and when it changes."),
+  frame("entry", { entry: Entry }),
+  frame("rewound", { seq: z.int() }).describe("The entries after this seq are no longer the session's."),
+  frame("removed", {}).describe("The session is gone, and the stream ends."),
+  frame(["text", "reasoning"], { delta: z.string() }),
+  frame("tool_start", { call_index: z.int(), tool: z.string(), input: z.string() }),
+  frame("tool_output", { call_index: z.int(), delta: z.string() }),
+  frame("retry", { attempt: z.int(), max_attempts: z.int(), delay_ms: z.number(), reason: z.string() }).describe(
+    "The reply's deltas so far are void.",
+  ),
+  frame("notice", { text: z.string() }),
+]);
 export type EntryFrame = z.output<typeof EntryFrame>;

@@ -1,44 +1,42 @@
 import { z } from "zod";
 import { AgentId } from "../../agents/wire.ts";
 import { Elicitation, Item, SessionStatus } from "../../omnigent/wire.ts";
-import { Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
+import { component, Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
 
 const Labels = z.record(z.string().max(256), z.string().max(4096));
 const Title = z.string().max(1000);
 
-export const Session = z
-  .object({
-    id: z.string(),
-    name: z.string().describe("What the command line calls it. It can stand for the id in any path."),
-    title: z.string(),
-    labels: Labels,
-    status: SessionStatus,
-    interrupted: z.boolean().describe("Its run's process died, and it waits to be resumed."),
-    claimed: z.boolean().describe("An MCP client has it. A message goes to that client's agent."),
-    archived: z.boolean(),
-    agent_id: z.string(),
-    agent_name: z.string(),
-    llm_model: z.string(),
-    model_override: z.string().nullable(),
-    runner_id: z.string().nullable(),
-    active_response_id: z.string().nullable(),
-    last_task_error: Failure.nullable(),
-    pending_elicitations: z.array(Elicitation),
-    workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
-    git_branch: z.string().nullable(),
-    parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),
-    forked_from: z.object({ session_id: z.string(), seq: z.int() }).nullable(),
-    thread_id: z.string().describe("A rewind changes it."),
-    can_undo_rewind: z.boolean(),
-    task_id: z.string().nullable(),
-    task_environment_id: z.string().nullable(),
-    usage: Usage,
-    total_cost_usd: z.number().nullable(),
-    created_at: Time,
-    updated_at: Time,
-    items: z.array(Item).describe("The newest 100, oldest first. Empty in lists and streams."),
-  })
-  .meta({ id: "Session" });
+export const Session = component("Session", {
+  id: z.string(),
+  name: z.string().describe("What the command line calls it. It can stand for the id in any path."),
+  title: z.string(),
+  labels: Labels,
+  status: SessionStatus,
+  interrupted: z.boolean().describe("Its run's process died, and it waits to be resumed."),
+  claimed: z.boolean().describe("An MCP client has it. A message goes to that client's agent."),
+  archived: z.boolean(),
+  agent_id: z.string(),
+  agent_name: z.string(),
+  llm_model: z.string(),
+  model_override: z.string().nullable(),
+  runner_id: z.string().nullable(),
+  active_response_id: z.string().nullable(),
+  last_task_error: Failure.nullable(),
+  pending_elicitations: z.array(Elicitation),
+  workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
+  git_branch: z.string().nullable(),
+  parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),
+  forked_from: z.object({ session_id: z.string(), seq: z.int() }).nullable(),
+  thread_id: z.string().describe("A rewind changes it."),
+  can_undo_rewind: z.boolean(),
+  task_id: z.string().nullable(),
+  task_environment_id: z.string().nullable(),
+  usage: Usage,
+  total_cost_usd: z.number().nullable(),
+  created_at: Time,
+  updated_at: Time,
+  items: z.array(Item).describe("The newest 100, oldest first. Empty in lists and streams."),
+});
 export type Session = z.output<typeof Session>;
 
 export const NewSession = Session.extend({

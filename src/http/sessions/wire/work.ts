@@ -1,7 +1,7 @@
 // A session's files and its past.
 import { z } from "zod";
 import { CommonFields } from "../../../views/entry-fields.ts";
-import { Count, Name, Ref, Warnings } from "../../routing/wire.ts";
+import { Count, component, Name, Ref, Warnings } from "../../routing/wire.ts";
 import { Session } from "./sessions.ts";
 
 const Paths = z.array(z.string()).readonly();
@@ -43,27 +43,25 @@ export const DiffQuery = z.object({
 });
 export type DiffQuery = { at?: number | string; since?: number | string; entry?: number | string; other?: string };
 
-export const Diff = z
-  .object({
-    files: z
-      .array(
-        z.object({
-          path: z.string(),
-          status: z.enum(["added", "modified", "deleted"]),
-          additions: z.int().nullable().describe("Null for a binary file."),
-          deletions: z.int().nullable(),
-        }),
-      )
-      .readonly(),
-    patch: z.string(),
-    checkpoint: z.string().optional().describe("The one that the patch leads to. A merge takes it as reviewed."),
-    conflicts: Paths.describe("Files whose conflicts are not settled."),
-    left_out: z
-      .array(z.object({ path: z.string(), reason: z.string() }))
-      .readonly()
-      .describe("What is in the folder and would not be merged."),
-  })
-  .meta({ id: "Diff" });
+export const Diff = component("Diff", {
+  files: z
+    .array(
+      z.object({
+        path: z.string(),
+        status: z.enum(["added", "modified", "deleted"]),
+        additions: z.int().nullable().describe("Null for a binary file."),
+        deletions: z.int().nullable(),
+      }),
+    )
+    .readonly(),
+  patch: z.string(),
+  checkpoint: z.string().optional().describe("The one that the patch leads to. A merge takes it as reviewed."),
+  conflicts: Paths.describe("Files whose conflicts are not settled."),
+  left_out: z
+    .array(z.object({ path: z.string(), reason: z.string() }))
+    .readonly()
+    .describe("What is in the folder and would not be merged."),
+});
 export type Diff = z.output<typeof Diff>;
 
 export const Gate = z.strictObject({
