@@ -7,7 +7,7 @@ import { type Bisected, type BisectOptions, bisectSession } from "../explore/bis
 import type { RaceWatch } from "../explore/race/entrant.ts";
 import { findRace } from "../explore/race/find.ts";
 import { finishRace, holdRace } from "../explore/race/finish.ts";
-import { type HeldRace, startRace } from "../explore/race/start.ts";
+import { type HeldRace, type RaceOptions as StartOptions, startRace } from "../explore/race/start.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
@@ -21,27 +21,15 @@ export interface RaceProgress {
   onProgress?(race: RaceView): void;
 }
 
-export interface RaceOptions extends RaceProgress {
+export interface RaceOptions extends RaceProgress, Omit<StartOptions, "prompt" | "entrants" | "from" | "cut"> {
   /** A model, an agent or both for each. With none, there is one that is as its source, or as a new session. */
   readonly entrants?: readonly SessionChoices[];
-  /** How many tries each of them gets. */
-  readonly count?: number;
   /** The session, or its name or id, that the entrants are forks of. */
   readonly from?: string | { readonly id: string };
   readonly at?: number | string;
   readonly before?: number | string;
   /** In place of `from`: each entrant is a new session in this repository. */
   readonly repo?: string;
-  readonly base?: string;
-  readonly withChanges?: boolean;
-  /** By default, the config's. */
-  readonly check?: string;
-  /** For each entrant, its run and its check together. */
-  readonly timeoutSeconds?: number;
-  readonly maxTurns?: number;
-  readonly maxCostUsd?: number;
-  readonly merge?: boolean;
-  readonly name?: string;
 }
 
 /** `runtime` is the scope's, with the folder of `repo` as its current one. */
@@ -51,8 +39,7 @@ export async function race(
   prompt: string,
   options: RaceOptions,
 ): Promise<RaceView> {
-  const { from, repo, at, before, entrants = [], maxTurns, maxCostUsd, signal } = options;
-  const { count, base, withChanges, check, timeoutSeconds, merge, name } = options;
+  const { from, repo, at, before, entrants = [], check, maxTurns, maxCostUsd, signal } = options;
   ensure(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");
   ensure((from === undefined) !== (repo === undefined), "A race needs one place to start from.", "Pass from or repo.");
   ensure(
@@ -63,7 +50,8 @@ export async function race(
   checkCommand(check);
   await promptOf(runtime, prompt, { maxTurns, maxCostUsd, signal });
   await using holding = await startRace(runtime, {
-    ...{ prompt, count, base, withChanges, check, timeoutSeconds, merge, name, maxTurns, maxCostUsd },
+    ...options,
+    prompt,
     entrants: await Promise.all(entrants.map((each) => choicesOf(runtime, each))),
     from:
       from === undefined

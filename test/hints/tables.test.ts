@@ -75,7 +75,7 @@ test("the library has each method, and declares each option", () => {
   const owners = { "session.": Session.prototype, "offshoot.": Offshoot.prototype, "offshoot.tasks.": Tasks.prototype };
   for (const [owner, method] of named(libraryWording, /^([\w.]+\.)?(\w+)\(/g))
     expect((owner ? owners[owner] : entryPoint)[method], owner + method).toBeTypeOf("function");
-  const sources = ["library", "sessions", "transcripts"].flatMap((folder) => sourcesIn(`src/${folder}`));
+  const sources = ["library", "sessions", "explore", "transcripts"].flatMap((folder) => sourcesIn(`src/${folder}`));
   const declared = sources.flatMap(({ text }) => [...text.matchAll(/readonly (\w+)\??:/g)].map(([, key]) => key));
   for (const [key] of named(libraryWording, /(?:\{|\w,) (\w+)(?=[:,]| \})/g)) expect(declared).toContain(key);
 });

@@ -1,19 +1,13 @@
 // Choosing the session that the chat opens, and removing those that it created and never used.
 import { outsideRuns } from "../../app/extensions/capabilities.ts";
-import { badInput, notFound, OffshootError } from "../../core/errors.ts";
-import { listSome } from "../../core/text/text.ts";
+import { notFound, OffshootError } from "../../core/errors.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
+import { scopeBehind } from "../../library/adapter/check.ts";
+import { findSession } from "../../sessions/find.ts";
 
-/** The id of the session with this name, id or prefix. With no match, `given` is returned for the host to refuse. */
-export async function findByPrefix(offshoot: Offshoot, given: string): Promise<string> {
-  const sessions = await offshoot.listSessions();
-  if (!given || sessions.some(({ id, name }) => id === given || name === given))
-    return (await offshoot.getSession(given)).id;
-  const matches = sessions.filter(({ id, name }) => id.startsWith(given) || name.startsWith(given));
-  if (matches.length < 2) return matches[0]?.id ?? given;
-  const names = listSome(matches.map(({ name }) => name));
-  throw badInput(`'${given}' could be ${names}.`, "Give more of the name.");
-}
+/** The id of the session with this name, id or prefix. The library itself takes no prefixes. */
+export const findByPrefix = (offshoot: Offshoot, given: string): Promise<string> =>
+  scopeBehind(offshoot).run(async (runtime) => (await findSession(runtime, given)).id);
 
 /** The sessions that a person has prompted in this repository, the most recently active first. */
 export const promptedSessions = async (offshoot: Offshoot, repo: string) =>

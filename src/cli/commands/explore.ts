@@ -33,13 +33,15 @@ const redrawMs = 500;
 const shownOutputLines = 15;
 
 export async function race(cli: Cli, text: string, flags: RaceFlags): Promise<void> {
-  const { entrants, count, check, merge, name, base, withChanges, maxTurns, thinking, extension } = flags;
+  const { entrants, thinking, extension } = flags;
   const network = flags.network ? undefined : false; // Without --no-network, a fork stays as its source is.
   const prompt = await readPrompt(text);
   const from = flags.from === undefined ? undefined : (await cli.find(flags.from))[1];
   using interrupt = catchInterrupt();
   await using holding = await startRace(await cli.open(), {
-    ...{ prompt, from, count, check, merge, name, base, withChanges, maxTurns },
+    ...flags,
+    prompt,
+    from,
     entrants: (entrants.length > 0 ? entrants : [{}]).map((choices) => ({ ...choices, thinking, extension, network })),
     cut: cutOf(flags.at, flags.before),
     timeoutSeconds: flags.timeout,

@@ -61,10 +61,9 @@ export async function tasks(cli: Cli, given: readonly string[], flags: RemoveFla
 }
 
 function oneToUndo(given: readonly string[], { undo, force, name }: RemoveFlags): string | undefined {
-  const refuse = (message: string, hint: string) => badInput(message, hint);
-  if (!undo && name !== undefined) throw refuse("--name goes with --undo.", "Add --undo, or leave --name out.");
-  if (undo && force) throw refuse("--undo overwrites nothing, so it takes no --force.", "Leave --force out.");
-  if (undo && given.length > 1) throw refuse("--undo brings back one at a time.", "Run it once for each.");
+  if (!undo && name !== undefined) throw badInput("--name goes with --undo.", "Add --undo, or leave --name out.");
+  if (undo && force) throw badInput("--undo overwrites nothing, so it takes no --force.", "Leave --force out.");
+  if (undo && given.length > 1) throw badInput("--undo brings back one at a time.", "Run it once for each.");
   return undo ? given[0] : undefined;
 }
 

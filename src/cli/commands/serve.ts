@@ -1,5 +1,4 @@
 import { badInput } from "../../core/errors.ts";
-import { jsonLines } from "../../http/server/log.ts";
 import { startServer } from "../../http/server/server.ts";
 import type { Cli } from "../cli.ts";
 
@@ -16,7 +15,8 @@ export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }
     throw badInput("--port takes a number up to 65535.", "0 picks one that is free.");
   // An empty host, from a variable that is not set, would mean every address.
   if (host?.trim() === "") throw badInput("--host is empty.", "Leave it out for loopback.");
-  const log = jsonLines((line) => process.stderr.write(line));
+  const log = (event: string, fields?: object) =>
+    cli.err.json({ time: new Date().toISOString(), event, ...fields }, { compact: true });
   const signalled = new Promise<string>((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, resolve);
   });

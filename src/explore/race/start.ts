@@ -51,6 +51,7 @@ export interface RaceOptions extends RunLimits, Pick<CheckoutOptions, "base" | "
   readonly cut?: Cut;
   /** The check's command. The default is the config's. */
   readonly check?: string;
+  /** For each entrant, its run and its check together. */
   readonly timeoutSeconds?: number;
   readonly merge?: boolean;
   /** The race's name. Entrants are named after it: `NAME-1`, `NAME-2`. */

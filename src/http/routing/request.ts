@@ -1,8 +1,10 @@
 // Reading a request, within limits, into what its route declares.
+
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { z } from "zod";
 import { badInput, messageOf } from "../../core/errors.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { clip, decodeText, formatBytes, wellFormed } from "../../core/text/text.ts";
 import { maxAttachmentBytes } from "../../tools/media/media-type.ts";
 import { HttpError } from "./errors.ts";
@@ -92,11 +94,8 @@ function parseJson(bytes: Uint8Array, what: string): unknown {
 }
 
 export function workspaceAt(path: string): string {
-  try {
-    if (isAbsolute(path) && statSync(path).isDirectory()) return realpathSync.native(path);
-  } catch {
-    // A path that cannot be read is refused below.
-  }
+  const folder = isAbsolute(path) && ifReadable(() => statSync(path).isDirectory() && realpathSync.native(path));
+  if (folder) return folder;
   const hint = "Give the whole path of a git repository on the server's machine.";
   throw badInput(`There is no folder '${clip(path, 200)}'.`, hint);
 }

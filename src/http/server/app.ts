@@ -10,9 +10,9 @@ import { errorReply, HttpError } from "../routing/errors.ts";
 import { parseOrRefuse, readBody } from "../routing/request.ts";
 import type { Route, Server } from "../routing/route.ts";
 import type { Access } from "./access.ts";
+import type { Log } from "./background-runs.ts";
 import { boardFiles } from "./board.ts";
 import { apiWording, boardWording } from "./hints.ts";
-import type { Log } from "./log.ts";
 
 type Env = { Bindings: HttpBindings };
 

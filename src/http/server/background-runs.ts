@@ -9,7 +9,9 @@ import { serverResource, sessionResource } from "../../store/coordination/resour
 import { forgetServed, markServed, servedRuns, takeOver } from "../../store/coordination/served-runs.ts";
 import type { RunResult } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
-import type { Log } from "./log.ts";
+
+/** Logs one event. Its fields hold ids, codes and messages of ours, and never a query, a header or a body. */
+export type Log = (event: string, fields?: Readonly<Record<string, unknown>>) => void;
 
 export interface BackgroundOptions {
   /** How many sessions may run at once. */

@@ -15,8 +15,7 @@ import { resumeInterruptedRaces } from "../races/background.ts";
 import type { Server } from "../routing/route.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { createApp } from "./app.ts";
-import { BackgroundRuns } from "./background-runs.ts";
-import type { Log } from "./log.ts";
+import { BackgroundRuns, type Log } from "./background-runs.ts";
 
 export interface ServerOptions extends Pick<RuntimeOptions, "env" | "cwd"> {
   /** 0 for any that is free. */

@@ -58,9 +58,8 @@ async function guarded<Message, Result>({ thrown }: AdapterRun<Message>, work: (
     return await work();
   } catch (cause) {
     thrown.push(cause);
-    throw new OffshootError("model_failed", messageOf(cause), "Fix what threw, then run the session again.", {
-      cause,
-    });
+    const hint = "Fix what threw, then run the session again.";
+    throw new OffshootError("model_failed", messageOf(cause), hint, { cause });
   }
 }
 

@@ -87,7 +87,7 @@ async function makeSession(runtime: SandboxRuntime, threadId: string, thread: Th
   const source = thread.mode === "fork" ? await findThread(db, thread.threadId) : undefined;
   const last = source && (await lastEntry(db, source.id));
   const { session } = await storeSession(runtime, {
-    ...{ name: undefined, title: "", branchIn: null, settings },
+    settings,
     forkedFrom: source ? { sessionId: source.sessionId, seq: last?.seq ?? 0 } : null,
     thread: (tx, sessionId) => createThread(tx, sessionId, last, threadId),
   });
