@@ -92,7 +92,9 @@ export function noSuch(noun: string, given: string, hint: string | Phrase, owner
 const partsOf = (text: string | Phrase) => (text instanceof Phrase ? text.parts : undefined);
 
 /** A failure's message and hint with their actions, to build another error from. */
-export function phrasesOf({ message, hint, parts }: Failure): { message: string | Phrase; hint: string | Phrase } {
+export function phrasesOf(failure: Failure): { message: string | Phrase; hint: string | Phrase } {
+  // A parameter that named `parts` would not compile in the published types, which leave that field out.
+  const { message, hint, parts } = failure;
   const restore = (text: string, stored?: readonly Part[]) => (stored?.every(isKnown) ? new Phrase(stored) : text);
   return { message: restore(message, parts?.message), hint: restore(hint, parts?.hint) };
 }
