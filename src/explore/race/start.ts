@@ -12,6 +12,7 @@ import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts"
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
+import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { type Cut, sandboxIdOf } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type CheckoutOptions, planFiles } from "../../sessions/lifecycle/plan-files.ts";
@@ -21,7 +22,6 @@ import {
   type SessionPlan,
   storeSession,
 } from "../../sessions/lifecycle/store-session.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import {
   entrantsOf,
   insertEntrant,
@@ -215,12 +215,7 @@ function withoutHere(error: unknown): never {
   );
 }
 
-async function nameFor(
-  runtime: Pick<Runtime, "caller" | "store">,
-  given: string | undefined,
-  count: number,
-  gitDir: string | null,
-) {
+async function nameFor(runtime: StoreRuntime, given: string | undefined, count: number, gitDir: string | null) {
   for (let attempt = 1; ; attempt++) {
     const name = given ?? randomName(attempt);
     checkName(name);
