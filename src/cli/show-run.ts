@@ -9,12 +9,12 @@ import { showSession } from "../sessions/history/read.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry } from "../store/conversation/threads.ts";
 import { type EntryView, viewEvent } from "../views/entry.ts";
-import { type RunResult, resultOf } from "../views/result.ts";
+import { resultOf } from "../views/result.ts";
 import { viewSession } from "../views/session.ts";
 import type { Cli } from "./cli.ts";
 import { printHeading } from "./print/layout.ts";
 import { LiveView } from "./print/live.ts";
-import { printOutcome } from "./print/outcome.ts";
+import { outcomes, printOutcome } from "./print/outcome.ts";
 import type { Screen } from "./print/screen.ts";
 import { TranscriptPrinter } from "./print/transcript.ts";
 
@@ -29,19 +29,10 @@ export interface ShowRunOptions {
   readonly isPart?: boolean;
 }
 
-export const exitCodes: Record<RunResult["status"], number> = {
-  completed: 0,
-  failed: 1,
-  max_turns: 1,
-  max_cost: 1,
-  waiting: 3,
-  stopped: 130,
-};
-
 /** Turns the first Ctrl-C into a signal. A second ends the process, and the commands end with it. */
 export function catchInterrupt(): { signal: AbortSignal } & Disposable {
   const interrupt = new AbortController();
-  const onInterrupt = () => (interrupt.signal.aborted ? process.exit(exitCodes.stopped) : interrupt.abort());
+  const onInterrupt = () => (interrupt.signal.aborted ? process.exit(outcomes.stopped.exitCode) : interrupt.abort());
   process.on("SIGINT", onInterrupt);
   return { signal: interrupt.signal, [Symbol.dispose]: () => process.off("SIGINT", onInterrupt) };
 }
@@ -103,7 +94,7 @@ export async function showRun(
     result = await resultOf(runtime, current, runId ?? undefined);
   }
 
-  process.exitCode = exitCodes[result.status];
+  process.exitCode = outcomes[result.status].exitCode;
   if (options.events) screen.json({ type: "result", result }, { compact: true });
   if (cli.json && !options.isPart) cli.out.json(result);
   else if (!cli.json && !options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);

@@ -10,10 +10,11 @@ import { cutOf } from "../../sessions/find.ts";
 import type { RaceRecord } from "../../store/conversation/races.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext } from "../print/layout.ts";
+import { outcomes } from "../print/outcome.ts";
 import { LiveRace, printRace } from "../print/race.ts";
 import type { Screen } from "../print/screen.ts";
 import { TranscriptPrinter } from "../print/transcript.ts";
-import { catchInterrupt, exitCodes } from "../show-run.ts";
+import { catchInterrupt } from "../show-run.ts";
 import { readPrompt } from "../stdin.ts";
 import { printPatch } from "./work.ts";
 
@@ -75,7 +76,8 @@ async function attendRace(cli: Cli, holding: HeldRace, signal: AbortSignal): Pro
     live.clear();
   });
 
-  process.exitCode = result.status === "stopped" ? exitCodes.stopped : result.winner && !result.mergeError ? 0 : 1;
+  process.exitCode =
+    result.status === "stopped" ? outcomes.stopped.exitCode : result.winner && !result.mergeError ? 0 : 1;
   cli.result(result, (out) => printRace(out, result));
   if (result.mergeError) cli.explain(result.mergeError);
 }
@@ -95,7 +97,7 @@ export async function bisect(cli: Cli, name: string, flags: { check?: string; ti
     if (!signal.aborted) throw error;
     cli.fail(toFailure(error));
   });
-  process.exitCode = !result ? exitCodes.stopped : result.entry ? 0 : 1;
+  process.exitCode = !result ? outcomes.stopped.exitCode : result.entry ? 0 : 1;
   if (!result) return;
 
   cli.result(result, (out) => {

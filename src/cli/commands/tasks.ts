@@ -18,8 +18,9 @@ import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
+import { outcomes } from "../print/outcome.ts";
 import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
-import { exitCodes, showRun } from "../show-run.ts";
+import { showRun } from "../show-run.ts";
 
 async function find(cli: Cli, given: string): Promise<[Runtime, TaskRecord]> {
   const runtime = await cli.open();
@@ -69,7 +70,7 @@ async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Prom
     if (!cli.json) cli.out.line();
   }
   if (first) await showStart(first);
-  const isStopped = () => process.exitCode === exitCodes.stopped;
+  const isStopped = () => process.exitCode === outcomes.stopped.exitCode;
   for await (const started of dueStarts(runtime, { taskId: id, isStopped })) await showStart(started);
 
   const view = await viewTask(runtime, id);

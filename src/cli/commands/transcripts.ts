@@ -9,8 +9,8 @@ import type { ImportOptions } from "../../transcripts/import-setup.ts";
 import { viewSession } from "../../views/session.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine, printHeading, printNext, printTable } from "../print/layout.ts";
+import { outcomes } from "../print/outcome.ts";
 import type { Screen } from "../print/screen.ts";
-import { exitCodes } from "../show-run.ts";
 
 const offered = 20;
 const noneFound = "No transcript of pi, Claude Code, Codex or OpenCode was found for this folder.";
@@ -70,7 +70,7 @@ async function pick(cli: Cli): Promise<string | undefined> {
     questions.prompt();
   }
   cli.err.line();
-  process.exitCode = exitCodes.stopped;
+  process.exitCode = outcomes.stopped.exitCode;
   return undefined;
 }
 

@@ -1,7 +1,7 @@
 import { printable } from "../../core/text/text.ts";
 import { startWorker } from "../../library/worker.ts";
 import type { Cli } from "../cli.ts";
-import { exitCodes } from "../show-run.ts";
+import { outcomes } from "../print/outcome.ts";
 
 export async function worker(
   cli: Cli,
@@ -11,7 +11,7 @@ export async function worker(
   const running = await startWorker({ env, onNotice: notify, concurrency, graceSeconds: grace });
   let signals = 0;
   const onSignal = () => {
-    if (++signals > 2) process.exit(exitCodes.stopped);
+    if (++signals > 2) process.exit(outcomes.stopped.exitCode);
     if (signals === 1) cli.notice("Finishing the steps in hand. A second signal cuts them short.");
     running.close().catch(() => {}); // `done` throws it.
   };

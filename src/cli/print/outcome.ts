@@ -6,6 +6,16 @@ import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "./layout.ts";
 import type { Screen } from "./screen.ts";
 
+/** How the command line reports each way in which a run can end. */
+export const outcomes = {
+  completed: { word: "Done", style: "green", exitCode: 0 },
+  failed: { word: "Failed", style: "red", exitCode: 1 },
+  max_turns: { word: "Out of turns", style: "yellow", exitCode: 1 },
+  max_cost: { word: "Out of budget", style: "yellow", exitCode: 1 },
+  waiting: { word: "Waiting for you", style: "yellow", exitCode: 3 },
+  stopped: { word: "Stopped", style: "yellow", exitCode: 130 },
+} as const;
+
 /** How a run ended, and what to do next. */
 export function printOutcome(cli: Cli, result: RunResult, thread: readonly EntryView[]): void {
   const { out } = cli;
@@ -18,7 +28,7 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
     ...(hasChanges(changes) ? [`${countChanges(changes)} changed`] : []),
     ...formatUsage(result.usage),
   ];
-  const [word, style] = outcomes[result.status];
+  const { word, style } = outcomes[result.status];
   out.line(`\n${out.paint([style, "bold"], word)}  ${out.paint("dim", facts.join(" · "))}`);
   if (result.error) cli.explain(result.error);
   printCancelled(out, result.cancelled);
@@ -28,23 +38,10 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
     [`offshoot diff ${name}`, "review the work"] as const,
     ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
   ];
-  if (result.question) printNext(out, answersTo(name, result.question));
   // Local paths are in no diff and no merge, so they alone give nothing to review.
-  else
-    printNext(
-      out,
-      changes.changed.length > 0 && result.status === "completed" ? [...review, promptAgain] : [promptAgain],
-    );
+  const next = changes.changed.length > 0 && result.status === "completed" ? [...review, promptAgain] : [promptAgain];
+  printNext(out, result.question ? answersTo(name, result.question) : next);
 }
-
-const outcomes = {
-  completed: ["Done", "green"],
-  failed: ["Failed", "red"],
-  max_turns: ["Out of turns", "yellow"],
-  max_cost: ["Out of budget", "yellow"],
-  waiting: ["Waiting for you", "yellow"],
-  stopped: ["Stopped", "yellow"],
-} as const;
 
 export function printCancelled(screen: Screen, prompts: readonly string[] = []): void {
   for (const text of prompts) printHandedBack(screen, "This queued prompt was cancelled", text);

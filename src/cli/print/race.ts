@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { firstLine, plural } from "../../core/text/text.ts";
 import type { EntrantView, RaceView } from "../../explore/race/view.ts";
 import { fit, formatCost, modelName, oneLine, printNext, printPaths, widthOf } from "./layout.ts";
+import { outcomes } from "./outcome.ts";
 import type { Screen, Style } from "./screen.ts";
 
 type Cell = string | readonly [string, Style];
@@ -9,17 +10,10 @@ type Cell = string | readonly [string, Style];
 function stateOf({ status, timedOut, question }: EntrantView): Cell {
   if (timedOut) return ["timed out", "yellow"];
   if (question) return ["asked you", "yellow"];
-  const states: Record<EntrantView["status"], Cell> = {
-    running: ["running", "cyan"],
-    checking: ["checking", "cyan"],
-    completed: "done",
-    failed: ["failed", "red"],
-    max_turns: ["out of turns", "yellow"],
-    max_cost: ["out of budget", "yellow"],
-    stopped: ["stopped", "yellow"],
-    interrupted: ["interrupted", "yellow"],
-  };
-  return states[status];
+  if (status === "running" || status === "checking") return [status, "cyan"];
+  if (status === "interrupted") return [status, "yellow"];
+  // A run that completed is not green yet, since only its check says whether it did well.
+  return status === "completed" ? "done" : [outcomes[status].word.toLowerCase(), outcomes[status].style];
 }
 
 function checkOf({ check }: EntrantView): Cell {
