@@ -89,6 +89,11 @@ export function noSuch(noun: string, given: string, hint: string | Phrase, owner
   return notFound(`${owner ? `${owner} has` : "There is"} no ${noun} '${clip(given, 80)}'.`, hint);
 }
 
+export function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
+  if (!allowed.includes(value))
+    throw badInput(`${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
+}
+
 const partsOf = (text: string | Phrase) => (text instanceof Phrase ? text.parts : undefined);
 
 /** A failure's message and hint with their actions, to build another error from. */

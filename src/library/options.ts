@@ -1,8 +1,9 @@
 // The options that several methods share, checked and put in the form that the operations take.
-import { checkCount, checkOneOf, checkSchema, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkSchema, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModel } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
+import { checkOneOf } from "../core/errors.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
 import type { LoopRuntime } from "../loop/context.ts";

@@ -8,7 +8,7 @@ import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";
-import { cutOf, findSession } from "../sessions/find.ts";
+import { cutOf, findSession, rewindTargetOf } from "../sessions/find.ts";
 import { type Compacted, compactSession } from "../sessions/history/compact.ts";
 import { entryViews } from "../sessions/history/read.ts";
 import { type Archived, archiveSession } from "../sessions/lifecycle/archive.ts";
@@ -195,19 +195,8 @@ export class Session {
 
   rewind(options: RewindOptions): Promise<RewindResult> {
     return this.#with((runtime, session) => {
-      const { to, before, undo, dryRun, force, confirmed }: ModeOptions & { to?: Ref; before?: Ref; undo?: boolean } = {
-        ...options,
-      };
-      const [destination, ...more] = [
-        to !== undefined && { at: to },
-        before !== undefined && { before },
-        undo && ("undo" as const),
-      ].filter((given) => !!given);
-      ensure(
-        destination && more.length === 0,
-        "A rewind needs one place to go to.",
-        "Pass { to }, { before } or { undo: true }.",
-      );
+      const { dryRun, force, confirmed, ...where } = { ...options };
+      const destination = rewindTargetOf(where, "Pass { to }, { before } or { undo: true }.");
       checkType(force, "boolean", "force is not a boolean.", "Pass true, or leave it out.");
       ensure(
         confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),

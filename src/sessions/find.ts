@@ -135,6 +135,15 @@ export function cutOf(at: EntryRef | undefined, before: EntryRef | undefined): C
   throw badInput("A fork cannot be both at an entry and before one.", "Leave one of them out.");
 }
 
+/** Where a caller asks a rewind to go. `hint` says how to ask on the caller's surface. */
+export function rewindTargetOf(
+  { to, before, undo }: { to?: string | number; before?: string | number; undo?: boolean },
+  hint: string,
+): Cut | "undo" {
+  if ([to !== undefined, before !== undefined, undo].filter(Boolean).length === 1) return cutOf(to, before) ?? "undo";
+  throw badInput("A rewind needs one place to go to.", hint);
+}
+
 export interface Moment extends EntryFiles {
   /** The last entry that is kept. None before the first prompt. */
   readonly last: Entry | undefined;

@@ -1,6 +1,6 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
 import type { Hooks } from "../../agents/hooks.ts";
-import { badInput, messageOf } from "../../core/errors.ts";
+import { badInput, checkOneOf, messageOf } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./types.ts";
@@ -30,10 +30,6 @@ export function checkSchema(what: string, schema: Schema) {
   } catch (cause) {
     throw badInput(`${what} has no JSON Schema: ${messageOf(cause)}.`, "Use only types that JSON has.", { cause });
   }
-}
-
-export function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
-  ensure(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
 }
 
 /** What a tool needs in order to be called, whoever calls the model. */

@@ -29,15 +29,11 @@ export async function saveUpload(tx: Db, agent: ReadAgent, id = `ag_${newId()}`)
 }
 
 export class AgentCatalog {
-  readonly #given: ReadonlyMap<string, ReadAgent>;
-
-  private constructor(given: ReadonlyMap<string, ReadAgent>) {
-    this.#given = given;
-  }
+  readonly #given = new Map<string, ReadAgent>();
 
   /** Reads each `NAME.yaml` and `NAME/config.yaml` in `folders`. A broken one keeps the server from starting. */
   static async load(folders: readonly string[], notify: (text: string) => void): Promise<AgentCatalog> {
-    const given = new Map<string, ReadAgent>();
+    const catalog = new AgentCatalog();
     for (const folder of folders) {
       if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
         throw notFound(`There is no folder ${folder}.`, "--agents takes a folder of agent files.");
@@ -52,12 +48,13 @@ export class AgentCatalog {
           return beside && decodeText(beside.bytes);
         });
         const { name } = agent.spec;
-        if (given.has(name)) throw badInput(`${path} is a second agent named '${name}'.`, "Rename one of them.");
+        if (catalog.#given.has(name))
+          throw badInput(`${path} is a second agent named '${name}'.`, "Rename one of them.");
         for (const warning of agent.warnings) notify(warning);
-        given.set(name, agent);
+        catalog.#given.set(name, agent);
       }
     }
-    return new AgentCatalog(given);
+    return catalog;
   }
 
   /** Finds an agent of `--agents`, or an uploaded one. Undefined leaves the search to the usual folders. */

@@ -1,7 +1,7 @@
 // Rewinding a session, and reading and landing its files.
 import { badInput } from "../../core/errors.ts";
 import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
-import { findEntry, findSession } from "../../sessions/find.ts";
+import { findEntry, findSession, rewindTargetOf } from "../../sessions/find.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
 import { rewindSession } from "../../sessions/rewind/rewind.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
@@ -23,10 +23,8 @@ export const workRoutes = [
     body: wire.Rewind,
     reply: wire.Rewound,
     async handle({ runtime, session, body }) {
-      const { to, before, undo, dry_run: dryRun, force, confirmed } = body;
-      const [place, ...more] = [to && { at: to }, before && { before }, undo && ("undo" as const)].filter((is) => !!is);
-      if (!place || more.length > 0)
-        throw badInput("A rewind needs one place to go to.", "Give one of to, before and undo.");
+      const { dry_run: dryRun, force, confirmed } = body;
+      const place = rewindTargetOf(body, "Give one of to, before and undo.");
       const result = await rewindSession(runtime, session, place, { dryRun, force, confirmed }).catch(asBadInput);
       return { ...snake(result), session: await presentSession(runtime, session) };
     },

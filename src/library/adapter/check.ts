@@ -1,8 +1,7 @@
 // Bad input is refused here, before a thread or a sandbox is made.
-import { checkCallable, checkCount, checkOneOf, checkUnique, ensure, isText } from "../../app/definitions/check.ts";
+import { checkCallable, checkCount, checkUnique, ensure, isText } from "../../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../../app/scope.ts";
-import { sandboxShutdowns } from "../../core/settings.ts";
-import { wellFormed } from "../../core/text/text.ts";
+import { checkModeNames, isId } from "../../sessions/lifecycle/modes.ts";
 import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.ts";
 
 export function scopeBehind(offshoot: object): Scope {
@@ -20,7 +19,7 @@ export function checkAdapterTool(tool: ToolDefinition): void {
 
 export function checkOptions<Message>(options: SessionOptions<Message>): void {
   ensure(isText(options?.agentName), "The session has no agentName.", "Give it one, such as 'support'.");
-  const { tools = {}, skills = [], thread, sandbox, sandboxShutdown, offshoot } = options;
+  const { tools = {}, skills = [], thread, sandbox, offshoot } = options;
   checkMethods("The session", options, ["runAgent", "buildContextMessage"]);
   checkCount("maxTurns", options.maxTurns, 0);
   if (offshoot !== undefined) scopeBehind(offshoot);
@@ -34,8 +33,8 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
   checkUnique("The session has two tools", [...toolNames, ...(skills.length > 0 ? ["skill"] : [])]);
   checkUnique("The session has two skills", skillNames);
 
+  checkModeNames(options);
   if (thread) {
-    checkOneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);
     if (thread.mode !== "new" || thread.threadId !== undefined) checkThreadId(thread.mode, "threadId", thread.threadId);
     if (thread.mode === "fork" && thread.newThreadId !== undefined) {
       checkThreadId("fork", "newThreadId", thread.newThreadId);
@@ -43,11 +42,9 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
     }
   }
   if (sandbox) {
-    checkOneOf("sandbox.mode", sandbox.mode, ["new", "continue", "fork", "inherit"]);
     const hasId = sandbox.mode === "new" || isText(sandbox.sandboxId);
     ensure(hasId, `sandbox.mode '${sandbox.mode}' needs a sandboxId.`, "Pass the one that an earlier run returned.");
   }
-  if (sandboxShutdown !== undefined) checkOneOf("sandboxShutdown", sandboxShutdown, sandboxShutdowns);
 }
 
 /** Whether the run has all that its modes will call for, its way out included. */
@@ -84,6 +81,6 @@ function checkMethods(what: string, holder: object | undefined, names: readonly 
 }
 
 function checkThreadId(mode: string, field: string, id: unknown): void {
-  const isId = isText(id) && id.length <= 200 && id === wellFormed(id);
-  ensure(isId, `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`, "Pass the id of a thread.");
+  const message = `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`;
+  ensure(isText(id) && isId(id), message, "Pass the id of a thread.");
 }

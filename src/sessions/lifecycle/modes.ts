@@ -1,5 +1,5 @@
 // A session's thread and its sandbox may each be new, continued or forked.
-import { badInput, noSuch } from "../../core/errors.ts";
+import { badInput, checkOneOf, noSuch } from "../../core/errors.ts";
 import { type SandboxShutdown, sandboxShutdowns } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
@@ -22,37 +22,31 @@ export interface Modes {
 }
 
 /** Programs in plain JavaScript pass these too, so the types alone are not enough. */
+export function checkModeNames({ thread, sandbox, sandboxShutdown }: Modes): void {
+  if (thread) checkOneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);
+  if (sandbox) checkOneOf("sandbox.mode", sandbox.mode, ["new", "continue", "fork", "inherit"]);
+  if (sandboxShutdown !== undefined) checkOneOf("sandboxShutdown", sandboxShutdown, sandboxShutdowns);
+}
+
+export const isId = (id: unknown): boolean =>
+  typeof id === "string" && id.length > 0 && id.length <= 200 && id === wellFormed(id);
+
 export function checkModes(options: Modes & CheckoutOptions, repo: string | null): void {
-  const { thread, sandbox, sandboxShutdown, base, withChanges, here } = options;
-  const oneOf = (what: string, value: unknown, allowed: readonly string[]) => {
-    if (allowed.some((mode) => mode === value)) return;
-    throw badInput(`${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
-  };
-  const isId = (id: unknown) => typeof id === "string" && id.length > 0 && id.length <= 200 && id === wellFormed(id);
-  if (thread) oneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);
-  if (sandbox) oneOf("sandbox.mode", sandbox.mode, ["new", "continue", "fork", "inherit"]);
-  if (sandboxShutdown !== undefined) oneOf("sandboxShutdown", sandboxShutdown, sandboxShutdowns);
+  const { thread, sandbox, base, withChanges, here } = options;
+  const wantsCheckout = base !== undefined || withChanges || here;
+  checkModeNames(options);
   if (thread && (thread.mode !== "new" || thread.threadId !== undefined) && !isId(thread.threadId)) {
-    throw badInput(
-      `thread.mode '${thread.mode}' needs a threadId of 1 to 200 characters.`,
-      "Pass a session's threadId.",
-    );
+    const message = `thread.mode '${thread.mode}' needs a threadId of 1 to 200 characters.`;
+    throw badInput(message, "Pass a session's threadId.");
   }
-  if (sandbox && sandbox.mode !== "new" && !isId(sandbox.sandboxId)) {
-    throw badInput(
-      `sandbox.mode '${sandbox.mode}' needs a sandboxId.`,
-      "Pass the sandboxId of a session that has files.",
-    );
-  }
-  if (sandbox && sandbox.mode !== "new" && (base !== undefined || withChanges || here)) {
-    throw badInput(
-      `base, withChanges and here are for a new sandbox, not for sandbox.mode '${sandbox.mode}'.`,
-      "Leave them out, or leave out sandbox.",
-    );
-  }
-  if (repo === null && (sandbox?.mode === "new" || (!sandbox && (base !== undefined || withChanges || here)))) {
+  if (sandbox && sandbox.mode !== "new") {
+    const mode = `sandbox.mode '${sandbox.mode}'`;
+    if (!isId(sandbox.sandboxId))
+      throw badInput(`${mode} needs a sandboxId.`, "Pass the sandboxId of a session that has files.");
+    const message = `base, withChanges and here are for a new sandbox, not for ${mode}.`;
+    if (wantsCheckout) throw badInput(message, "Leave them out, or leave out sandbox.");
+  } else if (repo === null && (sandbox || wantsCheckout))
     throw badInput("A new sandbox needs a repository.", "Pass its path as repo.");
-  }
 }
 
 /** The thread to continue or fork, and the session that is on it now. A session's id or name stands for its thread. */
