@@ -139,7 +139,7 @@ test("a prompt that is sent again with its key runs in the process that now wait
 test("an extension's prompt runs in its own process, when another has the session", async () => {
   await using world = await behindARun(printStage, "Second.");
   await using sender = await world.openWith({ STAGE: "staging" });
-  await (await SessionBinding.to(sender, await world.session())).sendUserMessage("two", false);
+  await new SessionBinding(sender, (await world.session()).id, world.repo).sendUserMessage("two", false);
   world.open();
   await until(async () => (await world.entries()).at(-1).text === "Second.");
   expect(lastResult(world)).toBe("staging");
