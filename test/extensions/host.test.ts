@@ -6,6 +6,14 @@ import { createHosted, never, on, recorder } from "./hosted.ts";
 
 const stale = expect.objectContaining({ code: "stale_context", message: expect.stringContaining("withSession") });
 
+test("a replacement that is over leaves no async hook to slow the program's promises", async () => {
+  const marksOnAPromise = () => Object.getOwnPropertySymbols(Promise.resolve()).length;
+  const before = marksOnAPromise();
+  await using hosted = await createHosted([]);
+  await hosted.host.newSession();
+  expect(marksOnAPromise()).toBe(before);
+});
+
 describe("the order of a replacement", () => {
   test("new, switch, reload and dispose, on a model that an extension provides", async () => {
     const { extension, take } = recorder();

@@ -12,6 +12,7 @@ interface Job {
 export class ReentrantQueue {
   readonly #outer = new Serial();
   readonly #current = new AsyncLocalStorage<Job>();
+  #running = 0;
 
   /** `work` calls `open` once other jobs may run inside it. Until then they are refused. */
   async run<Result>(work: (open: () => void) => Promise<Result>): Promise<Result> {
@@ -28,11 +29,14 @@ export class ReentrantQueue {
       job.inner = new Serial();
     };
     return queue.run(async () => {
+      this.#running += 1;
       try {
         return await this.#current.run(job, () => work(open));
       } finally {
         job.isOver = true;
         await job.inner?.idle;
+        // Until it is disabled, Node keeps the storage alive, and updates it for every promise in the process.
+        if (--this.#running === 0) this.#current.disable();
       }
     });
   }
