@@ -12,9 +12,13 @@ const slowFiles = /test\/(storm|model|sandbox\/checkpoints|web\/race|cli\/main-j
 class SlowFirst extends BaseSequencer {
   async sort(files) {
     const isSlow = ({ moduleId }) => Number(slowFiles.test(moduleId));
-    return (await super.sort(files)).toSorted((a, b) => isSlow(b) - isSlow(a));
+    const byProject = (a, b) => a.project.name.localeCompare(b.project.name);
+    return (await super.sort(files)).toSorted((a, b) => byProject(a, b) || isSlow(b) - isSlow(a));
   }
 }
+
+/** Playwright and Temporal turn on async hooks, which slow every promise from then on. So these get their own workers. */
+const withAsyncHooks = ["test/{web,scale}/**/*.test.ts", "test/consent/board.test.ts"];
 
 export default defineConfig({
   // Node 20 has no `await using`, so it is compiled away, as in the build.
@@ -27,7 +31,10 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["test/**/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "main", include: ["test/**/*.test.ts"], exclude: withAsyncHooks } },
+      { extends: true, test: { name: "async-hooks", include: withAsyncHooks } },
+    ],
     // Generous, because tests start real processes; none of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -1,7 +1,8 @@
 // Reads and changes folders with none of the code under test.
-import { execFileSync } from "node:child_process";
+
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { runSync } from "../support/shells.ts";
 
 /** `path` has one character for each byte, so that it can be any name. */
 export const onDisk = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
@@ -24,8 +25,7 @@ const contentOf = (bytes) =>
   bytes.length < 100 ? bytes.toString("latin1") : createHash("sha1").update(bytes).digest("hex");
 
 /** Runs a script in a folder, as a person would by hand, and gives what it prints. */
-export const shell = (world, cwd, script) =>
-  execFileSync("sh", ["-ec", script], { cwd, env: world.env, encoding: "utf8", stdio: "pipe" }).trimEnd();
+export const shell = (world, cwd, script) => runSync("sh", ["-ec", script], { cwd, env: world.env }).trimEnd();
 
 /** All that is the user's in their repository. */
 export const userState = (world) => ({

@@ -2,19 +2,20 @@
 // as much as a short git command does, and a test that calls Offshoot in its own process runs a hundred of those.
 import childProcess from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
+import { openSync, readFileSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import { tmpdir } from "node:os";
 import { Readable, Writable } from "node:stream";
 
 const { spawn } = childProcess;
 const idle = [];
-let folder: string;
+let folder = tmpdir();
 
 export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 const assignmentsOf = (env) =>
   Object.entries(env)
-    .map(([name, value]) => (value === undefined ? "" : `${name}=${quote(value)}`))
+    .map(([name, value]) => (value === undefined ? "" : `${name}=${quote(String(value))}`))
     .join(" ");
 
 /** Runs a script with exactly the environment `env`. */
@@ -35,6 +36,36 @@ async function runInShell(command: string, input = Buffer.alloc(0)) {
   const result = { code: Number(code), stdout: takeFile(`${prefix}.out`), stderr: takeFile(`${prefix}.err`) };
   idle.push(shell);
   return result;
+}
+
+let blocking: { shell: childProcess.ChildProcess; prefix: string; codes: number } | undefined;
+
+/** A shell that reports each exit code through a named pipe, which can be read without the event loop. */
+function startBlockingShell() {
+  const prefix = `${folder}/offshoot-shell-sync-${process.pid}`;
+  childProcess.execFileSync("mkfifo", [prefix]);
+  const [codes, writer] = [openSync(prefix, "r+"), openSync(prefix, "w")];
+  unlinkSync(prefix);
+  const shell = spawn("/bin/sh", { cwd: "/", env: {}, stdio: ["pipe", writer, "inherit"] });
+  for (const each of [shell, shell.stdin]) each.unref();
+  return { shell, prefix, codes };
+}
+
+/** As `execFileSync` with the encoding `utf8`: gives what the program prints, and throws if it fails. */
+export function runSync(program: string, args: string[], { cwd = "/", env }) {
+  blocking ??= startBlockingShell();
+  const { shell, prefix, codes } = blocking;
+  const command = [program, ...args].map((word) => quote(String(word))).join(" ");
+  // In a file, since a long line would not fit the shell's pipe while this process is blocked.
+  writeFileSync(`${prefix}.sh`, `cd ${quote(cwd)} && ${assignmentsOf(env)} ${command}`);
+  const at = quote(prefix);
+  shell.stdin.write(`. ${at}.sh </dev/null >${at}.out 2>${at}.err; code=$?; cd /; echo $code\n`);
+  const code = Buffer.alloc(8);
+  const status = Number(code.subarray(0, readSync(codes, code)));
+  unlinkSync(`${prefix}.sh`);
+  const [stdout, stderr] = [takeFile(`${prefix}.out`).toString(), takeFile(`${prefix}.err`).toString()];
+  if (status === 0) return stdout;
+  throw Object.assign(new Error(`Command failed: ${command}\n${stderr}`), { status, stdout, stderr });
 }
 
 function takeFile(path: string) {

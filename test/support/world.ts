@@ -1,5 +1,4 @@
 // A machine of one's own for each test: a home, a git repository, a strict provider, and the built command line.
-import { execFileSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -8,6 +7,7 @@ import { expect } from "vitest";
 import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { runCli, startCli } from "./cli.ts";
 import { call, models, say, startProvider } from "./provider/index.ts";
+import { runSync } from "./shells.ts";
 
 export { main } from "./cli.ts";
 
@@ -78,7 +78,7 @@ export async function createWorld({
 
     git(...all) {
       const [args, options] = split(all);
-      return execFileSync("git", args, { ...spawnOptions(options), encoding: "utf8", stdio: "pipe" }).trimEnd();
+      return runSync("git", args, spawnOptions(options)).trimEnd();
     },
 
     /** Writes files in the user's checkout, and commits all that has changed there. */

@@ -29,7 +29,7 @@ export function liveProcesses({ leader, mark }: ProcessIds): number[] {
     .filter((pid) => {
       if (!pid || pid === process.pid) return false;
       const session = sessionOf(pid);
-      if (session === undefined) return false;
+      if (!session) return false; // Session 0 holds the kernel's threads, and nothing that we start.
       return session === leader || readProc(pid, "environ").includes(`${markVariable}=${mark}\0`);
     });
 }
