@@ -1,5 +1,4 @@
 // The loop's port, which passes each request on to the session's driver.
-
 import type { DriverPort, StepContext } from "../loop/context.ts";
 import { takeCallerTurn } from "./caller/turn.ts";
 import { agentDriverOf, driverOf, isAttached } from "./driver.ts";

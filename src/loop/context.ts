@@ -1,5 +1,4 @@
 // What the loop is given by the layers above it, and what it gives to each of its steps.
-
 import type { Agent } from "../agents/agent.ts";
 import type { Entry, ToolResultBody } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";

@@ -6,6 +6,7 @@ import { otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../store/coordination/resources.ts";
+import type { WithStore } from "../store/store.ts";
 
 export function nameHolder(holder: Holder | undefined): string {
   if (holder?.isQueue) return "the workers' queue";
@@ -13,27 +14,27 @@ export function nameHolder(holder: Holder | undefined): string {
 }
 
 /** The session's lease, or a refusal that names the process which has it. */
-export async function holdSession({ store }: Pick<LoopRuntime, "store">, session: SessionRecord): Promise<Lease> {
+export async function holdSession({ store }: WithStore, session: SessionRecord): Promise<Lease> {
   const lease = await store.leases.tryAcquire(sessionResource(session.id));
   if (lease) return lease;
   throw await isRunning({ store }, session);
 }
 
 /** Like `holdSession`, for an operation that changes the whole sandbox: no other session may be running there either. */
-export async function holdWithFiles(runtime: Pick<LoopRuntime, "store">, session: SessionRecord): Promise<Lease> {
+export async function holdWithFiles(runtime: WithStore, session: SessionRecord): Promise<Lease> {
   const [other] = await otherHeldSessions(runtime, session);
   if (other) throw await isRunning(runtime, other);
   return holdSession(runtime, session);
 }
 
 /** Refuses as `holdWithFiles` would, but takes nothing. */
-export async function checkNotHeld(runtime: Pick<LoopRuntime, "store">, session: SessionRecord): Promise<void> {
+export async function checkNotHeld(runtime: WithStore, session: SessionRecord): Promise<void> {
   const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
   const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
   if (held) throw await isRunning(runtime, held);
 }
 
-async function isRunning({ store }: Pick<LoopRuntime, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
+async function isRunning({ store }: WithStore, { id, name }: SessionRecord): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return busy(message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
@@ -50,17 +51,17 @@ export async function checkNotAttached(
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
-export async function holdFolder({ store }: Pick<LoopRuntime, "store">, folder: string): Promise<Lease> {
+export async function holdFolder({ store }: WithStore, folder: string): Promise<Lease> {
   const lease = await store.leases.tryAcquire(folderResource(folder));
   if (lease) return lease;
   throw await folderBusy({ store }, folder);
 }
 
-export async function checkFolderFree({ store }: Pick<LoopRuntime, "store">, folder: string): Promise<void> {
+export async function checkFolderFree({ store }: WithStore, folder: string): Promise<void> {
   if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
 }
 
-export async function folderBusy({ store }: Pick<LoopRuntime, "store">, folder: string): Promise<OffshootError> {
+export async function folderBusy({ store }: WithStore, folder: string): Promise<OffshootError> {
   const message = `Another session is running in ${folder}, in ${nameHolder(await store.leases.holderOf(folderResource(folder)))}.`;
   return busy(message, phrase`Wait for it or stop it; or leave out ${option("here")}, and get a checkout of your own.`);
 }

@@ -3,12 +3,12 @@ import { badInput } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
 import { getEntry, readEntries } from "../store/conversation/threads.ts";
+import type { WithStore } from "../store/store.ts";
 import type { RunResult } from "../views/result.ts";
-import type { EngineRuntime } from "./engines/engine.ts";
 
 /** A prompt that never reached the thread was withdrawn, or cancelled in the queue, or taken by an extension. */
 export async function resultOfPrompt(
-  { store: { db } }: Pick<EngineRuntime, "store">,
+  { store: { db } }: WithStore,
   result: RunResult,
   row: InboxRow | undefined,
   { after, wasStopped }: { readonly after: number; readonly wasStopped: boolean },

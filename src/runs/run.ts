@@ -13,7 +13,7 @@ import { type RunResult, resultOf } from "../views/result.ts";
 import type { AdvanceToOptions, EngineRuntime } from "./engines/engine.ts";
 import type { Goal } from "./engines/goal.ts";
 import { addStop, stopOrWithdraw } from "./engines/stops.ts";
-import { sessionEvents } from "./events/session-events.ts";
+import { type EventsRuntime, sessionEvents } from "./events/session-events.ts";
 import type { RunOptions } from "./handle.ts";
 import { resultOfPrompt, withOutput } from "./result.ts";
 import type { Choices } from "./settings.ts";
@@ -155,12 +155,7 @@ export class Run {
 }
 
 /** Gives the session's events to `onEvent`. Disposal waits until it has had all that is stored. */
-function show(
-  runtime: Pick<EngineRuntime, "live" | "store">,
-  sessionId: string,
-  after: number,
-  onEvent: OnEvent,
-): AsyncDisposable {
+function show(runtime: EventsRuntime, sessionId: string, after: number, onEvent: OnEvent): AsyncDisposable {
   const events = sessionEvents(runtime, sessionId, { seq: after });
   const showing = (async () => {
     using _ = events;

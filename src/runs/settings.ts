@@ -16,6 +16,7 @@ import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
+import type { WithStore } from "../store/store.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
@@ -88,7 +89,7 @@ const extensionsOf = ({ extension }: Pick<Choices, "extension">, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: Pick<EngineRuntime, "store">,
+  { store }: WithStore,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;

@@ -1,5 +1,4 @@
 // The one way to start, await and stop a run. Every surface calls it, and none knows which engine is below.
-
 import { type Caller, withCaller } from "../core/caller.ts";
 import type { Entry } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";

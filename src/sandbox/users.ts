@@ -2,12 +2,11 @@
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { idOf, sessionResource } from "../store/coordination/resources.ts";
-import type { Store } from "../store/store.ts";
-import type { SandboxRuntime } from "./system/runtime.ts";
+import type { Store, WithStore } from "../store/store.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
 export async function otherHeldSessions(
-  { store }: Pick<SandboxRuntime, "store">,
+  { store }: WithStore,
   { id, sandboxId }: SessionRecord,
 ): Promise<SessionRecord[]> {
   const held: SessionRecord[] = [];

@@ -19,8 +19,8 @@ import {
 } from "../store/conversation/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/conversation/threads.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
+import type { WithStore } from "../store/store.ts";
 import { type EntryFiles, filesAt } from "./files/files-at.ts";
-import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */
 export async function currentRepository(runtime: SandboxRuntime): Promise<Repository | undefined> {
@@ -84,10 +84,7 @@ export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord
 }
 
 /** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */
-export async function visibleLabels(
-  { store }: Pick<Runtime, "store">,
-  session: SessionRecord,
-): Promise<Map<string, string>> {
+export async function visibleLabels({ store }: WithStore, session: SessionRecord): Promise<Map<string, string>> {
   const chain = await chainOf(store.db, session.threadId);
   const labels = new Map<string, string>();
   for (const sessionId of new Set(chain.map((thread) => thread.sessionId).reverse())) {
@@ -104,11 +101,7 @@ export async function visibleLabels(
 export type EntryRef = string | number;
 
 /** A label or an id also reaches an attempt that a rewind left behind. */
-export async function findEntry(
-  runtime: Pick<Runtime, "store">,
-  session: SessionRecord,
-  ref: EntryRef,
-): Promise<Entry> {
+export async function findEntry(runtime: WithStore, session: SessionRecord, ref: EntryRef): Promise<Entry> {
   const { db } = runtime.store;
   const text = wellFormed(String(ref));
   const bySeq = /^\d{1,10}$/.test(text) ? await entryAt(db, session.threadId, Number(text)) : undefined;
@@ -151,7 +144,7 @@ export interface Moment extends EntryFiles {
   readonly selectedText?: string;
 }
 
-export async function findMoment(runtime: Pick<Runtime, "store">, session: SessionRecord, cut: Cut): Promise<Moment> {
+export async function findMoment(runtime: WithStore, session: SessionRecord, cut: Cut): Promise<Moment> {
   const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
   const files = await filesAt(runtime.store.db, session, entry);
   if ("at" in cut) return { last: entry, ...files };

@@ -34,6 +34,9 @@ export interface Store extends AsyncDisposable {
 
 const defaultLeaseMs = 10_000;
 
+/** A runtime, for a function that needs only its store. */
+export type WithStore = { readonly store: Store };
+
 export interface StoreOptions {
   readonly home: string | undefined;
   readonly databaseUrl?: string;

@@ -6,6 +6,7 @@ import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxesInMidChange, type TaskRecord } from "../store/board/tasks.ts";
+import type { WithStore } from "../store/store.ts";
 import { dueTasks, type Started, startIfDue } from "./start.ts";
 
 /**
@@ -45,7 +46,7 @@ async function finishPendingChanges(runtime: SandboxRuntime): Promise<void> {
  * What is due while no server is running on this store. With one, nothing: a run that it starts outlives any command.
  * One on another machine does not count, as it may lack the repositories.
  */
-export async function dueWithoutServer(runtime: Pick<Runtime, "store">): Promise<TaskRecord[]> {
+export async function dueWithoutServer(runtime: WithStore): Promise<TaskRecord[]> {
   const { leases, isShared } = runtime.store;
   const servers = await leases.liveOfKind("server");
   const isServed = servers.some(({ holder }) => !isShared || holder.host === hostname());

@@ -12,6 +12,7 @@ import { linkSession } from "../store/board/task-sessions.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
+import type { WithStore } from "../store/store.ts";
 import { changeBoard, startBoardChange } from "./board/change.ts";
 import { moveOnMessage } from "./board/moves.ts";
 import { currentTaskSandbox } from "./files/work.ts";
@@ -69,19 +70,14 @@ async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Commen
 }
 
 /** The agent has not seen the new words, so the comment counts as unsent. */
-export const editComment = (
-  runtime: Pick<Runtime, "store">,
-  task: TaskRecord,
-  id: string,
-  body: string,
-): Promise<Comment> =>
+export const editComment = (runtime: WithStore, task: TaskRecord, id: string, body: string): Promise<Comment> =>
   changeBoard(runtime, async (tx) => {
     const comment = { ...(await findComment(tx, task, id)), body: checkBody(body), sentAt: null };
     await putComment(tx, comment);
     return comment;
   });
 
-export const removeComment = (runtime: Pick<Runtime, "store">, task: TaskRecord, id: string): Promise<void> =>
+export const removeComment = (runtime: WithStore, task: TaskRecord, id: string): Promise<void> =>
   changeBoard(runtime, async (tx) => deleteComment(tx, await findComment(tx, task, id)));
 
 export interface Review {

@@ -15,6 +15,7 @@ import { getTask, readTasks, type TaskRecord, type TaskRepository, updateTask } 
 import type { AgentStart } from "../store/board/workflows.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
+import type { WithStore } from "../store/store.ts";
 import { applyTaskEvents, changeBoard, startBoardChange } from "./board/change.ts";
 import { openBlockers } from "./board/links.ts";
 import { type Mover, moveOnMessage, withPendingStart } from "./board/moves.ts";
@@ -84,7 +85,7 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
 }
 
 /** The tasks with a pending start that this machine can make, and that no blocker or run delays. Oldest first. */
-export async function dueTasks(runtime: Pick<Runtime, "store">, only?: string): Promise<TaskRecord[]> {
+export async function dueTasks(runtime: WithStore, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await applyTaskEvents(runtime);
   const pending = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
@@ -96,7 +97,7 @@ export async function dueTasks(runtime: Pick<Runtime, "store">, only?: string): 
 }
 
 /** Where machines share the store, one that lacks a task's repositories leaves its start to one that has them. */
-async function startableHere(runtime: Pick<Runtime, "store">, tasks: TaskRecord[]): Promise<TaskRecord[]> {
+async function startableHere(runtime: WithStore, tasks: TaskRecord[]): Promise<TaskRecord[]> {
   if (!runtime.store.isShared || tasks.length === 0) return tasks;
   const here = new Set((await gitRepositories(runtime)).map(({ id }) => id));
   return tasks.filter(({ repositories }) => repositories.every(({ repositoryId }) => here.has(repositoryId)));
@@ -185,7 +186,7 @@ async function openSession(
 }
 
 /** The first repository is the one whose settings, agents and extensions apply. */
-export async function repositoryPathOf(runtime: Pick<Runtime, "store">, [first]: readonly TaskRepository[]) {
+export async function repositoryPathOf(runtime: WithStore, [first]: readonly TaskRepository[]) {
   return first && (await usableRepository(runtime, first.repositoryId)).path;
 }
 

@@ -3,6 +3,7 @@ import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
+import type { WithStore } from "../store/store.ts";
 import { changeBoard, tryBoardChange } from "./board/change.ts";
 import { blockBy, checkParent } from "./board/links.ts";
 import { enterStep, type Mover, placeCard, toggleArchived } from "./board/moves.ts";
@@ -67,12 +68,7 @@ export async function moveCard(
 }
 
 /** With `replaces`, the change is refused unless the plan is still that text. */
-export function setPlan(
-  runtime: Pick<EngineRuntime, "store">,
-  { id }: TaskRecord,
-  text: string,
-  replaces?: string,
-): Promise<TaskRecord> {
+export function setPlan(runtime: WithStore, { id }: TaskRecord, text: string, replaces?: string): Promise<TaskRecord> {
   return changeBoard(runtime, async (tx) => {
     const [task, plan] = [await findTask(tx, id), checkText("plan", text)];
     if (replaces === undefined || task.plan === replaces || task.plan === plan) return updateTask(tx, id, { plan });

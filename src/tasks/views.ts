@@ -17,6 +17,7 @@ import {
 import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { listRepositories } from "../store/files/repositories.ts";
+import type { WithStore } from "../store/store.ts";
 import type { SessionView } from "../views/session.ts";
 import { applyTaskEvents } from "./board/change.ts";
 import { isDone, isOpen } from "./board/links.ts";
@@ -119,7 +120,7 @@ export async function viewTask(runtime: EngineRuntime, given: string): Promise<T
 }
 
 /** All tasks as they are now, oldest first. */
-export async function currentTasks(runtime: Pick<EngineRuntime, "store">): Promise<TaskRecord[]> {
+export async function currentTasks(runtime: WithStore): Promise<TaskRecord[]> {
   await applyTaskEvents(runtime);
   return readTasks(runtime.store.db);
 }

@@ -1,5 +1,5 @@
+import { Yielder } from "../core/async/event-loop.ts";
 import { disposeOnError } from "../core/async/scope-stack.ts";
-import { Yielder } from "../core/async/yielder.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { busy } from "../core/errors.ts";

@@ -5,7 +5,7 @@ import { getSession, type SessionRecord } from "../store/conversation/sessions.t
 import { claimResource, sessionResource } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
-import type { Store } from "../store/store.ts";
+import type { WithStore } from "../store/store.ts";
 
 export interface SessionView {
   readonly id: string;
@@ -29,10 +29,7 @@ export interface SessionView {
   readonly claimed?: true;
 }
 
-export async function viewSessions(
-  { store }: { store: Store },
-  sessions: readonly SessionRecord[],
-): Promise<SessionView[]> {
+export async function viewSessions({ store }: WithStore, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
   const [only] = sessions.length === 1 ? sessions : [];
   const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
   const claims = only ? await store.leases.live(claimResource(only.sandboxId ?? "")) : [];
@@ -73,7 +70,7 @@ export async function viewSessions(
 }
 
 /** The session as it is now, which may be later than the record. */
-export async function viewSession(runtime: { store: Store }, session: SessionRecord): Promise<SessionView> {
+export async function viewSession(runtime: WithStore, session: SessionRecord): Promise<SessionView> {
   const [view] = await viewSessions(runtime, [(await getSession(runtime.store.db, { id: session.id })) ?? session]);
   return view as SessionView;
 }

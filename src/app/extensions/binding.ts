@@ -1,5 +1,4 @@
 // What extensions can do to the session that they serve.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { Serial } from "../../core/async/serial.ts";
 import { OffshootError, refused, toFailure } from "../../core/errors.ts";

@@ -6,6 +6,7 @@ import { currentRepository } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";
+import type { WithStore } from "../../store/store.ts";
 import { dueStarts, dueWithoutServer } from "../../tasks/automation.ts";
 import { createTask, type NewTask } from "../../tasks/create.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/files/checkouts.ts";
@@ -86,7 +87,7 @@ async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Prom
   await noteDue(cli, runtime);
 }
 
-async function noteDue(cli: Cli, runtime: Pick<Runtime, "store">): Promise<void> {
+async function noteDue(cli: Cli, runtime: WithStore): Promise<void> {
   for (const { number } of (await dueWithoutServer(runtime)).slice(0, 10))
     cli.notice(`Task ${number} is ready for its agent. Run 'offshoot task start ${number}', or 'offshoot serve'.`);
 }

@@ -19,6 +19,7 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { showSession } from "../../sessions/history/read.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
+import type { WithStore } from "../../store/store.ts";
 import type { Cli } from "../cli.ts";
 import { printNext } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";
@@ -100,7 +101,7 @@ async function makeProject({ caller }: Pick<SandboxRuntime, "caller">, pace: num
   return repository;
 }
 
-async function freeName({ store }: Pick<SandboxRuntime, "store">): Promise<string> {
+async function freeName({ store }: WithStore): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const name = randomName(attempt);
     if (!(await getSession(store.db, { name }))) return name;

@@ -1,4 +1,5 @@
 // Hundreds of streams, queries or requests can be ready at once. Handled back to back, they would block all other work.
+import { setImmediate } from "node:timers/promises";
 
 /**
  * Gives one kind of work `maxMs` of each pass of the event loop. Await the returned function before each piece of that
@@ -21,4 +22,18 @@ export function shareEventLoop({ maxMs, batch }: { maxMs: number; batch: number 
     if (waiting.length === 0 && performance.now() < endsAt) return undefined;
     return new Promise((resume) => waiting.push(resume));
   };
+}
+
+/** In a long synchronous loop, `if (yielder.isDue) await yielder.yield()` lets signals, timers and other sessions in. */
+export class Yielder {
+  #since = Date.now();
+
+  get isDue(): boolean {
+    return Date.now() - this.#since > 20;
+  }
+
+  async yield(): Promise<void> {
+    await setImmediate();
+    this.#since = Date.now();
+  }
 }

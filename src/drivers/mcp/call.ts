@@ -1,5 +1,4 @@
 // The MCP driver stores the calls of an agent that runs elsewhere. Once a call is an entry, the loop does the rest.
-
 import { defaultAgent } from "../../agents/default.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { OpenCall } from "../../core/fold.ts";

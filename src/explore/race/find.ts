@@ -6,10 +6,11 @@ import { sessionToResume } from "../../sessions/history/read.ts";
 import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import { raceResource } from "../../store/coordination/resources.ts";
+import type { WithStore } from "../../store/store.ts";
 import { viewSession } from "../../views/session.ts";
 
 /** Finds a race by its id or its name. */
-export async function findRace({ store }: Pick<SandboxRuntime, "store">, given: string): Promise<RaceRecord> {
+export async function findRace({ store }: WithStore, given: string): Promise<RaceRecord> {
   const [race] = await listRaces(store.db, { called: wellFormed(given) });
   if (race) return race;
   const hint = "A race is kept for as long as the session of one of its entrants is.";

@@ -21,6 +21,7 @@ import {
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { raceResource } from "../../store/coordination/resources.ts";
+import type { WithStore } from "../../store/store.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
 import { type HeldRace, makeEntrants } from "./start.ts";
@@ -36,7 +37,7 @@ export async function holdRace(runtime: EngineRuntime, race: RaceRecord): Promis
   return lockRace(runtime, race);
 }
 
-async function lockRace(runtime: Pick<Runtime, "store">, { id, name }: RaceRecord): Promise<HeldRace> {
+async function lockRace(runtime: WithStore, { id, name }: RaceRecord): Promise<HeldRace> {
   const { leases } = runtime.store;
   const lease = await leases.tryAcquire(raceResource(id));
   if (!lease) {

@@ -3,9 +3,9 @@ import type { AgentSpec } from "../../agents/agent.ts";
 import { settingsFolders } from "../../agents/settings-folders.ts";
 import { badInput, busy } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
+import type { WithStore } from "../../store/store.ts";
 import { readBundle } from "../omnigent/bundle.ts";
 import { paginate } from "../routing/paging.ts";
 import { workspaceAt } from "../routing/request.ts";
@@ -19,7 +19,7 @@ import { agentIdOf, noSuchAgent, saveUpload } from "./catalog.ts";
 import { Agent, AgentId } from "./wire.ts";
 
 /** An uploaded agent is shown at its latest version. Any other is as old as this process. */
-async function presentAgent({ store }: Pick<Runtime, "store">, given: AgentSpec): Promise<Agent> {
+async function presentAgent({ store }: WithStore, given: AgentSpec): Promise<Agent> {
   const latest = given.uploaded && (await getUploadedAgent(store.db, given.uploaded.id));
   const spec: AgentSpec = latest?.spec ?? given;
   return {
@@ -35,7 +35,7 @@ async function presentAgent({ store }: Pick<Runtime, "store">, given: AgentSpec)
 }
 
 /** An existing session must not be moved onto another's uploaded agent, and so onto that agent's endpoint. */
-export async function checkNotUploaded({ store }: Pick<Runtime, "store">, id: string): Promise<void> {
+export async function checkNotUploaded({ store }: WithStore, id: string): Promise<void> {
   if (await getUploadedAgent(store.db, id)) throw noSuchAgent(id);
 }
 

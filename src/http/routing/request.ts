@@ -1,5 +1,4 @@
 // Reading a request, within limits, into what its route declares.
-
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { z } from "zod";

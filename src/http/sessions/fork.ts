@@ -2,9 +2,9 @@ import { badInput } from "../../core/errors.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { findEntry } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails } from "../../store/conversation/session-details.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import type { WithStore } from "../../store/store.ts";
 import { agentIdOf } from "../agents/catalog.ts";
 import { checkNotUploaded } from "../agents/routes.ts";
 import { endOfResponse, entryIdOf } from "../omnigent/items.ts";
@@ -46,7 +46,7 @@ export const forkRoute = sessionRoute({
   },
 });
 
-async function cutOf(runtime: Pick<Runtime, "store">, source: SessionRecord, body: ForkSession) {
+async function cutOf(runtime: WithStore, source: SessionRecord, body: ForkSession) {
   const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
   if ([runId, itemId, at, before].filter(Boolean).length > 1) {
     const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";

@@ -6,10 +6,10 @@ import type { Prompt } from "../../runs/input/send.ts";
 import { type Choices, checkRunnable } from "../../runs/settings.ts";
 import { compactSession } from "../../sessions/history/compact.ts";
 import { openQuestions } from "../../sessions/history/tail.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails } from "../../store/conversation/session-details.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { getUploadedAgent, getUploadedFile } from "../../store/conversation/uploads.ts";
+import type { WithStore } from "../../store/store.ts";
 import { answerOf, type EventOf, promptOf } from "../omnigent/events.ts";
 import { SessionEvent } from "../omnigent/wire.ts";
 import { sessionRoute } from "./find.ts";
@@ -64,7 +64,7 @@ export const inputRoutes = [
 ];
 
 async function promptFor(
-  runtime: Pick<Runtime, "store">,
+  runtime: WithStore,
   session: SessionRecord,
   event: EventOf<"message">,
   request: Request,
@@ -82,7 +82,7 @@ async function promptFor(
 }
 
 /** A session moves to the latest version of its uploaded agent between runs. */
-async function newerAgent({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<Choices> {
+async function newerAgent({ store }: WithStore, session: SessionRecord): Promise<Choices> {
   const { settings, summary } = session;
   const { uploaded } = settings.agent;
   if (!uploaded || summary.phase === "open" || summary.phase === "waiting") return {};

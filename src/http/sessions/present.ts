@@ -3,13 +3,13 @@ import { failureFor } from "../../core/errors.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { findSession } from "../../sessions/find.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
 import { getSession, type SessionRecord, sessionGone } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { servedSessions } from "../../store/coordination/served-runs.ts";
 import { getRepository } from "../../store/files/repositories.ts";
+import type { WithStore } from "../../store/store.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { agentIdOf } from "../agents/catalog.ts";
 import { elicitationsOf } from "../omnigent/elicitations.ts";
@@ -99,7 +99,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
  * A server's run is running from its acceptance, although it may be queued, until its lease is released. So a
  * client that sees any other status can rewind or merge at once. An outside agent's holder stays while it waits.
  */
-const countsAsRunning = async ({ store }: Pick<Runtime, "store">, { id, status }: SessionView): Promise<boolean> =>
+const countsAsRunning = async ({ store }: WithStore, { id, status }: SessionView): Promise<boolean> =>
   status === "running" ||
   status === "interrupted" ||
   (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));

@@ -12,8 +12,8 @@ import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import { type SessionPlan, storeSession } from "../../sessions/lifecycle/store-session.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { WithStore } from "../../store/store.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
 import { Session } from "../session.ts";
 import type { CreateSandboxOptions, SandboxOps } from "./types.ts";
@@ -65,7 +65,7 @@ export function ownSandboxOps(scope: Scope, options: OwnSandboxOptions): OwnSand
   };
 }
 
-async function ownerOf({ store }: Pick<Runtime, "store">, sandboxId: string | undefined): Promise<SessionRecord> {
+async function ownerOf({ store }: WithStore, sandboxId: string | undefined): Promise<SessionRecord> {
   const owner = isText(sandboxId) && (await listSessions(store.db, { sandboxId })).at(-1);
   if (owner) return owner;
   throw noSuch("sandbox", String(sandboxId), "Pass the sandboxId of a run or a session.");

@@ -9,6 +9,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, findThread, lastEntry } from "../../store/conversation/threads.ts";
+import type { WithStore } from "../../store/store.ts";
 import type { MessageContent, SessionOptions, ThreadMode } from "./types.ts";
 
 /** Stands where a session names its model. */
@@ -68,7 +69,7 @@ export async function openProgress<Message>(runtime: Runtime, threadId: string, 
   return progress;
 }
 
-async function sessionOn({ store }: Pick<Runtime, "store">, threadId: string): Promise<SessionRecord | undefined> {
+async function sessionOn({ store }: WithStore, threadId: string): Promise<SessionRecord | undefined> {
   const { db } = store;
   await freeThreadId(store, threadId);
   const thread = await findThread(db, threadId);

@@ -1,5 +1,4 @@
 // Keeps the caller's message store in step with the journal. An entry is committed first, and passed on after.
-
 import assert from "node:assert";
 import { Serial } from "../../core/async/serial.ts";
 import { crashPoint } from "../../core/crash-point.ts";

@@ -1,5 +1,4 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
-
 import type { Agent } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { OffshootError, phrasesOf } from "../../core/errors.ts";

@@ -1,5 +1,4 @@
 // An agent's hooks are listeners under other names.
-
 import type { Hook, HookContext, Hooks } from "../../agents/hooks.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";

@@ -27,13 +27,7 @@ export interface EventOptions<Status> {
   onOverflow?(): void;
 }
 
-/** Batches of events. The iteration ends after `removed`; and on disposal, with what has been received by then. */
-export interface SessionEvents<Status = never> extends AsyncIterable<SessionEvent<Status>[]>, Disposable {
-  /** Ends the iteration once it has given all that is stored by now. */
-  finish(): void;
-}
-
-type Services = { readonly store: Store; readonly live: LiveEvents };
+export type EventsRuntime = { readonly store: Store; readonly live: LiveEvents };
 
 /**
  * A session's entries after `cursor`, in order and once each, whichever process writes them, with the run's deltas between
@@ -41,17 +35,18 @@ type Services = { readonly store: Store; readonly live: LiveEvents };
  * is missed before the first batch is taken.
  */
 export const sessionEvents = <Status = never>(
-  services: Services,
+  runtime: EventsRuntime,
   sessionId: string,
   cursor: Partial<Position> = {},
   options: EventOptions<Status> = {},
-): SessionEvents<Status> => new Reader(services, sessionId, cursor, options);
+) => new SessionEvents(runtime, sessionId, cursor, options);
 
 const entriesAtOnce = 200;
 /** From another machine, an entry can be stored before its last deltas arrive. It is kept back for them this long. */
 const maxLagMs = 300;
 
-class Reader<Status> implements SessionEvents<Status> {
+/** Batches of events. The iteration ends after `removed`; and on disposal, with what has been received by then. */
+export class SessionEvents<Status = never> implements Disposable {
   readonly #store: Store;
   readonly #sessionId: string;
   readonly #statusOf: EventOptions<Status>["statusOf"];
@@ -66,7 +61,12 @@ class Reader<Status> implements SessionEvents<Status> {
   #isFinishing = false;
   #isClosed = false;
 
-  constructor({ store, live }: Services, sessionId: string, cursor: Partial<Position>, options: EventOptions<Status>) {
+  constructor(
+    { store, live }: EventsRuntime,
+    sessionId: string,
+    cursor: Partial<Position>,
+    options: EventOptions<Status>,
+  ) {
     this.#store = store;
     this.#sessionId = sessionId;
     this.#statusOf = options.statusOf;
@@ -87,12 +87,13 @@ class Reader<Status> implements SessionEvents<Status> {
       yield* this.#batches();
     } catch (error) {
       if (this.#isClosed) return; // The store may have been closed as well.
-      // Its thread may have gone in the middle of a read.
+      // The session's thread may have gone in the middle of a read.
       if (await getSession(this.#store.db, { id: this.#sessionId })) throw error;
       yield [{ type: "removed" }];
     }
   }
 
+  /** Ends the iteration once it has given all that is stored by now. */
   finish(): void {
     this.#isFinishing = true;
     this.#wakeup.wake();

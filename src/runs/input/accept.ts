@@ -1,5 +1,4 @@
 // Input becomes durable here, before anyone is told that it was taken.
-
 import { conflict, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";

@@ -1,5 +1,4 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
-
 import { badInput, refused } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";

@@ -1,7 +1,7 @@
 // Makes the changes of local files on disk. Only what a checkpoint has saved is overwritten or deleted, and doing it all
 // again after a crash finishes it.
 import { utimesSync } from "node:fs";
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
 import { locate, statInside } from "../system/disk.ts";

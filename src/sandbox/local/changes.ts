@@ -1,5 +1,5 @@
 // What differs between two sets of local roots, file by file. Folders with equal trees are not opened.
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import {
   ancestorsOf,
   type BytePath,

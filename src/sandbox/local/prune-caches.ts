@@ -1,6 +1,6 @@
 // Caches are not stored. A rewind deletes the part of them that is from later, and their programs make that again.
 import { rmdirSync, unlinkSync } from "node:fs";
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import { systemCode } from "../../core/errors.ts";
 import type { BytePath, TimeSpan } from "../../core/files.ts";
 import { locate, namesIn, statInside, statOf } from "../system/disk.ts";

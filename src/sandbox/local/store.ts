@@ -1,6 +1,6 @@
 // Turns a listing into stored trees. Only files that may have changed are read, and only their folders get new pages.
 import { statfsSync } from "node:fs";
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import { OffshootError } from "../../core/errors.ts";
 import {
   type BytePath,

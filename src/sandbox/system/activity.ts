@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import { type BytePath, childOf } from "../../core/files.ts";
 import { locate, namesIn } from "./disk.ts";
 import { type FolderUser, listOpenFiles, usersOf } from "./open-files.ts";

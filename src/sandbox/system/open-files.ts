@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
-import { Yielder } from "../../core/async/yielder.ts";
+import { Yielder } from "../../core/async/event-loop.ts";
 import { unsupported } from "../../core/errors.ts";
 import { ifReadable } from "../../core/paths.ts";
 

@@ -3,6 +3,7 @@ import { listSome, titleOf } from "../../core/text/text.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../../store/conversation/threads.ts";
+import type { WithStore } from "../../store/store.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { sessionsInScope } from "../find.ts";
 
@@ -48,7 +49,7 @@ export async function sessionTrees(runtime: SandboxRuntime, member?: SessionReco
   return start ? [rootOf(start)] : [...nodes.values()].filter((node) => !sourceOf(node));
 }
 
-async function attemptsOf({ store }: Pick<SandboxRuntime, "store">, session: SessionRecord): Promise<Attempt[]> {
+async function attemptsOf({ store }: WithStore, session: SessionRecord): Promise<Attempt[]> {
   if (!session.previousThreadId) return [];
   const inUse = new Map((await chainOf(store.db, session.threadId)).map(({ id, lastSeq }) => [id, lastSeq]));
   const attempts: Attempt[] = [];

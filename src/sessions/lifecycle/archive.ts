@@ -10,6 +10,7 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { userCommandHolder } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
+import type { WithStore } from "../../store/store.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 
@@ -91,7 +92,7 @@ export async function checkNotInUse(
   await checkNoExec(runtime, session.name, sandboxId);
 }
 
-export async function checkNoExec(runtime: Pick<LoopRuntime, "store">, name: string, sandboxId: string): Promise<void> {
+export async function checkNoExec(runtime: WithStore, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime.store, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;

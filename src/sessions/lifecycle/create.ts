@@ -9,6 +9,7 @@ import { type Choices, changedSettings, checkRunnable, firstSettings } from "../
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
+import type { WithStore } from "../../store/store.ts";
 import { viewSession } from "../../views/session.ts";
 import { checkModes, findSourceThread, type Modes, type SandboxMode } from "./modes.ts";
 import { type CheckoutOptions, type FilesPlan, planFiles, planFilesFrom } from "./plan-files.ts";
@@ -125,7 +126,7 @@ async function reconfigure(
   return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;
 }
 
-async function holdIdle(runtime: Pick<EngineRuntime, "store">, session: SessionRecord) {
+async function holdIdle(runtime: WithStore, session: SessionRecord) {
   const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "waiting") return holdSession(runtime, session);
   throw busy(`That thread has a run that is ${status}, in ${session.name}.`, "Let that run end, or stop it, first.");

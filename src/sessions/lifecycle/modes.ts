@@ -5,7 +5,7 @@ import { wellFormed } from "../../core/text/text.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import { findThread } from "../../store/conversation/threads.ts";
-import type { Runtime } from "../runtime.ts";
+import type { WithStore } from "../../store/store.ts";
 import type { CheckoutOptions } from "./plan-files.ts";
 
 export type ThreadMode =
@@ -50,7 +50,7 @@ export function checkModes(options: Modes & CheckoutOptions, repo: string | null
 }
 
 /** The thread to continue or fork, and the session that is on it now. A session's id or name stands for its thread. */
-export async function findSourceThread({ store }: Pick<Runtime, "store">, { mode, threadId }: ThreadMode) {
+export async function findSourceThread({ store }: WithStore, { mode, threadId }: ThreadMode) {
   const { db } = store;
   if (threadId === undefined) return undefined;
   await freeThreadId(store, threadId);

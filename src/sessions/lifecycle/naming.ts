@@ -7,6 +7,7 @@ import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, setLabel, updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { WithStore } from "../../store/store.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { type EntryRef, findEntry } from "../find.ts";
@@ -19,7 +20,7 @@ export const isLabel = (text: string): boolean =>
 
 /** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
 export async function labelEntry(
-  runtime: Pick<SandboxRuntime, "store">,
+  runtime: WithStore,
   session: SessionRecord,
   ref: EntryRef,
   text: string,

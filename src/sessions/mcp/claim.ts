@@ -1,6 +1,5 @@
 // A claim gives a session to an MCP server for as long as that server lives. It is a separate lease from the session's,
 // which is taken only during a call, so that a person can merge or rewind between calls.
-
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";

@@ -17,6 +17,7 @@ import {
   settleErasures,
 } from "../../store/maintenance/erase.ts";
 import { orphanThreads } from "../../store/maintenance/prune-threads.ts";
+import type { WithStore } from "../../store/store.ts";
 import { chatHistoryFile } from "../chat-history.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -29,7 +30,7 @@ export interface Erased {
 }
 
 /** Selects what was removed no later than `notAfter`, and all that only it needs. */
-export async function planErasing({ store: { db } }: Pick<Runtime, "store">, notAfter: number): Promise<ErasePlan> {
+export async function planErasing({ store: { db } }: WithStore, notAfter: number): Promise<ErasePlan> {
   const all = await listRemoved(db);
   const removed = all.filter(({ removedAt }) => removedAt <= notAfter);
   const ids = new Set(removed.map(({ id }) => id));

@@ -17,6 +17,7 @@ import { readSession, type SessionRecord, updateSession } from "../../store/conv
 import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { WithStore } from "../../store/store.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { type Cut, findMoment, type Moment } from "../find.ts";
@@ -144,7 +145,7 @@ async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId
 }
 
 /** Whether a call that may change files was started and has no result. */
-async function wasCutOff({ store: { db } }: Pick<Runtime, "store">, { threadId }: SessionRecord): Promise<boolean> {
+async function wasCutOff({ store: { db } }: WithStore, { threadId }: SessionRecord): Promise<boolean> {
   for (const { key } of foldThread(threadId, await readEntries(db, threadId)).openCalls)
     if ((await getIntent(db, key))?.checkpointId) return true;
   return false;
@@ -163,11 +164,7 @@ async function askExtensions(db: Db, listeners: Listeners, session: SessionRecor
   return summary;
 }
 
-async function destinationOf(
-  runtime: Pick<Runtime, "store">,
-  session: SessionRecord,
-  to: Cut | "undo",
-): Promise<Destination> {
+async function destinationOf(runtime: WithStore, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {
   if (to !== "undo") return findMoment(runtime, session, to);
   const { db } = runtime.store;
   const threadId = session.previousThreadId;

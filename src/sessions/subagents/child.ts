@@ -21,6 +21,7 @@ import { shutDown } from "../../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
+import type { WithStore } from "../../store/store.ts";
 import { createSession } from "../lifecycle/create.ts";
 import type { FilesPlan } from "../lifecycle/plan-files.ts";
 import type { Runtime } from "../runtime.ts";
@@ -119,7 +120,7 @@ async function inheritedModel(runtime: LoopRuntime, session: SessionRecord): Pro
   return runtime.agents.get(settings.agent.name)?.model === model ? registerModel(runtime, model) : settings.model;
 }
 
-async function checkDepth({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<void> {
+async function checkDepth({ store }: WithStore, session: SessionRecord): Promise<void> {
   let depth = 0;
   for (let above = session.parent; above; depth++)
     above = (await getSession(store.db, { id: above.sessionId }))?.parent ?? null;

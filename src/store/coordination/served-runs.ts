@@ -1,5 +1,4 @@
 // Which server supervises each run. By this the next server can tell a dead server's runs from the command line's.
-
 import { putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";

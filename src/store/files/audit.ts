@@ -2,7 +2,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
 import type { EntryBody } from "../../core/entries.ts";
-import { blobsOf } from "../../core/entry-blobs.ts";
+import { blobsOf } from "../../core/entries.ts";
 import { commitsOf, type ObjectPlace, toText } from "../../core/files.ts";
 import { isStaged } from "../conversation/staging.ts";
 import { findRow } from "../db/rows.ts";

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Attachment, EntryBody } from "../../core/entries.ts";
-import { blobsOf, blobsOfAttachment } from "../../core/entry-blobs.ts";
+import { blobsOf, blobsOfAttachment } from "../../core/entries.ts";
 import { commitsOf } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import type { Input } from "../../core/inbox.ts";

@@ -1,17 +1,14 @@
 // The one way to change the board. A run only records an event, which the next reader or writer applies first.
 import { crashPoint } from "../../core/crash-point.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../../store/board/task-sessions.ts";
 import { getTask, lockBoard } from "../../store/board/tasks.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { WithStore } from "../../store/store.ts";
 import { columnOf, findStep } from "../find.ts";
 import { hasUnfinishedRun } from "../sessions.ts";
 import { enterStep, moveOnMessage, toggleArchived } from "./moves.ts";
 
-export function changeBoard<Result>(
-  { store }: Pick<Runtime, "store">,
-  work: (tx: Db) => Promise<Result>,
-): Promise<Result> {
+export function changeBoard<Result>({ store }: WithStore, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return store.transaction(async (tx) => {
     await startBoardChange(tx);
     return work(tx);
@@ -19,10 +16,7 @@ export function changeBoard<Result>(
 }
 
 /** Throws what `changeBoard` would, and changes nothing. */
-export async function tryBoardChange(
-  runtime: Pick<Runtime, "store">,
-  work: (tx: Db) => Promise<unknown>,
-): Promise<void> {
+export async function tryBoardChange(runtime: WithStore, work: (tx: Db) => Promise<unknown>): Promise<void> {
   const rollBack = new Error("The trial is rolled back.");
   await changeBoard(runtime, async (tx) => {
     await work(tx);
@@ -41,7 +35,7 @@ export async function startBoardChange(tx: Db): Promise<void> {
 }
 
 /** Call this before reading the board. */
-export async function applyTaskEvents(runtime: Pick<Runtime, "store">): Promise<void> {
+export async function applyTaskEvents(runtime: WithStore): Promise<void> {
   if (!(await hasTaskEvents(runtime.store.db))) return;
   await changeBoard(runtime, async () => crashPoint("task_events_taken"));
   crashPoint("task_events_applied");

@@ -11,6 +11,7 @@ import { expandHome } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
 import { getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
+import type { WithStore } from "../../store/store.ts";
 import { changeBoard } from "../board/change.ts";
 
 export interface RepositoryView {
@@ -40,7 +41,7 @@ export async function addRepository(runtime: SandboxRuntime, given: string): Pro
 }
 
 /** The repository with this id, or a refusal if no checkout can be made of it now. */
-export async function usableRepository({ store }: Pick<SandboxRuntime, "store">, id: string): Promise<Repository> {
+export async function usableRepository({ store }: WithStore, id: string): Promise<Repository> {
   const repository = await getRepository(store.db, { id: wellFormed(id) });
   if (!repository?.gitDir) throw noSuch("repository", id, "Add it by its path first.");
   if (existsSync(repository.gitDir)) return repository;
@@ -76,7 +77,7 @@ export async function viewRepository(
 }
 
 /** The repositories that a checkout can be made of now, sorted by path. */
-export const gitRepositories = async ({ store }: Pick<SandboxRuntime, "store">): Promise<Repository[]> =>
+export const gitRepositories = async ({ store }: WithStore): Promise<Repository[]> =>
   (await listRepositories(store.db))
     .filter(({ gitDir }) => gitDir && existsSync(gitDir))
     .sort((a, b) => (a.path < b.path ? -1 : 1));

@@ -1,26 +1,19 @@
 import { conflict } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, plural, wellFormed } from "../../core/text/text.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { readTasks, updateTask } from "../../store/board/tasks.ts";
 import { deleteWorkflow, putWorkflow, readWorkflows, type Workflow } from "../../store/board/workflows.ts";
 import type { Db } from "../../store/db/schema.ts";
+import type { WithStore } from "../../store/store.ts";
 import { changeBoard } from "../board/change.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
 import { toSteps, type WorkflowDefinition } from "./definition.ts";
 
-export const createWorkflow = (
-  runtime: Pick<Runtime, "store">,
-  { name, steps }: WorkflowDefinition,
-): Promise<Workflow> =>
+export const createWorkflow = (runtime: WithStore, { name, steps }: WorkflowDefinition): Promise<Workflow> =>
   changeBoard(runtime, (tx) => store(tx, { id: newId(), name: wellFormed(name), steps: toSteps(steps) }));
 
 /** Cards stay in the steps that keep their ids, and no automation is run for them. */
-export function editWorkflow(
-  runtime: Pick<Runtime, "store">,
-  given: string,
-  edit: Partial<WorkflowDefinition>,
-): Promise<Workflow> {
+export function editWorkflow(runtime: WithStore, given: string, edit: Partial<WorkflowDefinition>): Promise<Workflow> {
   return changeBoard(runtime, async (tx) => {
     const before = await findWorkflow(tx, given);
     const steps = edit.steps ? toSteps(edit.steps) : before.steps;
@@ -39,7 +32,7 @@ export function editWorkflow(
 
 /** Replaces the workflow that is named, or else the one that has the definition's name; or else makes one. */
 export async function saveWorkflow(
-  runtime: Pick<Runtime, "store">,
+  runtime: WithStore,
   definition: WorkflowDefinition,
   given?: string,
 ): Promise<Workflow> {
@@ -56,7 +49,7 @@ async function store(tx: Db, workflow: Workflow): Promise<Workflow> {
   return workflow;
 }
 
-export function removeWorkflow(runtime: Pick<Runtime, "store">, given: string): Promise<Workflow> {
+export function removeWorkflow(runtime: WithStore, given: string): Promise<Workflow> {
   return changeBoard(runtime, async (tx) => {
     const workflow = await findWorkflow(tx, given);
     if (workflow.id === defaultWorkflowId)

@@ -1,7 +1,7 @@
 // The blobs that an export's entries name: attachments, and the whole output of commands.
 import { writeFileSync } from "node:fs";
 import type { Attachment, Entry } from "../../core/entries.ts";
-import { blobsOfAttachment } from "../../core/entry-blobs.ts";
+import { blobsOfAttachment } from "../../core/entries.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";

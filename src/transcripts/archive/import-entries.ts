@@ -1,5 +1,5 @@
 import type { Attachment } from "../../core/entries.ts";
-import { blobsOf } from "../../core/entry-blobs.ts";
+import { blobsOf } from "../../core/entries.ts";
 import { newId } from "../../core/ids.ts";
 import type { Source } from "../source.ts";
 import type { Placed, StagedImport } from "../stage.ts";

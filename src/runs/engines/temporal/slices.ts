@@ -1,6 +1,5 @@
 // A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
 // The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
-
 import { onAbort } from "../../../core/async/abort.ts";
 import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";

@@ -1,4 +1,4 @@
-import { Yielder } from "../../../core/async/yielder.ts";
+import { Yielder } from "../../../core/async/event-loop.ts";
 import { systemCode } from "../../../core/errors.ts";
 import {
   ancestorsOf,

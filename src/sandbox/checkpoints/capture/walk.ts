@@ -1,4 +1,4 @@
-import { Yielder } from "../../../core/async/yielder.ts";
+import { Yielder } from "../../../core/async/event-loop.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../../core/files.ts";
 import { groupBy } from "../../../core/groups.ts";

@@ -1,5 +1,5 @@
 import { chmodSync, mkdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { Yielder } from "../../../core/async/yielder.ts";
+import { Yielder } from "../../../core/async/event-loop.ts";
 import { crashPoint } from "../../../core/crash-point.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, isLeaf, type Node, type Skipped, sameNode } from "../../../core/files.ts";

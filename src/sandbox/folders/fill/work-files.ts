@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { Yielder } from "../../../core/async/yielder.ts";
+import { Yielder } from "../../../core/async/event-loop.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../../core/files.ts";
 import { listSome } from "../../../core/text/text.ts";
