@@ -17,7 +17,7 @@ async function changed(files, change) {
 }
 
 test("every kind of change is read, under any name", async () => {
-  const odd = ["a b/c b/d.txt", 'quo"te\\.txt', "tab\tand\nnewline", "naïve 日本.ts"];
+  const odd = ["a b/c b/d.txt", 'quo"te\\.txt', "tab\tand\nnewline", "naïve 日本.ts", "trailing space "];
   const files = await changed(
     { "gone.txt": "x\n", "old é.txt": "moved\n", "run.sh": "true\n", link: "file\n", "image.png": "\0\x01" },
     (at, repo) => {
@@ -50,6 +50,14 @@ test("lines that look like git's own are lines", async () => {
     { kind: "same", text: "same\r", old: 2, new: 2 },
     { kind: "added", text: "diff --git a/y b/y", new: 3, unended: true },
   ]);
+});
+
+test("each hunk has its heading, and an empty diff has no files", async () => {
+  const body = (first, second) =>
+    `function one() {\n${" x\n".repeat(9)}${first}\nfunction two() {\n${" y\n".repeat(9)}${second}\n`;
+  const [file] = await changed({ f: body(" 1", " 2") }, { f: body(" @@ -1 +1 @@ no", " 3") });
+  expect(file.hunks.map(({ heading }) => heading)).toEqual(["function one() {", "function two() {"]);
+  expect(parsePatch("")).toEqual([]);
 });
 
 test("the split view sets each added line against the one it replaced", async () => {
