@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { toFailure } from "../core/errors.ts";
+import { orUndefined, toFailure } from "../core/errors.ts";
 import { defaultFileSettings, type FileSettings } from "../core/file-settings.ts";
-import { ifReadable } from "../core/paths.ts";
 import { loadConfig } from "./config.ts";
 import type { Config } from "./formats.ts";
 import { configNames } from "./settings-files.ts";
@@ -55,6 +54,6 @@ function fileSettingsOf({ exclude = [], limits = {}, allow_read = [] }: Config):
 
 function stampOf(path: string): string {
   // Reading the config reports a path that cannot be reached, where that matters.
-  const stats = ifReadable(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
+  const stats = orUndefined(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
   return stats ? `${stats.ino}:${stats.size}:${stats.ctimeNs}` : "";
 }

@@ -129,6 +129,15 @@ export function systemCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
 
+/** The result of `work`, or undefined if it fails for any reason. */
+export function orUndefined<Value>(work: () => Value): Value | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 export function diskFull(cause: unknown): OffshootError {
   const hint = phrase`Free some space, for example with ${action("gc")} or ${action("remove")}. Then try again, or continue a run with ${action("resume")}.`;
   return new OffshootError("disk_full", "The disk is full.", hint, { cause });

@@ -5,12 +5,3 @@ import { systemCode } from "./errors.ts";
 export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
 export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
-
-/** The result of `read`, or undefined if it fails for any reason. */
-export function ifReadable<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}

@@ -9,9 +9,9 @@ import type { Lease } from "../store/coordination/leases.ts";
 import type { RunResult } from "../views/result.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
 import type { RunHandle, RunOptions } from "./handle.ts";
+import { Run, type Target } from "./handle.ts";
 import type { RunInput } from "./input/send.ts";
 import { SessionQueue } from "./queue.ts";
-import { Run, type Target } from "./run.ts";
 import type { Choices } from "./settings.ts";
 import type { Stopped } from "./stop.ts";
 

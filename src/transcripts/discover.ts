@@ -3,7 +3,7 @@ import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Caller } from "../core/caller.ts";
-import { ifReadable } from "../core/paths.ts";
+import { orUndefined } from "../core/errors.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
@@ -69,11 +69,11 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
     [...new Set(location.files)].flatMap((path) => describe(location, path, root) ?? []),
   );
   // There may be no database, or a later version may have changed its tables.
-  const inOpenCode = ifReadable(() => sessionsIn(openCodeDatabase(env), root)) ?? [];
+  const inOpenCode = orUndefined(() => sessionsIn(openCodeDatabase(env), root)) ?? [];
   return [...found, ...inOpenCode].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
 }
 
-const namesIn = (folder: string): string[] => ifReadable(() => readdirSync(folder)) ?? [];
+const namesIn = (folder: string): string[] => orUndefined(() => readdirSync(folder)) ?? [];
 
 const transcriptsIn = (folder: string | undefined): string[] =>
   folder ? namesIn(folder).flatMap((name) => (name.endsWith(".jsonl") ? [join(folder, name)] : [])) : [];

@@ -1,7 +1,6 @@
 // What every import has in common, whatever its format.
 import { realpathSync } from "node:fs";
-import { OffshootError } from "../core/errors.ts";
-import { ifReadable } from "../core/paths.ts";
+import { OffshootError, orUndefined } from "../core/errors.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
@@ -41,7 +40,7 @@ export async function currentFiles(
   path: string,
   { here }: ImportOptions,
 ): Promise<FilesPlan & { readonly location: RepositoryLocation }> {
-  const exceptFile = ifReadable(() => realpathSync(path)); // A pipe has no real path.
+  const exceptFile = orUndefined(() => realpathSync(path)); // A pipe has no real path.
   const plan = await planFiles(runtime, runtime.caller.cwd, here ? { here } : { withChanges: true, exceptFile });
   const around = (await findWorkTree(runtime.caller.cwd, runtime.caller.env))?.repository;
   return { ...plan, location: around?.path === plan.repository ? around : { path: plan.repository, gitDir: null } };

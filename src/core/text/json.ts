@@ -1,4 +1,5 @@
 // Reading values of unknown shape, such as a server's JSON.
+import { orUndefined } from "../errors.ts";
 
 type Path = readonly (string | number)[];
 
@@ -6,13 +7,7 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** Undefined unless `text` is valid JSON. */
-export function tryParseJson(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
-}
+export const tryParseJson = (text: string | undefined): unknown => orUndefined(() => JSON.parse(text ?? ""));
 
 export function getPath(value: unknown, ...path: Path): unknown {
   let found = value;

@@ -2,7 +2,8 @@ import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { ifReadable, isInside } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
+import { isInside } from "../../core/paths.ts";
 import type { Confinement } from "../executor.ts";
 import { searchPath } from "../search-path.ts";
 import { ensureCaches } from "../toolchain-caches.ts";
@@ -75,4 +76,4 @@ const existing = (access: Mount["access"], paths: readonly string[]): Mount[] =>
 
 const isFile = (path: string): boolean => real(path) !== undefined && !statSync(path).isDirectory();
 
-const real = (path: string) => (isAbsolute(path) ? ifReadable(() => realpathSync.native(path)) : undefined);
+const real = (path: string) => (isAbsolute(path) ? orUndefined(() => realpathSync.native(path)) : undefined);

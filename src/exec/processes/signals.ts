@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ifReadable } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
 
 /** How to find all that a program started, from this process or another. */
 export interface ProcessIds {
@@ -65,13 +65,8 @@ async function untilGone(left: () => readonly number[], timeoutMs: number): Prom
 }
 
 /** Whether there was such a process, and it was ours to signal. */
-export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
-}
+export const sendSignal = (pid: number, signal: NodeJS.Signals | 0): boolean =>
+  orUndefined(() => process.kill(pid, signal)) ?? false;
 
 /** The command line of a process; empty if there is none. */
 export async function argumentsOf(pid: number): Promise<string> {
@@ -89,4 +84,4 @@ function sessionOf(pid: number): number | undefined {
 }
 
 /** Empty if the process has just ended, or is another user's. */
-const readProc = (pid: number, file: string) => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";
+const readProc = (pid: number, file: string) => orUndefined(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";

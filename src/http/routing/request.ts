@@ -2,8 +2,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { z } from "zod";
-import { badInput, messageOf } from "../../core/errors.ts";
-import { ifReadable } from "../../core/paths.ts";
+import { badInput, messageOf, orUndefined } from "../../core/errors.ts";
 import { clip, decodeText, formatBytes, wellFormed } from "../../core/text/text.ts";
 import { maxAttachmentBytes } from "../../tools/media/media-type.ts";
 import { HttpError } from "./errors.ts";
@@ -93,7 +92,7 @@ function parseJson(bytes: Uint8Array, what: string): unknown {
 }
 
 export function workspaceAt(path: string): string {
-  const folder = isAbsolute(path) && ifReadable(() => statSync(path).isDirectory() && realpathSync.native(path));
+  const folder = isAbsolute(path) && orUndefined(() => statSync(path).isDirectory() && realpathSync.native(path));
   if (folder) return folder;
   const hint = "Give the whole path of a git repository on the server's machine.";
   throw badInput(`There is no folder '${clip(path, 200)}'.`, hint);

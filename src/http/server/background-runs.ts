@@ -2,7 +2,7 @@
 import type { Scope } from "../../app/scope.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { RunOptions } from "../../runs/handle.ts";
-import { SessionQueue } from "../../runs/queue.ts";
+import type { SessionQueue } from "../../runs/queue.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getSession, updateSession } from "../../store/conversation/sessions.ts";
 import { serverResource, sessionResource } from "../../store/coordination/resources.ts";
@@ -12,13 +12,6 @@ import { viewSession } from "../../views/session.ts";
 
 /** Logs one event. Its fields hold ids, codes and messages of ours, and never a query, a header or a body. */
 export type Log = (event: string, fields?: Readonly<Record<string, unknown>>) => void;
-
-export interface BackgroundOptions {
-  /** How many sessions may run at once. */
-  readonly limit: number;
-  readonly log: Log;
-  readonly stopping: AbortSignal;
-}
 
 export class BackgroundRuns {
   /** For the supervisor: the run starts when the server's limit allows, and its outcome is logged. */
@@ -31,10 +24,10 @@ export class BackgroundRuns {
   /** By session, what was logged last. A prompt and the messages that steer it come to one result. */
   readonly #lastOutcomes = new Map<string, string>();
 
-  constructor(scope: Scope, { limit, log, stopping }: BackgroundOptions) {
+  constructor(scope: Scope, queue: SessionQueue, log: Log) {
     this.#scope = scope;
     this.#log = log;
-    this.#queue = new SessionQueue(limit, stopping);
+    this.#queue = queue;
   }
 
   /** Takes on a run that this server did not start. Call it before the run continues. */

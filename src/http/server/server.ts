@@ -7,6 +7,7 @@ import { getRequestListener } from "@hono/node-server";
 import type { RuntimeOptions } from "../../app/open-runtime.ts";
 import { Scope } from "../../app/scope.ts";
 import { badInput, busy, messageOf, systemCode, toFailure } from "../../core/errors.ts";
+import { SessionQueue } from "../../runs/queue.ts";
 import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
 import { serverResource } from "../../store/coordination/resources.ts";
 import { automate } from "../../tasks/automation.ts";
@@ -57,7 +58,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const stop = new AbortController();
   const stopping = stop.signal;
   setMaxListeners(0, stopping); // Every stream listens.
-  const background = new BackgroundRuns(scope, { limit: maxRuns, log, stopping });
+  const background = new BackgroundRuns(scope, new SessionQueue(maxRuns, stopping), log);
   const inFlight = new Set<Promise<unknown>>();
   const server: Server = {
     scope,

@@ -1,20 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { messageOf, OffshootError, orUndefined, systemCode } from "../../core/errors.ts";
 import { parseYaml } from "../../core/text/yaml.ts";
 
 /** YAML reads `text: 42` as a number, which nobody meant. */
 const words = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string());
 
 /** A YAML alias can make a value that holds itself. */
-function isJson(value: unknown): boolean {
-  try {
-    JSON.stringify(value);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const isJson = (value: unknown): boolean => orUndefined(() => JSON.stringify(value)) !== undefined;
 
 const args = z.record(z.string(), z.unknown()).refine(isJson, "'args' holds itself, through an alias");
 

@@ -43,14 +43,9 @@ export class Broadcast implements Disposable {
 
   add(position: Position, delta: Delta): void {
     const last = this.#unsent.at(-1);
-    if (
-      last &&
-      "delta" in last &&
-      "delta" in last.delta &&
-      "delta" in delta &&
-      streamOf(last.delta) === streamOf(delta)
-    )
-      last.delta = bounded({ ...delta, delta: last.delta.delta + delta.delta });
+    const open = last && "delta" in last ? last : undefined;
+    if (open && "delta" in open.delta && "delta" in delta && streamOf(open.delta) === streamOf(delta))
+      open.delta = bounded({ ...delta, delta: open.delta.delta + delta.delta });
     else this.#unsent.push({ ...position, count: ++this.#count, delta: bounded(delta) });
     this.#timer ??= setTimeout(() => this.#flush(), batchMs);
   }
@@ -73,6 +68,7 @@ const bounded = (delta: Delta): Delta =>
   delta.type === "tool_output" ? { ...delta, delta: delta.delta.slice(-maxOutputChars) } : delta;
 
 interface Receiver {
+  readonly isHeldHere: boolean;
   /** Without `replaces`, a holder starts at this position. */
   moveTo(position: Position, replaces?: Replaces): void;
   add(delta: Delta): void;
@@ -83,6 +79,8 @@ export function receive({ changes }: Store, sessionId: string, receiver: Receive
   let last: Position | undefined;
   let count = 0;
   return changes.receive(liveTopic(sessionId), (batch) => {
+    // What the last holder broadcast may arrive after this process has taken over.
+    if (receiver.isHeldHere) return;
     for (const item of batch as (Marker | Counted)[]) {
       const { threadId, seq } = item;
       const isMarker = !("delta" in item);

@@ -1,5 +1,4 @@
 // What is happening in sessions right now, as one process knows it. `sessionEvents` orders that against the store.
-import type { Entry } from "../../core/entries.ts";
 import type { OnEvent, RunEvent } from "../../loop/events.ts";
 import { endOfSession } from "../../store/conversation/threads.ts";
 import type { Store } from "../../store/store.ts";
@@ -49,13 +48,6 @@ class Channel {
     if (this.position) this.emit({ ...this.position, event: delta });
   }
 
-  addEntry(entry: Entry): Position {
-    const { threadId, seq } = entry;
-    this.emit({ threadId, seq: seq - 1, event: { type: "entry", entry } });
-    this.moveTo({ threadId, seq }, replacedBy(entry));
-    return { threadId, seq };
-  }
-
   emit(item: LiveItem): void {
     for (const listener of this.listeners) listener(item);
   }
@@ -83,8 +75,11 @@ export class LiveEvents {
     return {
       emit(event) {
         if (event.type === "entry") {
-          position = channel.addEntry(event.entry);
-          broadcast?.mark({ ...position, replaces: replacedBy(event.entry) });
+          const replaces = replacedBy(event.entry);
+          channel.emit({ ...position, event });
+          position = { ...position, seq: event.entry.seq };
+          channel.moveTo(position, replaces);
+          broadcast?.mark({ ...position, replaces });
         } else {
           channel.add(event);
           broadcast?.add(position, event);
@@ -119,13 +114,7 @@ export class LiveEvents {
   subscribe(sessionId: string, listener: (item: LiveItem) => void): Subscription {
     const channel = this.#open(sessionId);
     channel.listeners.add(listener);
-    // What the last holder broadcast may arrive after this process has taken over.
-    channel.receiving ??= this.#isShared
-      ? receive(this.#store, sessionId, {
-          moveTo: (...where) => channel.isHeldHere || channel.moveTo(...where),
-          add: (delta) => channel.isHeldHere || channel.add(delta),
-        })
-      : undefined;
+    if (this.#isShared) channel.receiving ??= receive(this.#store, sessionId, channel);
     return {
       get holder() {
         return channel.position && { ...channel.position, isHere: channel.isHeldHere };

@@ -14,7 +14,6 @@ import type { Message } from "./message.ts";
 
 interface Placement {
   readonly settings?: PromptInput["settings"];
-  /** Join the run in progress, if there is one, rather than queue behind it. */
   readonly steer?: boolean;
   readonly source?: PromptInput["source"];
   /** The run whose holder was found dead. If it is still open, it is closed, and the new prompt takes over. */

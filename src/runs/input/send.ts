@@ -57,12 +57,8 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
 /** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */
 async function sendToClient(runtime: EngineRuntime, session: SessionRecord, prompt: Prompt) {
   const { name, settings } = session;
-  if (!prompt.steer)
-    await checkNotAttached(
-      runtime,
-      session,
-      phrase`Leave its agent a message with ${option("steer")}, or run a model on a copy: ${action("forkAndPrompt", name)}`,
-    );
+  const hint = phrase`Leave its agent a message with ${option("steer")}, or run a model on a copy: ${action("forkAndPrompt", name)}`;
+  if (!prompt.steer) await checkNotAttached(runtime, session, hint);
   const message = await prepareMessage(runtime, prompt, settings.agent);
   runtime.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
   return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));

@@ -2,8 +2,8 @@
 // beside its own, since a rename works only within one file system.
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
+import { orUndefined } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
@@ -50,7 +50,7 @@ const ownerOf = (path: string): string => basename(path).slice(prefix.length).re
 function temporaryFoldersOf(runtime: Pick<SandboxRuntime, "home">): string[] {
   return groupFolders(runtime).flatMap((folder) => {
     // The folder may never have been needed, or lie on a disk that is not there now.
-    const names = ifReadable(() => readdirSync(folder)) ?? [];
+    const names = orUndefined(() => readdirSync(folder)) ?? [];
     return names.filter((name) => name.startsWith(prefix)).map((name) => join(folder, name));
   });
 }

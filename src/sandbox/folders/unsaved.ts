@@ -1,7 +1,7 @@
 // Data that is only in a sandbox's folder. No checkpoint holds it, so no merge lands it and nothing brings it back.
 import { readdirSync } from "node:fs";
+import { orUndefined } from "../../core/errors.ts";
 import type { BytePath, CheckoutState, Skipped } from "../../core/files.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Checkout } from "../git/checkout.ts";
@@ -34,6 +34,6 @@ export function skippedData({ folder }: Checkout, { skipped = [] }: CheckoutStat
 
 /** A path that cannot be found counts as data, since the folder may be on another machine. */
 function isSpecialFile(folder: string, path: BytePath): boolean {
-  const stat = ifReadable(() => statOf(folder, path));
+  const stat = orUndefined(() => statOf(folder, path));
   return stat !== undefined && !stat.isFile() && !stat.isDirectory() && !stat.isSymbolicLink();
 }

@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { orUndefined } from "../../core/errors.ts";
 import { type CheckoutState, ownBranch } from "../../core/files.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { gitDirAt, readIfThere, readStart, statOf } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { Git } from "./git.ts";
@@ -51,7 +51,7 @@ function headIfAt(gitDir: string, commit: string | null): Head | undefined {
 export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
   if (!checkout.record.repository.gitDir) return state;
   const folder = headFolderOf(checkout);
-  const now = ifReadable(() => headIfAt(folder, state.head)) ?? (await headOf(checkout.refs));
+  const now = orUndefined(() => headIfAt(folder, state.head)) ?? (await headOf(checkout.refs));
   if (!now) return state;
   // A fork of the user's own folder gets its own branch, whichever one they were on, once any rebase ends.
   const isOwn = checkout.here ? rebaseIn(folder) === undefined : now.ref === `refs/heads/${checkout.record.branch}`;

@@ -3,7 +3,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { ifReadable, isInside } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
+import { isInside } from "../../core/paths.ts";
 import { listSome } from "../../core/text/text.ts";
 import { expandHome, readIfSmall, realPathOf, statOfTarget } from "../system/disk.ts";
 import { type CredentialSource, credentialSources } from "./credential-sources.ts";
@@ -138,7 +139,7 @@ const linkedFilesIn = (folder: string): string[] =>
     .filter((path) => statOfTarget(path)?.isFile());
 
 /** What we cannot list or read, a command cannot either. */
-const entriesOf = (folder: string) => ifReadable(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+const entriesOf = (folder: string) => orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 
 const maxSettingsBytes = 1024 * 1024;
 const textOf = (path: string) => readIfSmall(path, maxSettingsBytes);

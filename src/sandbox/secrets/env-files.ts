@@ -1,6 +1,6 @@
 import { opendirSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
-import { ifReadable } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText } from "../../core/text/text.ts";
 import { maxSecretFileBytes } from "../local/secret-files.ts";
@@ -24,10 +24,10 @@ export class EnvFiles {
   *changes(): Generator<[file: string, Secret[]]> {
     // What we cannot read, a command cannot print.
     for (const [folder] of changedAmong(this.#folders))
-      for (const name of ifReadable(() => readdirSync(folder)) ?? [])
+      for (const name of orUndefined(() => readdirSync(folder)) ?? [])
         if (isEnvFileName(name) && !this.#files.has(join(folder, name))) this.#files.set(join(folder, name), "");
     for (const [file, stats] of changedAmong(this.#files)) {
-      const bytes = stats.isFile() && stats.size <= maxSecretFileBytes && ifReadable(() => readFileSync(file));
+      const bytes = stats.isFile() && stats.size <= maxSecretFileBytes && orUndefined(() => readFileSync(file));
       if (bytes) yield [file, secretsInEnvFile(decodeText(bytes))];
     }
   }
@@ -51,10 +51,10 @@ export function foldersWithEnvFiles(top: string): string[] {
   const [queue, found] = [[top], new Set<string>()];
   let left = maxPathsSearched;
   for (const folder of queue) {
-    const listing = left > 0 && basename(folder) !== "node_modules" && ifReadable(() => opendirSync(folder));
+    const listing = left > 0 && basename(folder) !== "node_modules" && orUndefined(() => opendirSync(folder));
     if (!listing) continue;
     for (; left > 0; left--) {
-      const entry = ifReadable(() => listing.readSync());
+      const entry = orUndefined(() => listing.readSync());
       if (!entry) break;
       if (entry.isDirectory()) queue.push(join(folder, entry.name));
       else if (isEnvFileName(entry.name)) found.add(folder);

@@ -16,9 +16,9 @@ import {
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { systemCode } from "../../core/errors.ts";
+import { orUndefined, systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
-import { ifReadable, isMissing } from "../../core/paths.ts";
+import { isMissing } from "../../core/paths.ts";
 import { openFile } from "../../store/files/open-file.ts";
 import { Stat } from "./stat.ts";
 
@@ -30,7 +30,7 @@ export function locate(root: string, path: BytePath): string | Buffer {
 
 /** `path` with no link in it, as far as it exists. */
 export const realPathOf = (path: string): string =>
-  ifReadable(() => realpathSync.native(path)) ??
+  orUndefined(() => realpathSync.native(path)) ??
   (dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path)));
 
 /** What is at `path` itself, never a link's target. */
@@ -53,7 +53,7 @@ export const namesIn = (root: string, folder: BytePath): string[] => readdirSync
 
 /** A text that changes when anything directly in `folder` is written, added or removed. Undefined if it is unreadable. */
 export const signatureOf = (folder: string): string | undefined =>
-  ifReadable(() => JSON.stringify(namesIn(folder, "").map((name) => [name, statOf(folder, name)])));
+  orUndefined(() => JSON.stringify(namesIn(folder, "").map((name) => [name, statOf(folder, name)])));
 
 /** All but the folders at or below `path`. */
 export function leavesAt(root: string, path: BytePath): BytePath[] {
@@ -79,12 +79,12 @@ export function makeParents(root: string, path: BytePath): boolean {
 }
 
 /** What `path` leads to, through any link. Undefined if that is missing or out of reach. */
-export const statOfTarget = (path: string) => ifReadable(() => statSync(path, { throwIfNoEntry: false }));
+export const statOfTarget = (path: string) => orUndefined(() => statSync(path, { throwIfNoEntry: false }));
 
 /** The text of the file that `path` leads to. Empty if it is no file, is larger than `maxBytes`, or cannot be read. */
 export function readIfSmall(path: string, maxBytes: number): string {
   const stat = statOfTarget(path);
-  return (stat?.isFile() && stat.size <= maxBytes && ifReadable(() => readFileSync(path, "utf8"))) || "";
+  return (stat?.isFile() && stat.size <= maxBytes && orUndefined(() => readFileSync(path, "utf8"))) || "";
 }
 
 export function readIfThere(file: string): string | undefined {

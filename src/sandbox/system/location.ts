@@ -2,8 +2,7 @@
 // machines that share a store each have their own roots.
 import { appendFileSync, chmodSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { badInput, messageOf, systemCode } from "../../core/errors.ts";
-import { ifReadable } from "../../core/paths.ts";
+import { badInput, messageOf, orUndefined, systemCode } from "../../core/errors.ts";
 import type { SandboxRecord } from "../../store/files/sandboxes.ts";
 import { readIfThere } from "./disk.ts";
 import type { SandboxRuntime } from "./runtime.ts";
@@ -87,7 +86,7 @@ function makePrivate(folder: string): void {
 
 /** `folders` may name a place such as `~/work`, whose other contents must be neither hidden nor locked. */
 const isOursAlone = (root: string): boolean =>
-  ifReadable(() => readdirSync(root))?.every((name) => groupNames.includes(name) || name === ".DS_Store") ?? false;
+  orUndefined(() => readdirSync(root))?.every((name) => groupNames.includes(name) || name === ".DS_Store") ?? false;
 
 function isTaken(path: string): boolean {
   try {

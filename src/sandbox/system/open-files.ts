@@ -3,8 +3,7 @@ import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { Yielder } from "../../core/async/event-loop.ts";
-import { unsupported } from "../../core/errors.ts";
-import { ifReadable } from "../../core/paths.ts";
+import { orUndefined, unsupported } from "../../core/errors.ts";
 
 export interface FolderUser {
   readonly pid: number;
@@ -34,7 +33,7 @@ export function listOpenFiles(): Promise<OpenFiles[]> {
 }
 
 export function usersOf(folder: string, processes: readonly OpenFiles[]): FolderUser[] {
-  const real = ifReadable(() => realpathSync.native(folder));
+  const real = orUndefined(() => realpathSync.native(folder));
   if (real === undefined) return [];
   const isInside = (path: string) => path === real || path.startsWith(`${real}/`);
   return processes.flatMap(({ pid, command, cwd, writing: all }) => {
@@ -50,13 +49,13 @@ async function listFromProc(): Promise<OpenFiles[]> {
   for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
     if (yielder.isDue) await yielder.yield();
     // A process can end at any moment, and another user's cannot be read.
-    const descriptors = ifReadable(() => readdirSync(`/proc/${pid}/fd`));
+    const descriptors = orUndefined(() => readdirSync(`/proc/${pid}/fd`));
     if (!descriptors) continue;
-    const read = (file: string) => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
-    const target = (link: string) => ifReadable(() => readlinkSync(`/proc/${pid}/${link}`));
+    const read = (file: string) => orUndefined(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
+    const target = (link: string) => orUndefined(() => readlinkSync(`/proc/${pid}/${link}`));
     // The mode of a descriptor's link says how the file was opened.
     const isForWriting = (fd: string) =>
-      ((ifReadable(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & constants.S_IWUSR) !== 0;
+      ((orUndefined(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & constants.S_IWUSR) !== 0;
     const opened = descriptors.flatMap((fd) => {
       const path = target(`fd/${fd}`);
       return path?.startsWith("/") && isForWriting(fd) ? [path] : [];

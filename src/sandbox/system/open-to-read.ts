@@ -1,8 +1,8 @@
 // Closing any descriptor of a file drops all the locks that the process holds on it. A program that embeds us may have a
 // database open in the very folder that we read, so a descriptor of such a file is never closed, as in SQLite itself.
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
+import { orUndefined } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { locate, statOf } from "./disk.ts";
 import { Stat } from "./stat.ts";
 
@@ -54,7 +54,7 @@ function mayBeDatabase(descriptor: number, stats: Stats): boolean {
 function isOpenElsewhere(descriptor: number, { dev, ino }: Stats): boolean {
   return readdirSync("/dev/fd").some((name) => {
     // The descriptor may have been closed meanwhile.
-    const other = Number(name) !== descriptor && ifReadable(() => fstatSync(Number(name)));
+    const other = Number(name) !== descriptor && orUndefined(() => fstatSync(Number(name)));
     return other && other.dev === dev && other.ino === ino;
   });
 }

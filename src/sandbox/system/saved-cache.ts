@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { orUndefined } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { ifReadable } from "../../core/paths.ts";
 
 /** Reading this much again is cheaper for the next process than saving the whole cache is for this one. */
 const unsavedBytesAllowed = 2 * 1024 * 1024;
@@ -15,7 +15,7 @@ export abstract class SavedCache<Row> {
 
   protected constructor(file: string, parse: (bytes: Buffer) => Iterable<[BytePath, Row]>) {
     this.#file = file;
-    this.rows = ifReadable(() => new Map(parse(readFileSync(file)))) ?? new Map();
+    this.rows = orUndefined(() => new Map(parse(readFileSync(file)))) ?? new Map();
   }
 
   protected abstract serialize(): string | Buffer;

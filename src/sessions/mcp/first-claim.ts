@@ -5,9 +5,8 @@ import { hostname } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { advise } from "../../core/caller.ts";
-import { badInput, OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError, orUndefined } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
@@ -32,7 +31,7 @@ const reconnectGraceMs = 2000;
 /** The folder that a server was started from, as it was spelled. */
 export function startFolderOf({ store, caller }: StoreRuntime): string {
   const { PWD = "" } = caller.env;
-  const folder = isAbsolute(PWD) && ifReadable(() => realpathSync(PWD)) === caller.cwd ? resolve(PWD) : caller.cwd;
+  const folder = isAbsolute(PWD) && orUndefined(() => realpathSync(PWD)) === caller.cwd ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
   return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
 }

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler } from "kysely";
 import pg from "pg";
-import { badInput, OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError, orUndefined } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Backend } from "./backend.ts";
 import { cannotConnect, PostgresDriver } from "./postgres-driver.ts";
@@ -57,13 +57,8 @@ export async function postgresBackend(url: string, leaseMs: number): Promise<Bac
   };
 }
 
-function systemUser(): string | undefined {
-  try {
-    return userInfo().username;
-  } catch {
-    return undefined; // A container can run as an id that has no name.
-  }
-}
+/** A container can run as an id that has no name. */
+const systemUser = () => orUndefined(() => userInfo().username);
 
 async function checkDatabase(pool: pg.Pool, location: string): Promise<void> {
   const { rows } = await pool.query<{ server_encoding: string }>("show server_encoding").catch((cause: unknown) => {

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { ftruncateSync, rmSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { ifReadable } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
 import { openFile } from "../files/open-file.ts";
 
 export const reserveBytes = 4 * 1024 * 1024;
@@ -52,7 +52,7 @@ function writeReserve(home: string, atMost = Infinity): void {
 }
 
 export function freeBytes(folder: string): number {
-  const stats = ifReadable(() => statfsSync(folder));
+  const stats = orUndefined(() => statfsSync(folder));
   // Some virtual file systems report no size at all.
   return stats?.blocks ? stats.bavail * stats.bsize : Infinity;
 }

@@ -1,8 +1,7 @@
 // The one place that knows how checkpoints refer to objects. Cleaning, verifying and measuring all follow it.
-import { systemCode } from "../../core/errors.ts";
+import { orUndefined, systemCode } from "../../core/errors.ts";
 import { type BytePath, childOf, type LocalEntry, type Node, type ObjectPlace } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
-import { ifReadable } from "../../core/paths.ts";
 import type { Db } from "../db/schema.ts";
 import { readBlobs } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
@@ -85,4 +84,4 @@ async function readUndamaged(db: Db, hashes: readonly string[]): Promise<Map<str
 }
 
 const pageIn = (bytes: Buffer | undefined): Page<Value> =>
-  ifReadable(() => bytes && parsePage<Value>(bytes)) ?? { entries: [] };
+  orUndefined(() => bytes && parsePage<Value>(bytes)) ?? { entries: [] };

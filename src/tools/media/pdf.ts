@@ -1,6 +1,5 @@
 import { constants, inflateSync } from "node:zlib";
-import { badInput } from "../../core/errors.ts";
-import { ifReadable } from "../../core/paths.ts";
+import { badInput, orUndefined } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
 
 const maxPdfBytes = 20 * 1024 * 1024;
@@ -63,4 +62,4 @@ function* objectsOf(text: string): Generator<string> {
 }
 
 const inflate = (packed: Buffer, maxOutputLength: number): string | undefined =>
-  ifReadable(() => inflateSync(packed, { maxOutputLength, finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));
+  orUndefined(() => inflateSync(packed, { maxOutputLength, finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));

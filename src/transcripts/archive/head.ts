@@ -1,13 +1,13 @@
 // Checks of a file's first bytes. They are kept apart from the archive's readers, which are slow to load.
 import { constants, gunzipSync } from "node:zlib";
-import { ifReadable } from "../../core/paths.ts";
+import { orUndefined } from "../../core/errors.ts";
 
 export const manifestMember = "offshoot.json";
 const tarMagicAt = 257;
 
 /** Returns undefined if the bytes are not gzip, or are damaged. */
 const unpacked = (head: Buffer): string | undefined =>
-  ifReadable(() => gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));
+  orUndefined(() => gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));
 
 /** A tarball starts with the name of its first member. */
 export const beginsAsExport = (head: Buffer): boolean => unpacked(head)?.startsWith(`${manifestMember}\0`) ?? false;

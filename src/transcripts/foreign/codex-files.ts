@@ -3,8 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { badInput } from "../../core/errors.ts";
-import { ifReadable } from "../../core/paths.ts";
+import { badInput, orUndefined } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { count, object, string } from "./fields.ts";
@@ -33,7 +32,7 @@ function rolloutAt(path: string): Rollout | undefined {
 }
 
 function rolloutsIn(folder: string, recursive: boolean): Rollout[] {
-  const names = ifReadable(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
+  const names = orUndefined(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
   return names.flatMap((name) => rolloutAt(join(folder, name)) ?? []);
 }
 

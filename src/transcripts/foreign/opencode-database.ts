@@ -3,9 +3,8 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { badInput, messageOf, notFound, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, notFound, OffshootError, orUndefined } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { ifReadable } from "../../core/paths.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
 import { openSqliteReadOnly } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
@@ -50,7 +49,7 @@ export function sessionsIn(database: string, root: string) {
 }
 
 export const isStoredSession = (path: string): boolean =>
-  basename(path).startsWith("ses_") && ifReadable(() => statSync(dirname(path)).isFile()) === true;
+  basename(path).startsWith("ses_") && orUndefined(() => statSync(dirname(path)).isFile()) === true;
 
 /** What `opencode export` would print of the session at `path`. */
 export const openStoredSession = (path: string, name: string): Source =>

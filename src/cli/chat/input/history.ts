@@ -1,4 +1,5 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { orUndefined } from "../../../core/errors.ts";
 import { getString, tryParseJson } from "../../../core/text/json.ts";
 
 const kept = 500;
@@ -13,8 +14,8 @@ export class History {
 
   constructor(file: string) {
     this.#file = file;
-    const lines = quietly(() => readFileSync(file, "utf8").trimEnd().split("\n")) ?? [];
-    if (lines.length > 2 * kept) quietly(() => writeFileSync(file, `${lines.slice(-kept).join("\n")}\n`));
+    const lines = orUndefined(() => readFileSync(file, "utf8").trimEnd().split("\n")) ?? [];
+    if (lines.length > 2 * kept) orUndefined(() => writeFileSync(file, `${lines.slice(-kept).join("\n")}\n`));
     this.#texts = lines.slice(-kept).flatMap((line) => getString(tryParseJson(line)) ?? []);
   }
 
@@ -27,7 +28,7 @@ export class History {
     if (text === this.#texts.at(-1)) return;
     this.#texts.push(text);
     if (text.length <= longestStored)
-      quietly(() => appendFileSync(this.#file, `${JSON.stringify(text)}\n`, { mode: 0o600 }));
+      orUndefined(() => appendFileSync(this.#file, `${JSON.stringify(text)}\n`, { mode: 0o600 }));
   }
 
   /** The text one step older or newer, if there is one. Past the newest is what was being written. */
@@ -41,13 +42,5 @@ export class History {
 
   leave(): void {
     this.#stepsBack = 0;
-  }
-}
-
-function quietly<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
   }
 }

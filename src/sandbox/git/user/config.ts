@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { ifReadable } from "../../../core/paths.ts";
+import { orUndefined } from "../../../core/errors.ts";
 import { expandHome, gitDirAt } from "../../system/disk.ts";
 import { cachePerStore } from "../../system/runtime.ts";
 import type { Checkout } from "../checkout.ts";
@@ -49,7 +49,7 @@ function filesBehind({ runtime: { caller }, userFolder, record }: Checkout, { en
 }
 
 function signatureOf(files: readonly string[]): string {
-  const stats = files.map((file) => ifReadable(() => statSync(file, { bigint: true })));
+  const stats = files.map((file) => orUndefined(() => statSync(file, { bigint: true })));
   return stats.map((stat) => stat && `${stat.ino} ${stat.size} ${stat.ctimeNs}`).join();
 }
 
