@@ -12,8 +12,8 @@ import { gate } from "./support.ts";
 /** `createWorld` gives a world whose environment chooses the engine, with any worker that it needs. */
 export function describeEngine(name, createWorld) {
   describe(`the ${name} engine`, () => {
-    let world;
-    let runtime;
+    let world: Awaited<ReturnType<typeof createWorld>>;
+    let runtime: Awaited<ReturnType<typeof openRuntime>>;
     const open = () => openRuntime({ env: world.env, cwd: world.repo });
     beforeAll(async () => {
       world = await createWorld();
