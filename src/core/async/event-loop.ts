@@ -1,5 +1,4 @@
 // Hundreds of streams, queries or requests can be ready at once. Handled back to back, they would block all other work.
-import { setImmediate } from "node:timers/promises";
 
 /**
  * Gives one kind of work `maxMs` of each pass of the event loop. Await the returned function before each piece of that
@@ -33,7 +32,7 @@ export class Yielder {
   }
 
   async yield(): Promise<void> {
-    await setImmediate();
+    await new Promise(setImmediate);
     this.#since = Date.now();
   }
 }
