@@ -14,7 +14,7 @@ const layers = {
     "exec",
     "sandbox",
     "models tools",
-    "agents",
+    "agents formats",
     "loop",
     "drivers views",
     "runs",

@@ -5,14 +5,14 @@ import { join } from "node:path";
 import type { Caller } from "../core/caller.ts";
 import { orUndefined } from "../core/errors.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
+import { claudeCode, promptInRow } from "../formats/claude-code/format.ts";
+import { codexHome, currentRollouts, rolloutsAtHome } from "../formats/codex/files.ts";
+import { codex, promptIn } from "../formats/codex/format.ts";
+import { contentOf, object, string, wordsIn } from "../formats/fields.ts";
+import { openCodeDatabase, sessionsIn } from "../formats/opencode/database.ts";
+import { pi } from "../formats/pi.ts";
+import { type Json, Source } from "../formats/source.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
-import { codex, promptIn } from "./foreign/codex.ts";
-import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";
-import { contentOf, object, string, wordsIn } from "./foreign/fields.ts";
-import { openCodeDatabase, sessionsIn } from "./foreign/opencode-database.ts";
-import { pi } from "./foreign/pi.ts";
-import { type Json, Source } from "./source.ts";
 
 export interface FoundTranscript {
   /** What to import: a file, or for OpenCode its database with the session's id after it. */

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { checkName } from "../core/names.ts";
+import { isStoredSession, openStoredSession } from "../formats/opencode/database.ts";
+import { Source } from "../formats/source.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { isStoredSession, openStoredSession } from "./foreign/opencode-database.ts";
 import type { Imported, ImportOptions } from "./import-setup.ts";
-import { Source } from "./source.ts";
 
 const gzip = Buffer.from([0x1f, 0x8b]);
 
@@ -14,7 +14,7 @@ export async function importSession(runtime: Runtime, file: string, options: Imp
   using source = isStoredSession(path) ? openStoredSession(path, file) : Source.open(path, file);
   const imported = source.head(gzip.length).equals(gzip)
     ? await (await import("./archive/import.ts")).importArchive(runtime, source, path, options)
-    : await (await import("./foreign/import.ts")).importTranscript(runtime, source, path, options);
+    : await (await import("./import-transcript.ts")).importTranscript(runtime, source, path, options);
   if (!imported.isNew)
     runtime.caller.notify(`It has been imported before, as ${imported.session.name}. No copy was made.`);
   return imported;

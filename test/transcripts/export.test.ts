@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Source } from "../../src/formats/source.ts";
 import { open } from "../../src/index.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { readTarball, writeTarball } from "../../src/transcripts/archive/tarball.ts";
 import { markdownEntry } from "../../src/transcripts/markdown.ts";
-import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
 import { addSubmodule, filesIn, snapshot } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { callsOf } from "../../src/core/entries.ts";
 import { OffshootError } from "../../src/core/errors.ts";
-import { maxRecordBytes } from "../../src/transcripts/source.ts";
+import { maxRecordBytes } from "../../src/formats/source.ts";
 import { refused } from "../files/bench.ts";
 import { claude, codex, jsonl, openCode, pi, stories } from "./samples.ts";
 import { createReader, fuzzing, withEdits } from "./support.ts";

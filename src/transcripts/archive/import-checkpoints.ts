@@ -1,8 +1,8 @@
 import { type BytePath, type Change, commitsOf, isLeaf, ownBranch, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { clip } from "../../core/text/text.ts";
+import type { Source } from "../../formats/source.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
-import type { Source } from "../source.ts";
 import type { StagedImport } from "../stage.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
 import { LinkWatch, problemWithChange, problemWithName } from "./paths.ts";

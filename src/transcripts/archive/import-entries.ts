@@ -1,7 +1,7 @@
 import type { Attachment } from "../../core/entries.ts";
 import { blobsOf } from "../../core/entries.ts";
 import { newId } from "../../core/ids.ts";
-import type { Source } from "../source.ts";
+import type { Source } from "../../formats/source.ts";
 import type { Placed, StagedImport } from "../stage.ts";
 import type { Blobs } from "./import-checkpoints.ts";
 import { entrySchema } from "./layout.ts";

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
+import type { Source } from "../../formats/source.ts";
 import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { isLabel } from "../../sessions/lifecycle/naming.ts";
 import { checkNameFree, type SessionPlan } from "../../sessions/lifecycle/store-session.ts";
@@ -10,7 +11,6 @@ import { setLabel, updateSession } from "../../store/conversation/sessions.ts";
 import { leaveThread } from "../../store/conversation/threads.ts";
 import type { Imported, ImportOptions } from "../import-setup.ts";
 import { scratchFolder } from "../scratch.ts";
-import type { Source } from "../source.ts";
 import { StagedImport, threadAfter } from "../stage.ts";
 import { stageEntries } from "./import-entries.ts";
 import { destinationOf } from "./import-files.ts";

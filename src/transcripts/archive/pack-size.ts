@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { createInflate } from "node:zlib";
 import { messageOf } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import type { Source } from "../source.ts";
+import type { Source } from "../../formats/source.ts";
 import { refusal } from "./refusal.ts";
 
 const maxPackedBytes = 4 * 1024 ** 3;

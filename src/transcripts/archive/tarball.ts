@@ -5,7 +5,7 @@ import { createGunzip, createGzip } from "node:zlib";
 import tar from "tar-stream";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { clip, formatBytes } from "../../core/text/text.ts";
-import type { Source } from "../source.ts";
+import type { Source } from "../../formats/source.ts";
 import { maxUnpackedBytes } from "./layout.ts";
 import { refusal } from "./refusal.ts";
 

@@ -1,9 +1,9 @@
 // What the rows of a Claude Code transcript say.
 import type { ReplyPart } from "../../core/entries.ts";
+import * as field from "../fields.ts";
+import type { Block, Format, Item } from "../format.ts";
 import type { Json, Source } from "../source.ts";
-import { layoutOf, preservedBy, type Step } from "./claude-code-rows.ts";
-import * as field from "./fields.ts";
-import type { Block, Format, Item } from "./format.ts";
+import { layoutOf, preservedBy, type Step } from "./branch.ts";
 
 const { contentOf, object, string } = field;
 

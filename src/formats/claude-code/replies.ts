@@ -1,7 +1,7 @@
+import { contentOf, object, string } from "../fields.ts";
 import type { Json } from "../source.ts";
-import { contentOf, object, string } from "./fields.ts";
-import { Table } from "./table.ts";
-import { digestOf, none } from "./tree.ts";
+import { Table } from "../table.ts";
+import { digestOf, none } from "../tree.ts";
 
 const roles = { block: 0, result: 1, other: 2 };
 

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import { clip } from "../../core/text/text.ts";
-import type { Source, Span } from "../source.ts";
+import { clip } from "../core/text/text.ts";
+import type { Source, Span } from "./source.ts";
 import { spanFields, Table } from "./table.ts";
 
 /** The index that stands for no row. */

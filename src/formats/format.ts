@@ -1,7 +1,7 @@
 // What a reader of another program's transcripts gives. It knows that format, and nothing of how we store entries.
-import type { AssistantBody, CustomBody, EndBody, NoteBody } from "../../core/entries.ts";
-import type { Environment } from "../../core/environment.ts";
-import type { Json, Source } from "../source.ts";
+import type { AssistantBody, CustomBody, EndBody, NoteBody } from "../core/entries.ts";
+import type { Environment } from "../core/environment.ts";
+import type { Json, Source } from "./source.ts";
 
 /** Words, or a file in base64. */
 export type Block = string | { readonly base64: string; readonly name?: string };

@@ -1,12 +1,12 @@
-import { badInput, type OffshootError } from "../../core/errors.ts";
-import { action, phrase } from "../../core/hints/phrase.ts";
-import { decodeText } from "../../core/text/text.ts";
-import type { Source } from "../source.ts";
-import { claudeCode } from "./claude-code.ts";
-import { codex } from "./codex.ts";
+import { badInput, type OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
+import { decodeText } from "../core/text/text.ts";
+import { claudeCode } from "./claude-code/format.ts";
+import { codex } from "./codex/format.ts";
 import type { Format } from "./format.ts";
-import { looksLikeOpenCode, openCode } from "./opencode.ts";
+import { looksLikeOpenCode, openCode } from "./opencode/format.ts";
 import { pi } from "./pi.ts";
+import type { Source } from "./source.ts";
 
 /** Claude Code has no header, and side records come first. A damaged header, too, is to be reported as that. */
 const linesToLookAt = 1000;

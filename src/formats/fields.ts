@@ -1,9 +1,9 @@
 // Only one of these formats is documented, and all of them drift, so a field that is missing or odd reads as empty.
-import type { EndBody, ToolCall } from "../../core/entries.ts";
-import { isObject } from "../../core/text/json.ts";
-import type { Usage } from "../../core/usage.ts";
-import type { Json } from "../source.ts";
+import type { EndBody, ToolCall } from "../core/entries.ts";
+import { isObject } from "../core/text/json.ts";
+import type { Usage } from "../core/usage.ts";
 import type { Block } from "./format.ts";
+import type { Json } from "./source.ts";
 
 export const string = (value: unknown): string => (typeof value === "string" ? value : "");
 export const object = (value: unknown): Json => (isObject(value) ? value : {});

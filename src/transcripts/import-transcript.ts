@@ -1,23 +1,23 @@
-import { ScopeStack } from "../../core/async/scope-stack.ts";
-import { badInput } from "../../core/errors.ts";
-import { noChanges } from "../../core/file-changes.ts";
-import { action, phrase } from "../../core/hints/phrase.ts";
-import { newId } from "../../core/ids.ts";
-import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
-import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
-import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
-import { findImport } from "../../store/conversation/imports.ts";
-import { getSession } from "../../store/conversation/sessions.ts";
-import { getEntry, getThread } from "../../store/conversation/threads.ts";
-import { hashOf } from "../../store/files/blobs.ts";
-import { currentFiles, type Imported, type ImportOptions, settingsFor } from "../import-setup.ts";
-import { Source } from "../source.ts";
-import { type Placed, StagedImport } from "../stage.ts";
-import { formatOf } from "./detect.ts";
-import { entriesOf } from "./entries.ts";
-import type { Transcript } from "./format.ts";
+import { ScopeStack } from "../core/async/scope-stack.ts";
+import { badInput } from "../core/errors.ts";
+import { noChanges } from "../core/file-changes.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
+import { newId } from "../core/ids.ts";
+import { clip, listSome, titleOf, wellFormed } from "../core/text/text.ts";
+import { formatOf } from "../formats/detect.ts";
+import { entriesOf } from "../formats/entries.ts";
+import type { Transcript } from "../formats/format.ts";
+import { Source } from "../formats/source.ts";
+import type { StoreRuntime } from "../sandbox/system/runtime.ts";
+import { checkNameFree } from "../sessions/lifecycle/store-session.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { findImport } from "../store/conversation/imports.ts";
+import { getSession } from "../store/conversation/sessions.ts";
+import { getEntry, getThread } from "../store/conversation/threads.ts";
+import { hashOf } from "../store/files/blobs.ts";
+import { currentFiles, type Imported, type ImportOptions, settingsFor } from "./import-setup.ts";
 import { folderInLines, recordedRoot } from "./recorded-root.ts";
+import { type Placed, StagedImport } from "./stage.ts";
 
 /** Imports the live branch of another program's transcript. */
 export async function importTranscript(

@@ -1,11 +1,11 @@
 // Turns a transcript's items into entries: results paired with their calls, and files made fit for every provider.
-import { type Attachment, callsOf, type EntryBody, type ToolCall } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
-import { nonEmpty } from "../../core/groups.ts";
-import { isBlank } from "../../core/repair/reply.ts";
-import { clip, printable, wellFormed } from "../../core/text/text.ts";
-import { noUsage } from "../../core/usage.ts";
-import { prepareAttachment } from "../../tools/attachments.ts";
+import { type Attachment, callsOf, type EntryBody, type ToolCall } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { nonEmpty } from "../core/groups.ts";
+import { isBlank } from "../core/repair/reply.ts";
+import { clip, printable, wellFormed } from "../core/text/text.ts";
+import { noUsage } from "../core/usage.ts";
+import { prepareAttachment } from "../tools/attachments.ts";
 import { wordsIn } from "./fields.ts";
 import type { Block, Item } from "./format.ts";
 

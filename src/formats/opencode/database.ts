@@ -8,7 +8,7 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
 import { openSqliteReadOnly } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
-import { openCode } from "./opencode.ts";
+import { openCode } from "./format.ts";
 
 const queries = {
   sessionsIn: `

@@ -1,10 +1,10 @@
 // What `opencode export` prints: one JSON object, with a list of messages that each have parts.
 import type { ReplyPart } from "../../core/entries.ts";
+import * as field from "../fields.ts";
+import type { Block, Format, Item } from "../format.ts";
 import type { Json, Source, Span } from "../source.ts";
-import * as field from "./fields.ts";
-import type { Block, Format, Item } from "./format.ts";
+import { spanFields, Table } from "../table.ts";
 import { membersOf } from "./members.ts";
-import { spanFields, Table } from "./table.ts";
 
 const { count, object, objects, string } = field;
 

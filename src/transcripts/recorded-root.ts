@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
-import { isInside } from "../../core/paths.ts";
-import type { Json, Source } from "../source.ts";
-import { object, string } from "./fields.ts";
+import { isInside } from "../core/paths.ts";
+import { object, string } from "../formats/fields.ts";
+import type { Json, Source } from "../formats/source.ts";
 
 const linesToLookAt = 1000;
 const maxPathChars = 4096;

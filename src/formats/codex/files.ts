@@ -5,9 +5,9 @@ import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { badInput, orUndefined } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
+import { count, object, string } from "../fields.ts";
+import { type ReadContext, recordsOf } from "../format.ts";
 import type { Json, Source, Span } from "../source.ts";
-import { count, object, string } from "./fields.ts";
-import { type ReadContext, recordsOf } from "./format.ts";
 
 export interface Rollout {
   readonly path: string;

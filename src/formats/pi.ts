@@ -1,8 +1,8 @@
 // pi: a header, then a tree of entries whose tip is the last line.
-import type { ReplyPart } from "../../core/entries.ts";
-import type { Json, Source, Span } from "../source.ts";
+import type { ReplyPart } from "../core/entries.ts";
 import * as field from "./fields.ts";
 import { type Block, type Format, type Item, recordsOf } from "./format.ts";
+import type { Json, Source, Span } from "./source.ts";
 import { none, Tree } from "./tree.ts";
 
 const { object, string } = field;

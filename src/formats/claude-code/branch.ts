@@ -1,10 +1,11 @@
 // The shape of a Claude Code transcript: a tree of rows, among side records that are no part of it.
+
+import { isContent, object, string } from "../fields.ts";
+import { type ReadContext, recordsOf } from "../format.ts";
 import type { Json, Source, Span } from "../source.ts";
-import { Replies } from "./claude-code-replies.ts";
-import { isContent, object, string } from "./fields.ts";
-import { type ReadContext, recordsOf } from "./format.ts";
-import { Table } from "./table.ts";
-import { none, Tree } from "./tree.ts";
+import { Table } from "../table.ts";
+import { none, Tree } from "../tree.ts";
+import { Replies } from "./replies.ts";
 
 /** One row of the live branch, or one reply with its results. */
 export interface Step {

@@ -2,11 +2,11 @@
 import assert from "node:assert";
 import type { ReplyPart } from "../../core/entries.ts";
 import { noUsage } from "../../core/usage.ts";
+import * as field from "../fields.ts";
+import type { Block, Format, Item, ReadContext } from "../format.ts";
 import type { Json } from "../source.ts";
-import { recordsIn, type Segment, segmentsOf, threadNames } from "./codex-files.ts";
-import * as field from "./fields.ts";
-import type { Block, Format, Item, ReadContext } from "./format.ts";
-import { spanFields, Table } from "./table.ts";
+import { spanFields, Table } from "../table.ts";
+import { recordsIn, type Segment, segmentsOf, threadNames } from "./files.ts";
 
 const { contentOf, count, object, objects, string } = field;
 
