@@ -80,12 +80,12 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
         marks.set(item.name, seq);
         break;
       case "user":
-        body = { kind: "user", ...(await contentOf(item.blocks, conversion)) };
+        body = { kind: "user", ...(await storedContentOf(item.blocks, conversion)) };
         break;
       case "result": {
         const { callIndex, tool, lost, failed } = item;
         const status = lost ? "interrupted" : failed ? "error" : "ok";
-        body = { kind: "tool_result", callIndex, tool, status, ...(await contentOf(item.blocks, conversion)) };
+        body = { kind: "tool_result", callIndex, tool, status, ...(await storedContentOf(item.blocks, conversion)) };
         break;
       }
       case "assistant": {
@@ -100,7 +100,7 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
         body = {
           kind: "compaction",
           text: item.text,
-          keptFrom: marks.get(item.keptFrom) ?? seq,
+          keptFrom: item.kept?.map((name) => marks.get(name)).find(Boolean) ?? seq,
           model,
           usage: noUsage,
         };
@@ -114,7 +114,7 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
   }
 }
 
-async function contentOf(blocks: readonly Block[], { putBlob, notify }: Conversion) {
+export async function storedContentOf(blocks: readonly Block[], { putBlob, notify }: Conversion) {
   const words: string[] = [];
   const attachments: Attachment[] = [];
   for (const block of blocks) {

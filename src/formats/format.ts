@@ -11,7 +11,8 @@ export type Item = (
   | { readonly kind: "result"; readonly callId: string; readonly failed: boolean; readonly blocks: readonly Block[] }
   /** Names the place of whatever comes next, for a later compaction that keeps all from there on. */
   | { readonly kind: "mark"; readonly name: string }
-  | { readonly kind: "compaction"; readonly text: string; readonly keptFrom?: string | undefined }
+  /** `kept` names places that stay in the model's context. The first that is known counts. */
+  | { readonly kind: "compaction"; readonly text: string; readonly kept?: readonly (string | undefined)[] }
   | AssistantBody
   | NoteBody
   | EndBody
@@ -20,6 +21,28 @@ export type Item = (
   /** ISO 8601, or Unix milliseconds, if the transcript is right about it. */
   readonly time?: unknown;
 };
+
+/** An item, with the rows that it was read from. */
+export interface Reading {
+  readonly item: Item;
+  /** Names the item in any copy of its transcript. */
+  readonly key: string;
+  /** Its own rows, after those since the last item that said nothing. Empty if its row holds other items too. */
+  readonly rows: readonly Json[];
+}
+
+/** Turns rows into items, one row at a time, so that it can also follow a transcript that is still being written. */
+export interface RowReader {
+  /** Gives the items that this row completes. */
+  add(row: Json): Reading[];
+  /** Gives the reply that is being gathered, as far as it has come. */
+  flush(): Reading[];
+  /** Whether the rows say that this reply is complete. */
+  readonly hasWholeReply: boolean;
+}
+
+/** Each row that Offshoot writes names its entry in this field, which the agents ignore. */
+export const entryField = "offshootEntry";
 
 export interface Transcript {
   /** The session's id in its own program. It stays the same as the file grows. */

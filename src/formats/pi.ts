@@ -74,7 +74,7 @@ function entryItems(source: Source, span: Span, record: Json, replacement: unkno
       return messageItems(source, span, { ...message, content: replacement ?? message.content });
     }
     case "compaction":
-      return [{ kind: "compaction", text: string(record.summary).trim(), keptFrom }];
+      return [{ kind: "compaction", text: string(record.summary).trim(), kept: [keptFrom] }];
     case "branch_summary": {
       const summary = field.withoutPreamble(string(record.summary));
       return [{ kind: "note", text: `The user went back to this point from another attempt.\n${summary}` }];

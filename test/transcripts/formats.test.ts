@@ -179,6 +179,7 @@ describe("Claude Code", () => {
     ];
     expect(await linesOf(records)).toEqual([
       "user: /fix 7",
+      "note: /fix expanded to:\nThe long text of the command",
       "assistant: Fixing.",
       "user: And test it",
       "end: The run was stopped.",

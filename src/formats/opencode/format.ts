@@ -67,7 +67,7 @@ function replyItems(info: Json, parts: readonly Json[], keptFrom: string | undef
   // On a user's message, `summary` is an object.
   if (info.summary === true) {
     const text = field.wordsIn(parts.map((part) => (part.type === "text" ? string(part.text) : "")));
-    return info.error ? [] : [{ kind: "compaction", text, keptFrom }];
+    return info.error ? [] : [{ kind: "compaction", text, kept: [keptFrom] }];
   }
   const { input, output, reasoning, cache } = object(info.tokens);
   const reply: Item = {
