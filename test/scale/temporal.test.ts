@@ -70,7 +70,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
       held: (word) =>
         bash(`echo ${word} | tee half >> ${effects}; until [ -e ${go} ]; do sleep 0.05; done; echo ${word} ended`),
       effect: (word) => bash(`echo ${word} >> ${effects}`),
-      effects: () => textAt(effects)?.trim().split("\n") ?? [],
+      effects: () => (textAt(effects) ?? "").split("\n").slice(0, -1),
       release: () => writeFileSync(go, ""),
     };
   }
