@@ -27,6 +27,15 @@ export async function bundleCli() {
     metafile: true,
     logLevel: "warning",
   });
+  // An agent starts this for each call, and Node starts one CommonJS file soonest.
+  await build({
+    entryPoints: ["src/cli/hook.ts"],
+    outfile: "dist/cli/hook.cjs",
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    logLevel: "warning",
+  });
   writeFileSync("dist/cli/LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
 }
 

@@ -28,7 +28,7 @@ const layers = {
     "*",
     "cli",
   ],
-  "src/drivers": ["driver.ts recording", "acp caller mcp model", "port.ts"],
+  "src/drivers": ["driver.ts recording", "hooks", "acp caller mcp model terminal", "port.ts"],
   "src/sandbox": ["system", "git local", "checkpoints", "secrets", "folders", "merging", "*"],
 };
 

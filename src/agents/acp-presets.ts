@@ -18,6 +18,9 @@ export const presets: readonly AgentSpec[] = known.map(([name, title, , acp]) =>
   model: outsideModel(name),
 }));
 
+/** The name that people know a preset's agent by. */
+export const titleOfPreset = (name: string): string => known.find(([each]) => each === name)?.[1] ?? name;
+
 /** The command that installs a preset's program. */
 export function installCommand({ command }: AcpProgram): string | undefined {
   const npmPackage = known.find(([, , , acp]) => acp.command === command)?.[2];

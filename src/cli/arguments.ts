@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import { thinkingLevels } from "../models/thinking.ts";
 import type { Cli } from "./cli.ts";
 
@@ -13,9 +13,10 @@ export const commandAdder =
     about: string,
     load: () => Promise<Record<NoInfer<Name>, Handler>>,
     name: Name,
+    options?: CommandOptions,
   ) =>
     parent
-      .command(usage)
+      .command(usage, options)
       .description(about)
       .action(async (...given) => (await load())[name](cli, ...(given as never[])));
 export type AddCommand = ReturnType<typeof commandAdder>;
@@ -34,15 +35,18 @@ export function amount(text: string): number {
 
 export const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
 
-/** For the commands that start a session, or continue one. */
-export function withSessionOptions(command: Command, verb: string): Command {
-  const newOnly = ["name", "base", "withChanges"];
-  return command
+export const withNewSessionOptions = (command: Command): Command =>
+  command
     .optionsGroup("For a new session:")
     .option("--name <name>", "its name")
     .option("--base <branch>", "start from this branch, not from HEAD")
     .option("--with-changes", "bring your uncommitted work along")
-    .option("--here", "work in the current folder itself, git or not")
+    .option("--here", "work in the current folder itself, git or not");
+
+/** For the commands that start a session, or continue one. */
+export function withSessionOptions(command: Command, verb: string): Command {
+  const newOnly = ["name", "base", "withChanges"];
+  return withNewSessionOptions(command)
     .optionsGroup("To continue one:")
     .addOption(new Option("-s, --session <session>", `${verb} that session`).conflicts([...newOnly, "continue"]))
     .addOption(new Option("-c, --continue", `${verb} this repository's latest`).conflicts(newOnly));

@@ -10,6 +10,7 @@ import {
   wholeNumber,
   withChoices,
   withGateOptions,
+  withNewSessionOptions,
   withPromptOptions,
   withSessionOptions,
 } from "./arguments.ts";
@@ -19,6 +20,7 @@ import { addTasks } from "./task-program.ts";
 const chat = () => import("./chat/chat.ts");
 const demo = () => import("./demo/demo.ts");
 const runs = () => import("./commands/runs.ts");
+const terminal = () => import("./commands/terminal.ts");
 const inspect = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
@@ -52,6 +54,7 @@ export function buildProgram(cli: Cli): Command {
     )
     .exitOverride();
   const group = (heading: string) => commandAdder(program.commandsGroup(heading), cli);
+  addTerminal(group("In your agent's own terminal:"));
   addRunning(group("Run:"));
   addMcp(group("Run:"), cli);
   addExploring(group("Explore:"));
@@ -65,6 +68,26 @@ export function buildProgram(cli: Cli): Command {
   return program;
 }
 
+function addTerminal(add: AddCommand): void {
+  for (const [name, title] of [
+    ["claude", "Claude Code"],
+    ["codex", "Codex"],
+  ] as const) {
+    const open = add(`${name} [args...]`, `run ${title} in a session's folder, and record it`, terminal, name).usage(
+      "[options] [-- <args...>]",
+    );
+    const others = ["session", "continue", "base", "withChanges", "here"];
+    withSessionOptions(open, "open")
+      .optionsGroup("To open a fork:")
+      .addOption(new Option("--from <session>", "fork this session").conflicts(others))
+      .addOption(new Option("--at <ref>", "as of this entry; by default, as of now").conflicts("before"))
+      .option("--before <ref>", "as of just before this prompt, which is handed back");
+  }
+  add("enable <agent>", "record plain claude or codex in this repository", terminal, "enable");
+  add("disable <agent>", "stop recording it", terminal, "disable");
+  add("record <agent> <key>", "what a hook starts", terminal, "record", { hidden: true });
+}
+
 function addRunning(add: AddCommand): void {
   const talk = add("chat", "talk to an agent in the terminal; the default command", chat, "chat");
   withChoices(withSessionOptions(talk, "open"));
@@ -74,6 +97,8 @@ function addRunning(add: AddCommand): void {
   const run = add("run <prompt>", about, runs, "run").summary("start a session on its own branch, or prompt one");
   withSessionOptions(run, "prompt").option("--steer", "join the run in progress, instead of queueing behind it");
   withPromptOptions(run);
+
+  withChoices(withNewSessionOptions(add("new", "make a session, with no prompt yet", runs, "create")));
 
   const resume = add("resume [session]", "continue a run or a race that a crash interrupted", runs, "resume");
   withChoices(resume.option("--events", "print what happens as JSON lines"));

@@ -100,7 +100,7 @@ export interface ToolResultBody extends AboutCall {
   readonly data?: unknown;
   /** What a subagent spent. */
   readonly usage?: Usage;
-  /** An outside agent did not wait for the checkpoint, which may hold some of what it did next. */
+  /** The checkpoint may hold other work too: of a call that overlapped, or of an agent that did not wait for it. */
   readonly approximate?: true;
 }
 
@@ -146,6 +146,8 @@ export interface CompactionBody {
   readonly keptFrom: number;
   /** Each result between `keptFrom` and this entry is sent cut to this size. If no more was needed, `text` is empty. */
   readonly resultBytes?: number;
+  /** The user cleared the conversation, so nothing stands for the earlier entries, and `text` is empty. */
+  readonly cleared?: true;
   readonly model: string;
   readonly usage: Usage;
 }
@@ -229,8 +231,9 @@ export function textOf(body: EntryBody): string {
     case "tool_result":
     case "question":
     case "note":
-    case "compaction":
       return body.text;
+    case "compaction":
+      return body.cleared ? "The conversation was cleared." : body.text;
     case "assistant":
       return wordsIn(body, "text");
     case "approval":

@@ -1,10 +1,13 @@
 // A driver is what decides a session's next reply. Each decision that depends on it is an exhaustive `switch`, so
 // a new kind of driver fails to compile wherever it needs one.
 import type { AcpProgram, Agent, AgentSpec } from "../agents/agent.ts";
+import { isAlive } from "../exec/processes/signals.ts";
 import type { LoopRuntime } from "../loop/context.ts";
+import { getRecording } from "../store/conversation/recordings.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
-import { claimResource } from "../store/coordination/resources.ts";
+import { claimResource, launcherResource, recorderResource } from "../store/coordination/resources.ts";
+import type { WithStore } from "../store/store.ts";
 
 /** A driver that the loop asks for each turn. The session's agent says which. */
 export type AgentDriver =
@@ -15,17 +18,38 @@ export type AgentDriver =
   | { readonly kind: "caller"; readonly reply: NonNullable<Agent["reply"]> };
 
 /** A driver that runs by itself and brings its calls to us. It has the session for as long as its process lives. */
-export type AttachedDriver = { readonly kind: "mcp"; readonly server: Holder };
+export type AttachedDriver =
+  | { readonly kind: "mcp"; readonly server: Holder }
+  /** An outside agent in its own terminal. Only one that Offshoot has started can be started again. */
+  | {
+      readonly kind: "terminal";
+      readonly agent: string;
+      readonly pid: number | undefined;
+      readonly canRestart: boolean;
+    };
 
 export type Driver = AgentDriver | AttachedDriver;
 
 /** What drives the session now. An attached driver takes the place of the agent's. */
 export async function driverOf(
   runtime: Pick<LoopRuntime, "agents" | "store">,
-  { sandboxId, settings }: SessionRecord,
+  { id, sandboxId, settings }: SessionRecord,
 ): Promise<Driver> {
   const server = sandboxId && (await runtime.store.leases.holderOf(claimResource(sandboxId)));
-  return server ? { kind: "mcp", server } : agentDriverOf(runtime, settings.agent);
+  if (server) return { kind: "mcp", server };
+  return (await terminalOf(runtime, id)) ?? agentDriverOf(runtime, settings.agent);
+}
+
+async function terminalOf(
+  { store: { db, leases } }: WithStore,
+  sessionId: string,
+): Promise<AttachedDriver | undefined> {
+  const { agent = "", open } = (await getRecording(db, sessionId)) ?? {};
+  const launcher = await leases.holderOf(launcherResource(sessionId));
+  const recorder = launcher ?? (open && (await leases.holderOf(recorderResource(sessionId))));
+  // The user's own agent keeps the session if its recorder dies, since its next hook starts another.
+  if (!recorder && !(open && open.mark === undefined && (await isAlive(open.process)))) return undefined;
+  return { kind: "terminal", agent, pid: open?.process?.pid ?? recorder?.pid, canRestart: launcher !== undefined };
 }
 
 /**
@@ -42,6 +66,7 @@ export function agentDriverOf({ agents }: Pick<LoopRuntime, "agents">, { name, i
 export function isAttached(driver: Driver): driver is AttachedDriver {
   switch (driver.kind) {
     case "mcp":
+    case "terminal":
       return true;
     case "model":
     case "acp":

@@ -5,12 +5,15 @@ import { agentDriverOf, driverOf, isAttached } from "./driver.ts";
 import { leaveMessageForClient, resolveClientCall } from "./mcp/call.ts";
 import { EarlyReply } from "./model/early-reply.ts";
 import { takeModelTurn } from "./model/turn.ts";
+import { recoverRecording } from "./terminal/recover.ts";
 
 const runDriverOf = ({ runtime, journal }: StepContext) => agentDriverOf(runtime, journal.session.settings.agent);
 
 export function openDriver({ mayAskEarly }: { mayAskEarly: boolean }): DriverPort {
   const earlyReply = new EarlyReply();
   return {
+    catchUp: recoverRecording,
+
     async leaveMessage(context, row): Promise<boolean> {
       if (!isAttached(await driverOf(context.runtime, context.journal.session))) return false;
       await leaveMessageForClient(context, row);

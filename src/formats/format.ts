@@ -8,7 +8,14 @@ export type Block = string | { readonly base64: string; readonly name?: string }
 
 export type Item = (
   | { readonly kind: "user"; readonly blocks: readonly Block[] }
-  | { readonly kind: "result"; readonly callId: string; readonly failed: boolean; readonly blocks: readonly Block[] }
+  | {
+      readonly kind: "result";
+      readonly callId: string;
+      readonly failed: boolean;
+      /** The user did not allow the call, or ended it. */
+      readonly wasRefused?: "denied" | "interrupted";
+      readonly blocks: readonly Block[];
+    }
   /** Names the place of whatever comes next, for a later compaction that keeps all from there on. */
   | { readonly kind: "mark"; readonly name: string }
   /** `kept` names places that stay in the model's context. The first that is known counts. */
@@ -29,6 +36,8 @@ export interface Reading {
   readonly key: string;
   /** Its own rows, after those since the last item that said nothing. Empty if its row holds other items too. */
   readonly rows: readonly Json[];
+  /** The item is a reply of which more may follow. */
+  readonly isPartial?: boolean;
 }
 
 /** Turns rows into items, one row at a time, so that it can also follow a transcript that is still being written. */

@@ -8,6 +8,7 @@ import type { Model, ModelRequest } from "../models/model.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
+import type { Lease } from "../store/coordination/leases.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { OnEvent } from "./events.ts";
 import type { Journal } from "./journal.ts";
@@ -39,6 +40,8 @@ export async function extensionsFor(runtime: LoopRuntime, session: SessionRecord
 
 /** All that the loop knows of what drives a session. Each lease holder opens one. drivers/port.ts implements it. */
 export interface DriverPort extends Disposable {
+  /** Stores what an agent did in its own terminal before its recorder was killed. Call it before the thread is read. */
+  catchUp(runtime: LoopRuntime, sessionId: string, lease: Lease): Promise<void>;
   /** Stores the prompt as a message, if the driver is one that the loop cannot start. Returns whether it did. */
   leaveMessage(context: StepContext, row: InboxRow<PromptInput>): Promise<boolean>;
   /** Appends the run's next reply. A driver that runs its own calls appends their results too. */

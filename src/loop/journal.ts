@@ -25,6 +25,8 @@ interface AppendOptions {
   readonly session?: SessionChanges;
   /** This write runs first, so the entries get the checkpoint that it commits. */
   readonly write?: (tx: Db) => Promise<unknown>;
+  /** This write runs last, so it can refer to the entries. */
+  readonly writeAfter?: (tx: Db, entries: readonly Entry[]) => Promise<unknown>;
 }
 
 type OnEntry = (entry: Entry) => void;
@@ -103,6 +105,7 @@ export class Journal {
         entries.push(entry);
         state = foldEntry(state, entry);
       }
+      await options.writeAfter?.(tx, entries);
       await noteForTask(tx, sessionId, entries, { before: this.#state.run, after: state.run });
       const summary = summaryOf(state, usageOf(entries, this.#session.summary.usage));
       const session = await lockSession(tx, sessionId, { ...options.session, summary });

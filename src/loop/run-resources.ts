@@ -46,8 +46,9 @@ export class RunResources implements AsyncDisposable {
     { mayAskEarly = false, ...options }: HolderOptions & { mayAskEarly?: boolean },
   ): Promise<RunResources> {
     const onEntry = (entry: Entry) => resources.#publish({ type: "entry", entry });
-    const journal = await Journal.open(runtime.store, sessionId, lease, onEntry, options.earlier);
     const driver = await runtime.openDriver({ mayAskEarly });
+    await driver.catchUp(runtime, sessionId, lease);
+    const journal = await Journal.open(runtime.store, sessionId, lease, onEntry, options.earlier);
     const resources: RunResources = new RunResources(runtime, journal, driver, options);
     return resources;
   }

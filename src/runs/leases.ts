@@ -1,11 +1,13 @@
+import { titleOfPreset } from "../agents/acp-presets.ts";
 import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
-import { driverOf, isAttached } from "../drivers/driver.ts";
+import { type AttachedDriver, driverOf, isAttached } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
-import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
-import { folderResource, sessionResource } from "../store/coordination/resources.ts";
+import { folderResource, idOf, sessionResource } from "../store/coordination/resources.ts";
+import { getSandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
 
 export function nameHolder(holder: Holder | undefined): string {
@@ -39,15 +41,28 @@ async function isRunning({ store }: WithStore, { id, name }: SessionRecord): Pro
   return busy(message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
-/** Refuses while another program drives the session. */
+export const openInTerminal = (
+  { name }: SessionRecord,
+  { agent, pid }: AttachedDriver & { kind: "terminal" },
+): string => `${name} is open in ${titleOfPreset(agent)}'s own terminal, in process ${pid}.`;
+
+/** Refuses while another program drives the session. `hint` is for an MCP client. */
 export async function checkNotAttached(
   runtime: Pick<LoopRuntime, "agents" | "store">,
   session: SessionRecord,
   hint: string | Phrase,
 ): Promise<void> {
   const driver = await driverOf(runtime, session);
-  if (isAttached(driver))
-    throw busy(`${session.name} belongs to an MCP client, whose server is ${nameHolder(driver.server)}.`, hint);
+  if (!isAttached(driver)) return;
+  switch (driver.kind) {
+    case "mcp":
+      throw busy(`${session.name} belongs to an MCP client, whose server is ${nameHolder(driver.server)}.`, hint);
+    case "terminal":
+      throw busy(
+        openInTerminal(session, driver),
+        phrase`Close it there first, or work on a copy: ${action("fork", session.name)}`,
+      );
+  }
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
@@ -57,8 +72,14 @@ export async function holdFolder({ store }: WithStore, folder: string): Promise<
   throw await folderBusy({ store }, folder);
 }
 
+/** A holder gives up its session a moment before the folder, so the folder is busy only while a session there is held. */
 export async function checkFolderFree({ store }: WithStore, folder: string): Promise<void> {
-  if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
+  if (!(await store.leases.holderOf(folderResource(folder)))) return;
+  for (const { resource } of await store.leases.liveOfKind("session")) {
+    const sandboxId = (await getSession(store.db, { id: idOf(resource) }))?.sandboxId;
+    if (sandboxId && (await getSandbox(store.db, sandboxId))?.folder === folder)
+      throw await folderBusy({ store }, folder);
+  }
 }
 
 export async function folderBusy({ store }: WithStore, folder: string): Promise<OffshootError> {

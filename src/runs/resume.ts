@@ -3,6 +3,7 @@ import { originOf } from "../core/entries.ts";
 import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { isKind } from "../core/inbox.ts";
+import { driverOf } from "../drivers/driver.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
@@ -13,7 +14,7 @@ import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { viewSession } from "../views/session.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
 import { nextInput, readSessionSnapshot } from "./engines/goal.ts";
-import { checkFolderFree, holdSession } from "./leases.ts";
+import { checkFolderFree, holdSession, openInTerminal } from "./leases.ts";
 import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 
 /** Takes an interrupted session's lease, and applies the caller's choices. Undefined if there is nothing to resume. */
@@ -27,6 +28,8 @@ export async function holdToResume(
   const { session, inbox } = snapshot;
   const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "running") return undefined;
+  const driver = await driverOf(runtime, session);
+  if (driver.kind === "terminal") throw busy(openInTerminal(session, driver), "Go on with it there.");
   if (await isAwaitedElsewhere(runtime.store, nextInput(snapshot))) {
     const hint = phrase`If that process is suspended, bring it back. Or cancel its input with ${action("stop", session.name)}.`;
     throw busy(`The next input of ${session.name} will be run by the process that sent it.`, hint);

@@ -3,7 +3,7 @@ import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { advise } from "../core/caller.ts";
-import { badInput } from "../core/errors.ts";
+import { badInput, OffshootError } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
@@ -51,6 +51,20 @@ export async function firstSettings(
     network,
     extensions: extensionsOf(choices, caller.cwd),
   };
+}
+
+/** The settings of a session that is not run yet. With no key, its model is chosen at its first prompt. */
+export async function settingsForLater(
+  runtime: EngineRuntime,
+  repository: string,
+  choices: Choices,
+): Promise<Settings> {
+  const settings = await firstSettings(runtime, repository, choices).catch((error: unknown) => {
+    if (!(error instanceof OffshootError) || error.code !== "model_unavailable") throw error;
+    return firstSettings(runtime, repository, { ...choices, model: unchosenModel });
+  });
+  if (choices.model !== undefined) await checkRunnable(runtime, settings, { repository });
+  return settings;
 }
 
 /** What `choices` changes in a session's settings. */

@@ -1,4 +1,5 @@
 import { busy } from "../core/errors.ts";
+import { driverOf } from "../drivers/driver.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry, readEntries } from "../store/conversation/threads.ts";
@@ -6,6 +7,7 @@ import { checkResource, sessionResource } from "../store/coordination/resources.
 import { viewSession } from "../views/session.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
 import { addStop } from "./engines/stops.ts";
+import { openInTerminal } from "./leases.ts";
 
 const stopWaitMs = 30_000;
 
@@ -25,6 +27,8 @@ export async function stopSession(runtime: EngineRuntime, session: SessionRecord
   const isClosing = async () =>
     (await getSession(db, { id: session.id }))?.closing && leases.holderOf(sessionResource(session.id));
   if (isOver && !(await isClosing())) return { stopped: false, cancelled: [] };
+  const driver = await driverOf(runtime, session);
+  if (driver.kind === "terminal") throw busy(openInTerminal(session, driver), "Press Esc there to stop its turn.");
   const after = (await lastEntry(db, session.threadId))?.seq ?? 0;
   const stop = await addStop(db, session.id, session.summary.runId ?? undefined);
   await (await runtime.engine()).advanceTo(runtime, session.id, stop, { deadline: Date.now() + stopWaitMs });

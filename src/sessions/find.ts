@@ -5,7 +5,7 @@ import { badInput, noSuch, notFound } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { hasClientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
-import { driverOf, isAttached } from "../drivers/driver.ts";
+import { driverOf } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
@@ -77,7 +77,7 @@ export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord
   for (const session of await recentSessions(runtime)) {
     // An editor that is merely open has a session too, which is not what was being worked on.
     const isUnused = hasClientModel(session.settings) && !(await lastEntry(runtime.store.db, session.threadId));
-    if (!isUnused && !isAttached(await driverOf(runtime, session))) return session;
+    if (!isUnused && (await driverOf(runtime, session)).kind !== "mcp") return session;
   }
   const hint = phrase`Find one with ${action("listAll")} and name it, or start one with ${action("start")}.`;
   throw notFound(`There is no session for ${runtime.caller.cwd}.`, hint);

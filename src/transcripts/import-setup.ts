@@ -1,9 +1,7 @@
 // What every import has in common, whatever its format.
 import { realpathSync } from "node:fs";
-import { OffshootError, orUndefined } from "../core/errors.ts";
-import { type Settings, unchosenModel } from "../core/settings.ts";
-import type { EngineRuntime } from "../runs/engines/engine.ts";
-import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
+import { orUndefined } from "../core/errors.ts";
+import type { Choices } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { type FilesPlan, planFiles } from "../sessions/lifecycle/plan-files.ts";
@@ -22,16 +20,6 @@ export interface Imported {
   readonly from: string;
   /** False if the very same had been imported before. `session` is then that one, unchanged. */
   readonly isNew: boolean;
-}
-
-/** The importer's own settings. No key is needed until something is run. */
-export async function settingsFor(runtime: EngineRuntime, repository: string, choices: Choices): Promise<Settings> {
-  const settings = await firstSettings(runtime, repository, choices).catch((error: unknown) => {
-    if (!(error instanceof OffshootError) || error.code !== "model_unavailable") throw error;
-    return firstSettings(runtime, repository, { ...choices, model: unchosenModel });
-  });
-  if (choices.model !== undefined) await checkRunnable(runtime, settings, { repository });
-  return settings;
 }
 
 /** The files as they are now. An agent that worked in this folder has left its work uncommitted, so that comes too. */

@@ -8,6 +8,7 @@ import { formatOf } from "../formats/detect.ts";
 import { entriesOf } from "../formats/entries.ts";
 import type { Transcript } from "../formats/format.ts";
 import { Source } from "../formats/source.ts";
+import { settingsForLater } from "../runs/settings.ts";
 import type { StoreRuntime } from "../sandbox/system/runtime.ts";
 import { checkNameFree } from "../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -15,7 +16,7 @@ import { findImport } from "../store/conversation/imports.ts";
 import { getSession } from "../store/conversation/sessions.ts";
 import { getEntry, getThread } from "../store/conversation/threads.ts";
 import { hashOf } from "../store/files/blobs.ts";
-import { currentFiles, type Imported, type ImportOptions, settingsFor } from "./import-setup.ts";
+import { currentFiles, type Imported, type ImportOptions } from "./import-setup.ts";
 import { folderInLines, recordedRoot } from "./recorded-root.ts";
 import { type Placed, StagedImport } from "./stage.ts";
 
@@ -29,7 +30,7 @@ export async function importTranscript(
   const { store, caller } = runtime;
   const { program, read } = formatOf(source);
   const { location, subfolder, ...files } = await currentFiles(runtime, path, options);
-  const chosen = await settingsFor(runtime, location.path, options);
+  const chosen = await settingsForLater(runtime, location.path, options);
   await using others = new ScopeStack();
   const unknown = new Set<string>();
   const skipKind = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);

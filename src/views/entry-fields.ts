@@ -43,6 +43,7 @@ export const KindFields = z.object({
   tool: z.string(),
   callIndex: z.int().describe("The call's place in the reply before it."),
   status: z.string().describe("Of a tool's result, or of an early end."),
+  cleared: z.literal(true).describe("The user cleared the conversation, so the model sees nothing from before."),
   approximate: z.literal(true).describe("An outside agent was at work, so its files may be of a later moment."),
   byHand: z.literal(true).describe("A note that holds files which were changed while no call ran."),
   isError: z.boolean(),
@@ -74,6 +75,6 @@ export type EntryView =
   | Variant<"question", "tool" | "callIndex" | "wants">
   | Variant<"approval", "tool" | "callIndex">
   | Variant<"note", never, "usage" | "approximate" | "byHand">
-  | Variant<"compaction", "model" | "usage">
+  | Variant<"compaction", "model" | "usage", "cleared">
   | Variant<"end", "status", "error" | "cancelled">
   | Variant<"custom", "customType", "data">;

@@ -28,7 +28,7 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
     case "approval":
       return { ...common, kind, tool: entry.tool, callIndex: entry.callIndex };
     case "compaction":
-      return { ...common, kind, model: entry.model, usage: entry.usage };
+      return { ...common, kind, model: entry.model, usage: entry.usage, cleared: entry.cleared };
     case "end": {
       const { status, error, cancelled } = entry;
       return { ...common, kind, status, error: error && failureFor(reader, error), cancelled };

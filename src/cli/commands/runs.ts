@@ -7,7 +7,7 @@ import type { Answer } from "../../runs/input/send.ts";
 import { type Choices, changedSettings } from "../../runs/settings.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/history/read.ts";
-import { type CreateOptions, createSession } from "../../sessions/lifecycle/create.ts";
+import { type CreateOptions, createEmptySession, createSession } from "../../sessions/lifecycle/create.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type RunResult, resultOf } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
@@ -57,6 +57,19 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
   const changes = row.input.kind === "prompt" ? row.input.settings : undefined;
   return showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, changes });
+}
+
+export async function create(cli: Cli, flags: CreateOptions): Promise<void> {
+  const runtime = await cli.open();
+  const session = await createEmptySession(runtime, flags);
+  cli.result(await viewSession(runtime, session), (out) => {
+    out.line(`Made ${out.paint("bold", session.name)}.`);
+    printNext(out, [
+      [`offshoot run --session ${session.name} "…"`, "prompt it"],
+      [`offshoot claude --session ${session.name}`, "open it in Claude Code"],
+      [`offshoot path ${session.name}`, "get its folder"],
+    ]);
+  });
 }
 
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {

@@ -2,6 +2,7 @@ import { execInSession, folderOf } from "../../sessions/files/folder.ts";
 import { labelEntry, renameSession } from "../../sessions/lifecycle/naming.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";
+import { passSignalsOn } from "../signals.ts";
 
 export async function path(cli: Cli, name: string): Promise<void> {
   const folder = await folderOf(...(await cli.find(name)));
@@ -11,11 +12,7 @@ export async function path(cli: Cli, name: string): Promise<void> {
 export async function exec(cli: Cli, name: string, command: string[]): Promise<void> {
   const exitCode = await execInSession(...(await cli.find(name)), command, {
     stdout: cli.json ? 2 : 1,
-    onStart(kill) {
-      // A terminal sends Ctrl-C to the command by itself. This process stays alive to pass on its exit code.
-      process.on("SIGINT", () => process.stdin.isTTY || kill("SIGINT"));
-      for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => kill(signal));
-    },
+    onStart: passSignalsOn,
   });
   process.exitCode = exitCode;
   cli.result({ exitCode }, () => {});

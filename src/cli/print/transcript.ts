@@ -37,6 +37,7 @@ export class TranscriptPrinter {
     const { seq, kind, text } = entry;
     if (kind === "tool_result") this.#result(entry);
     else if (kind === "assistant") this.#reply(entry);
+    else if (entry.cleared) this.#text(seq, kind, text, "dim");
     else if (kind === "compaction" && !(this.#full && text))
       this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);

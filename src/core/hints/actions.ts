@@ -5,6 +5,7 @@ export const commands = {
   start: () => ["run", '"…"'],
   prompt: (session?: string, text = "…") => ["run", session && `--session ${session}`, `"${text}"`],
   resume: (session?: string) => ["resume", session],
+  openInAgent: (agent: string, session: string) => [agent, `--session ${session}`],
   resumeRace: (race: string) => ["resume", race],
   stop: (session: string) => ["stop", session],
   approve: (session: string) => ["approve", session],

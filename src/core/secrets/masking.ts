@@ -1,5 +1,6 @@
 // Masks: what stands for a secret in all that we store or send.
 import { hash } from "node:crypto";
+import { mapStrings } from "../text/json.ts";
 import { minSecretChars, type Secret } from "./values.ts";
 
 /**
@@ -85,14 +86,7 @@ export class Secrets {
 
   /** Masks each string in a value that JSON can hold, keys too. */
   maskJson<Value>(value: Value): Value {
-    if (this.#names.size === 0) return value;
-    const visit = (each: unknown): unknown => {
-      if (typeof each === "string") return this.mask(each);
-      if (Array.isArray(each)) return each.map(visit);
-      if (typeof each !== "object" || each === null) return each;
-      return Object.fromEntries(Object.entries(each).map(([key, inner]) => [this.mask(key), visit(inner)]));
-    };
-    return visit(value) as Value;
+    return this.#names.size === 0 ? value : mapStrings(value, (text) => this.mask(text));
   }
 
   /** The secrets that `text` holds, each in the form that it has there. */

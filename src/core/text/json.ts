@@ -9,6 +9,17 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 /** Undefined unless `text` is valid JSON. */
 export const tryParseJson = (text: string | undefined): unknown => orUndefined(() => JSON.parse(text ?? ""));
 
+/** A copy of a value that JSON can hold, with `change` applied to each string, keys too. */
+export function mapStrings<Value>(value: Value, change: (text: string) => string): Value {
+  const visit = (each: unknown): unknown => {
+    if (typeof each === "string") return change(each);
+    if (Array.isArray(each)) return each.map(visit);
+    if (!isObject(each)) return each;
+    return Object.fromEntries(Object.entries(each).map(([key, inner]) => [change(key), visit(inner)]));
+  };
+  return visit(value) as Value;
+}
+
 export function getPath(value: unknown, ...path: Path): unknown {
   let found = value;
   for (const key of path) found = typeof found === "object" && found !== null ? Reflect.get(found, key) : undefined;

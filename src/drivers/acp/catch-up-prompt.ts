@@ -7,10 +7,9 @@ import { kindOf, show } from "../../core/repair/attachments.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Journal } from "../../loop/journal.ts";
-import { forked } from "../../loop/notes/sandbox-notes.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readBlob } from "../../store/files/blobs.ts";
-import { pathMover } from "../recording/paths.ts";
+import { pathMover, withoutOldFolder } from "../recording/paths.ts";
 import { historyOf } from "./history.ts";
 import { unusedApproval } from "./permission.ts";
 
@@ -25,10 +24,6 @@ const continuing = "Continue the work from there. Before you repeat a call that 
 /** The call is spelled out, since an agent that was ended as it asked may not have saved it. */
 const approved = ({ name, input }: ToolCall) =>
   `The user has approved the call that was not run, so make it again just as it was: ${name} ${clip(input, maxApprovedChars)}`;
-
-/** Our own models are told to leave paths from before a fork alone. An outside agent gets those paths rewritten. */
-const reworded = (words: string) =>
-  words.replaceAll(forked, "This conversation was forked here, with a copy of its files.");
 
 const text = (words: string): ContentBlock => ({ type: "text", text: words });
 
@@ -50,7 +45,7 @@ export async function catchUpPrompt(
   const blocks = known === 0 ? introduction(session.settings.agent, session.settings.subfolder) : [];
   if (history) {
     const movePaths = await pathMover(sandbox, session.settings.importedFrom);
-    const record = movePaths(reworded(history)).replaceAll("</history>", "<\\/history>");
+    const record = movePaths(withoutOldFolder(history)).replaceAll("</history>", "<\\/history>");
     blocks.push(text(`${fromOffshoot(known === 0 ? takingOver : catchingUp)}\n\n<history>\n${record}\n</history>`));
   }
   const latest = unknown.slice(split);
@@ -78,7 +73,7 @@ function introduction({ prompt }: AgentSpec, subfolder: string | undefined): Con
 }
 
 function blocksOf(entry: Entry): ContentBlock[] {
-  if (entry.kind === "note") return entry.repeated ? [] : [text(fromOffshoot(reworded(entry.text)))];
+  if (entry.kind === "note") return entry.repeated ? [] : [text(fromOffshoot(withoutOldFolder(entry.text)))];
   return entry.kind === "user" && entry.text.trim() ? [text(entry.text)] : [];
 }
 

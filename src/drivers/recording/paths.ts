@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { literalPattern } from "../../core/text/text.ts";
+import { forked } from "../../loop/notes/sandbox-notes.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { usedRoots } from "../../sandbox/system/location.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
@@ -32,3 +33,7 @@ export async function pathMover(
   const pattern = new RegExp(`(?:${[anySandbox, ...named, ...imported].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
   return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
 }
+
+/** Our own models are told to leave paths from before a fork alone. An outside agent gets those paths rewritten. */
+export const withoutOldFolder = (note: string): string =>
+  note.replaceAll(forked, "This conversation was forked here, with a copy of its files.");

@@ -69,18 +69,40 @@ export const sendSignal = (pid: number, signal: NodeJS.Signals | 0): boolean =>
   orUndefined(() => process.kill(pid, signal)) ?? false;
 
 /** The command line of a process; empty if there is none. */
-export async function argumentsOf(pid: number): Promise<string> {
-  if (hasProc) return readProc(pid, "cmdline");
-  return new Promise((resolve) => {
-    execFile("ps", ["-ww", "-o", "args=", "-p", String(pid)], (_error, stdout) => resolve(stdout));
-  });
+export const argumentsOf = async (pid: number): Promise<string> =>
+  hasProc ? readProc(pid, "cmdline") : askPs(pid, "args");
+
+/** One process, as distinct from a later one with the same id. */
+export interface KnownProcess {
+  readonly pid: number;
+  readonly started: string;
 }
 
-/** Undefined for a process that has ended, reaped or not. */
-function sessionOf(pid: number): number | undefined {
+export const identify = async (pid: number): Promise<KnownProcess> => ({ pid, started: await startOf(pid) });
+
+export const isAlive = async (known: KnownProcess | undefined): Promise<boolean> =>
+  known !== undefined && known.started !== "" && (await startOf(known.pid)) === known.started;
+
+/** When a process started, in a form that is only good for comparing. Empty if there is no such process. */
+const startOf = async (pid: number): Promise<string> =>
+  hasProc ? (statusOf(pid)?.[19] ?? "") : (await askPs(pid, "lstart")).trim();
+
+const askPs = (pid: number, column: string): Promise<string> =>
+  new Promise((resolve) => {
+    const options = { env: { LC_ALL: "C", TZ: "UTC", PATH: "/bin:/usr/bin" } };
+    execFile("ps", ["-ww", "-o", `${column}=`, "-p", String(pid)], options, (_error, stdout) => resolve(stdout));
+  });
+
+/** The fields of `stat` from the state on. Undefined for a process that has ended, reaped or not. */
+function statusOf(pid: number): string[] | undefined {
   const stat = readProc(pid, "stat");
-  const [state, , , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 4);
-  return stat && state !== "Z" ? Number(session) : undefined;
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 20);
+  return stat && fields[0] !== "Z" ? fields : undefined;
+}
+
+function sessionOf(pid: number): number | undefined {
+  const session = statusOf(pid)?.[3];
+  return session === undefined ? undefined : Number(session);
 }
 
 /** Empty if the process has just ended, or is another user's. */

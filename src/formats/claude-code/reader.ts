@@ -34,12 +34,13 @@ export class ClaudeCodeReader implements RowReader {
   }
 
   flush(): Reading[] {
+    const isPartial = !this.hasWholeReply;
     const blocks = this.#blocks.splice(0);
     const [first] = blocks;
     if (!first) return [];
     const items = replyItems(blocks);
     const prompt = items[0]?.kind === "assistant" ? this.#takeCommand() : [];
-    return [...prompt, ...this.#readingsOf(items, first, blocks)];
+    return [...prompt, ...this.#readingsOf(items, first, blocks).map((reading) => ({ ...reading, isPartial }))];
   }
 
   #readOther(row: Json): Reading[] {

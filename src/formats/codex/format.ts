@@ -15,7 +15,7 @@ type Rows = Table<(typeof rowFields)[number]>;
 const rowTypes = new Set(["response_item", "turn_context", "token_usage_record", "compacted"]);
 
 /** The item types that are imported, and those that only set the model up. */
-const knownItems =
+export const knownItems =
   /^(?:(?:agent_)?message|reasoning|(?:function|custom_tool|local_shell)_call(?:_output)?|additional_tools|tool_search_\w+|configuration_update|\w*compaction\w*)$/;
 
 export const codex: Format = {

@@ -1,5 +1,5 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
-import { badInput, refused } from "../../core/errors.ts";
+import { badInput, busy, refused } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -10,7 +10,7 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { EngineRuntime } from "../engines/engine.ts";
-import { checkNotAttached } from "../leases.ts";
+import { checkNotAttached, openInTerminal } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
 import { type Choices, changedSettings } from "../settings.ts";
 import { acceptAnswer, acceptPrompt } from "./accept.ts";
@@ -41,7 +41,13 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
       "Leave them out, or queue it as a prompt of its own.",
     );
   }
-  if (isAttached(await driverOf(runtime, session))) return sendToClient(runtime, session, prompt);
+  const driver = await driverOf(runtime, session);
+  if (driver.kind === "terminal")
+    throw busy(
+      openInTerminal(session, driver),
+      phrase`Type the prompt there, or run it on a copy: ${action("forkAndPrompt", session.name)}`,
+    );
+  if (isAttached(driver)) return sendToClient(runtime, session, prompt);
   const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);

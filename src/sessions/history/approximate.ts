@@ -5,7 +5,10 @@ import type { Db } from "../../store/db/schema.ts";
 /** Returns a warning unless the files of `entry` are exactly those of its moment. */
 export async function approximateWarnings(db: Db, entry: Entry | undefined): Promise<string[]> {
   let source = entry;
-  while (source && inheritsFiles(source)) source = await entryAt(db, source.threadId, source.seq - 1);
+  while (source && inheritsFiles(source)) {
+    const earlier = await entryAt(db, source.threadId, source.seq - 1);
+    source = earlier?.checkpointId === source.checkpointId ? earlier : undefined;
+  }
   return source && "approximate" in source
     ? ["The outside agent did not wait for that entry's checkpoint, so the files may hold some of what it did next."]
     : [];

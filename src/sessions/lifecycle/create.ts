@@ -5,7 +5,7 @@ import { emptySummary } from "../../core/fold.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
-import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
+import { type Choices, changedSettings, checkRunnable, firstSettings, settingsForLater } from "../../runs/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
@@ -78,6 +78,16 @@ export async function createSession(
     thread: options.thread && threadFor,
     ...preset,
   });
+}
+
+/** A session with files and no prompt. It may be meant for an agent's own terminal, so it needs no key or adapter yet. */
+export async function createEmptySession(
+  runtime: EngineRuntime,
+  options: Choices & CheckoutOptions & { readonly name?: string },
+): Promise<SessionRecord> {
+  const files = await planFiles(runtime, runtime.caller.cwd, options);
+  const settings = { ...(await settingsForLater(runtime, files.repository, options)), subfolder: files.subfolder };
+  return (await createSession(runtime, { name: options.name }, { files, settings })).session;
 }
 
 const isSandboxOf = ({ sandboxId }: SessionRecord, given: SandboxMode) =>

@@ -33,6 +33,8 @@ export interface CheckoutOptions {
   readonly exceptFile?: string;
   /** Work in the current folder itself. */
   readonly here?: boolean;
+  /** With `here`, another session may be running in the folder. */
+  readonly mayShare?: boolean;
 }
 
 export interface FilesPlan extends Pick<SessionPlan, "sandbox" | "shares"> {
@@ -105,7 +107,7 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
   const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
   const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
   checkFolderHere(runtime, workTree.folder);
-  await checkFolderFree(runtime, workTree.folder);
+  if (!options.mayShare) await checkFolderFree(runtime, workTree.folder);
   const isSparse = () => Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"]);
   if (workTree === found && (await isSparse()) === "true") {
     const message = phrase`${option("here")} will not work in a sparse checkout: the files that it leaves out would count as deleted.`;

@@ -8,7 +8,7 @@ import { otherHeldSessions } from "../../sandbox/users.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { claimResource, sessionResource } from "../../store/coordination/resources.ts";
+import { claimResource, recorderResource, sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -51,6 +51,7 @@ async function endInterruptedRun(
   const session = await getSession(db, { id });
   if (!lease || !session || session.summary.phase === "waiting") return undefined;
   if ((await otherHeldSessions(runtime, session)).length > 0) return undefined;
+  if (await leases.holderOf(recorderResource(id))) return undefined;
   if (session.summary.phase !== "open") return session;
   await addToInbox(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
   await runtime.runs.perform(id, lease);

@@ -5,6 +5,7 @@ import type { TimeSpan } from "../../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { plural, wellFormed } from "../../core/text/text.ts";
+import { recoverRecording } from "../../drivers/terminal/recover.ts";
 import { Journal } from "../../loop/journal.ts";
 import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
@@ -22,11 +23,13 @@ import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { type Cut, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
+import { endOpenRun } from "../lifecycle/end-open-run.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Consent } from "./consent.ts";
 import { checkFiles, hasCommands, previewRewind, rewindFiles } from "./files.ts";
 import type { FilesRewound } from "./plan.ts";
 import { checkAlone, forkInstead } from "./shared-sandbox.ts";
+import { checkTerminal } from "./terminal.ts";
 
 export interface RewindResult extends FilesRewound {
   readonly session: SessionView;
@@ -51,6 +54,7 @@ export async function rewindSession(
   { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
   const planned = await destinationOf(runtime, stale, to);
+  if (!dryRun) await checkTerminal(runtime, stale);
   await checkAlone(runtime.store.db, stale, planned.checkpointId);
   const { status } = await viewSession(runtime, stale);
   const isOpen = status === "interrupted" || status === "waiting";
@@ -60,11 +64,9 @@ export async function rewindSession(
   if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, hasListeners });
   const summary = hasListeners ? await askExtensions(runtime.store.db, listeners, stale, planned) : undefined;
   // An open run must not be left on a thread that nobody will advance.
-  if (!dryRun && isOpen) {
-    for (const text of (await runtime.runs.stop(stale, runtime.caller)).cancelled)
-      runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
-  }
+  if (!dryRun) await endOpenRun(runtime, stale);
   await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
+  if (lease) await recoverRecording(runtime, stale.id, lease);
   const session = await readSession(runtime.store.db, stale.id);
   const destination = await destinationOf(runtime, session, to);
   const later =
@@ -188,7 +190,7 @@ const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
   );
 
 /** The names of our shell tool and of outside agents'. `execute` stands for a tool that gives only its kind. */
-const shellTools = /^(bash|shell|exec_command|execute)$/i;
+const shellTools = /^(bash|shell|shell_command|exec|exec_command|execute)$/i;
 
 function commandWarnings(later: readonly Entry[]): string[] {
   const count = later.filter(

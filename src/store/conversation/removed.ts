@@ -43,6 +43,7 @@ export const sessionTables: readonly (keyof Schema)[] = [
   "session_details",
   "uploaded_files",
   "agent_links",
+  "recordings",
   "imports",
   "entrants",
   "task_sessions",

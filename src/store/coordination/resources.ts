@@ -14,6 +14,10 @@ export type ResourceKind =
   | "server"
   | "worker"
   | "claim"
+  | "launcher"
+  | "conversation"
+  | "recorder"
+  | "sharing"
   | "race"
   | "thread"
   | "use"
@@ -38,6 +42,18 @@ export const workerResource = (runnerId: string) => resource("worker", runnerId)
 
 /** An MCP server holds this for as long as the sandbox, and so its branch, belongs to that server's client. */
 export const claimResource = (sandboxId: string) => resource("claim", sandboxId);
+
+/** Held by `offshoot claude` or `offshoot codex`, which can start the session's agent again after a rewind. */
+export const launcherResource = (sessionId: string) => resource("launcher", sessionId);
+
+/** Held by the recorder of one of an agent's own conversations, so that only one session is made for it. */
+export const conversationResource = (key: string) => resource("conversation", key);
+
+/** Held for as long as the session is open in an agent's own terminal. */
+export const recorderResource = (sessionId: string) => resource("recorder", sessionId);
+
+/** Held by a recorder whose agent is at work in the user's folder while another holds that, so that the other knows. */
+export const sharingResource = (folder: string) => resource("sharing", folder);
 
 /** The process that runs a race holds this. */
 export const raceResource = (raceId: string) => resource("race", raceId);

@@ -67,6 +67,8 @@ export interface Schema {
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   agent_links: { session_id: string; payload: string };
+  agent_rows: { entry_id: string; agent: string; first_seq: number; keys: string; data: Uint8Array };
+  recordings: { session_id: string; conversation_id: string | null; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
   leases: {
     resource: Resource;

@@ -42,7 +42,17 @@ export interface ErasePlan {
 }
 
 /** These leases last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
-const writesNothing = new Set<ResourceKind>(["server", "worker", "claim", "use", "race"]);
+const writesNothing = new Set<ResourceKind>([
+  "server",
+  "worker",
+  "claim",
+  "launcher",
+  "conversation",
+  "recorder",
+  "sharing",
+  "use",
+  "race",
+]);
 
 /**
  * Deletes the checkpoints and objects that nothing refers to, while other processes keep writing. Anything that a

@@ -226,6 +226,17 @@ const migrations: readonly Migration[] = [
     ],
     convert: async (tx) => (await import("./convert-checkpoints.ts")).convertCheckpoints(tx),
   },
+  {
+    name: "recordings",
+    statements: (dialect) => [
+      `create table recordings (
+        session_id text primary key references sessions on delete cascade, conversation_id text, payload text not null)`,
+      "create index recordings_by_conversation on recordings (conversation_id)",
+      `create table agent_rows (
+        entry_id text primary key references entries (id) on delete cascade, agent text not null,
+        first_seq integer not null, keys text not null, data ${types[dialect].bytes} not null)`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

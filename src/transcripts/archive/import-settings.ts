@@ -9,7 +9,7 @@ import { resolveModel } from "../../models/setup/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Choices } from "../../runs/settings.ts";
-import { settingsFor } from "../import-setup.ts";
+import { settingsForLater } from "../../runs/settings.ts";
 import type { Manifest } from "./layout.ts";
 import { problemWithName } from "./paths.ts";
 
@@ -23,7 +23,7 @@ export async function settingsOf(
   theirs: Manifest["session"],
   choices: Choices,
 ): Promise<Settings> {
-  const ours = await settingsFor(runtime, repository, choices);
+  const ours = await settingsForLater(runtime, repository, choices);
   const isLeftOpen = choices.model === undefined && choices.agent === undefined;
   const keepsModel = isLeftOpen && (await isUsable(runtime, theirs.model));
   if (isLeftOpen && !keepsModel && theirs.model !== ours.model)

@@ -153,7 +153,7 @@ const bodies = {
   question: z.object({ ...aboutCall, wants: z.enum(["approval", "answer"]), text }),
   approval: z.object({ ...aboutCall, passedOn: flag }),
   note: z.object({ text, byHand: flag, repeated: flag, retry: flag, usage: usage.optional(), approximate: flag }),
-  compaction: z.object({ text, keptFrom: count, resultBytes: count.optional(), model: text, usage }),
+  compaction: z.object({ text, keptFrom: count, resultBytes: count.optional(), cleared: flag, model: text, usage }),
   end: z.object({
     status: z.enum(["stopped", "failed", "max_turns", "max_cost"]),
     // A later version may know more ways to fail.

@@ -1,0 +1,176 @@
+import { resolve } from "node:path";
+import type { ToolCall } from "../../core/entries.ts";
+import { combineChanges, type FileChanges, noChanges } from "../../core/file-changes.ts";
+import { getString } from "../../core/text/json.ts";
+import { clip } from "../../core/text/text.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { type CaptureOptions, save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
+import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
+import { realPathOf } from "../../sandbox/system/disk.ts";
+import type { HookedCall, HookLog } from "../../store/conversation/recordings.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
+import type { HookedAgent } from "./agents.ts";
+import type { HookEvent } from "./events.ts";
+import { hookTimeoutMs } from "./protocol.ts";
+
+const maxInputChars = 16_000;
+
+/** The tools that write only the file that they name. */
+const fileTools = /^(?:Write|Edit|MultiEdit|NotebookEdit)$/;
+
+/** What some calls did to the files. */
+export interface CallFiles {
+  /** Whether a hook told of any of the calls. */
+  readonly wasHooked: boolean;
+  /** The checkpoint from before the last of them. */
+  readonly before?: string;
+  readonly checkpointId?: string;
+  readonly changes: FileChanges;
+  readonly approximate?: true;
+}
+
+/**
+ * Takes the checkpoints around an agent's calls, while its hooks keep it waiting, and keeps them until the calls' results
+ * are known. All that it knows is in `log`. Its methods must be called one at a time.
+ */
+export class CallTracker {
+  /** Set while another agent is at work in the same folder. */
+  isFolderShared = false;
+  readonly log: HookLog;
+  readonly #sandbox: Sandbox;
+  readonly #agent: HookedAgent;
+
+  constructor(sandbox: Sandbox, agent: HookedAgent, log: HookLog) {
+    [this.#sandbox, this.#agent, this.log] = [sandbox, agent, log];
+  }
+
+  get running(): HookedCall[] {
+    return this.log.calls.filter((call) => !call.after);
+  }
+
+  async onHook(event: HookEvent): Promise<void> {
+    this.log.isHeard = true;
+    const ofSameAgent = this.running.filter(({ subagentId }) => subagentId === event.subagentId);
+    if (event.kind === "call_start") await this.#start(event, this.#agent.writesInTurn ? ofSameAgent : []);
+    if (event.kind === "call_end") await this.end(this.running.filter(({ id }) => event.ids.includes(id)));
+    if (event.kind === "turn_end" || (event.kind === "subagent_end" && event.subagentId)) await this.end(ofSameAgent);
+  }
+
+  /** Saves what was changed while no call ran. Undefined if one is running. */
+  async saveEdits(): Promise<string | undefined> {
+    return this.running.length > 0 ? undefined : (await this.#save({ author: "outside" })).checkpointId;
+  }
+
+  async #start({ call, cwd, sentAt }: HookEvent & { kind: "call_start" }, earlier: readonly HookedCall[]) {
+    // An agent that has the hooks from two of its settings runs them twice.
+    if (this.log.calls.some(({ id }) => id === call.id)) return;
+    const { runtime, record } = this.#sandbox;
+    await this.end(earlier);
+    const path = getString(call.args, "file_path") ?? getString(call.args, "notebook_path");
+    const paths = path && fileTools.test(call.name) ? [realPathOf(resolve(cwd, path))] : undefined;
+    const others = this.running;
+    // In the user's own folder, what they have changed since the last call must not be attributed to this one.
+    if (others.length === 0 && (paths || record.here)) await this.#save({ paths });
+    const secrets = (await SecretTracker.of(this.#sandbox)).current();
+    const started: HookedCall = {
+      id: call.id,
+      name: call.name,
+      input: clip(JSON.stringify(secrets.maskJson(call.args ?? {})), maxInputChars),
+      subagentId: call.subagentId,
+      // In Codex's code mode, a script makes the calls.
+      isNested: call.subagentId !== undefined || call.id.startsWith("exec-"),
+      paths,
+      startedAt: sentAt,
+      before: this.#keep(await currentCheckpointId(runtime.store.db, record.id)),
+    };
+    this.log.calls.push(started);
+    const hasNotWaited = Date.now() - sentAt > hookTimeoutMs;
+    if (others.length > 0 || hasNotWaited || this.isFolderShared)
+      for (const each of this.running) each.overlapped = true;
+  }
+
+  /** Takes the checkpoint after these calls. `wasCutOff` means that they ended some time ago. */
+  async end(calls: readonly HookedCall[], { wasCutOff = false } = {}): Promise<void> {
+    for (const call of calls) {
+      const { here } = this.#sandbox.record;
+      const paths = here && !call.overlapped ? call.paths : undefined;
+      const author = wasCutOff || (this.isFolderShared && !paths) ? "unknown" : "session";
+      call.after = await this.#save({ paths, author }, call.overlapped ? undefined : call.before);
+      if (this.isFolderShared) call.overlapped = true;
+    }
+  }
+
+  /**
+   * Hands over what a call did, now that it has a result, made at the time `at`. `isLast` says that no other call of its
+   * reply is open, so that what a script has left running is this call's.
+   */
+  async takeFiles(
+    { id, name }: Pick<ToolCall, "id" | "name">,
+    { at, isLast, failed }: { at: number; isLast: boolean; failed: boolean },
+  ): Promise<CallFiles> {
+    const { subagentTools, readingTools, hookedTools } = this.#agent;
+    const isPart = (call: HookedCall) =>
+      call.isNested &&
+      call.startedAt <= at &&
+      (call.subagentId ? subagentTools.test(name) && Boolean(call.after) : Boolean(call.after) || isLast);
+    const calls = this.log.calls.filter((call) => call.id === id || isPart(call));
+    await this.end(calls.filter((call) => !call.after));
+    if (calls.length > 0) return this.#take(calls);
+
+    const wasMissed = !this.log.isHeard || (hookedTools.test(name) && !failed);
+    const approximate = wasMissed || undefined;
+    if (readingTools.test(name)) return { wasHooked: false, changes: noChanges };
+    // The files have moved on, and a later call's checkpoint will have whatever this one did.
+    if (this.log.calls.length > 0) return { wasHooked: false, changes: noChanges, approximate };
+    const isOurs = !wasMissed && !this.isFolderShared && !(failed && hookedTools.test(name));
+    const { checkpointId, ...changes } = await this.#save({ author: isOurs ? "session" : "unknown" });
+    return { wasHooked: false, checkpointId, changes, approximate };
+  }
+
+  /** Hands over the calls that had ended by the time `at` and that `belong` says have no result to wait for. */
+  takeStrays(at: number, belong: (call: HookedCall) => boolean): CallFiles {
+    return this.#take(this.log.calls.filter((call) => call.after && call.startedAt <= at && belong(call)));
+  }
+
+  #take(calls: readonly HookedCall[]): CallFiles {
+    this.log.calls = this.log.calls.filter((call) => !calls.includes(call));
+    const latest = (ids: readonly (string | undefined)[]) => this.log.checkpoints.findLast((id) => ids.includes(id));
+    const isMixed = new Set(calls.map(({ subagentId }) => subagentId)).size > 1;
+    // Calls that overlapped only each other are, together, exact.
+    const isApart =
+      calls.length > 1 && !isMixed && !this.isFolderShared && !this.log.calls.some((call) => call.overlapped);
+    return {
+      wasHooked: calls.length > 0,
+      before: latest(calls.map(({ before }) => before)),
+      checkpointId: latest(calls.map(({ after }) => after?.checkpointId)),
+      changes: combineChanges(calls.flatMap(({ after }) => after ?? [])),
+      approximate: isMixed || (!isApart && calls.some(({ overlapped }) => overlapped)) || undefined,
+    };
+  }
+
+  /** Whether no entry names this checkpoint or a later one. */
+  isUnnamed(checkpointId: string | undefined): checkpointId is string {
+    return checkpointId !== undefined && this.log.checkpoints.includes(checkpointId);
+  }
+
+  /** Call this for the checkpoint of each entry. It keeps later entries from naming an earlier one. */
+  markNamed(checkpointId: string): void {
+    this.log.checkpoints.splice(0, this.log.checkpoints.indexOf(checkpointId) + 1);
+  }
+
+  async #save(options: CaptureOptions, since?: string): Promise<NonNullable<HookedCall["after"]>> {
+    await using lock = await lockSandbox(this.#sandbox.runtime, this.#sandbox.record.id);
+    const before = await loadCheckpoint(lock.sandbox, since);
+    const now = await save(lock, options);
+    (await SecretTracker.of(lock.sandbox)).see(now);
+    return { checkpointId: this.#keep(now.id), ...changesBetween(lock.sandbox, before, now) };
+  }
+
+  #keep(checkpointId: string): string {
+    if (this.log.checkpoints.at(-1) !== checkpointId) this.log.checkpoints.push(checkpointId);
+    return checkpointId;
+  }
+}

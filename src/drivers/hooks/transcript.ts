@@ -1,0 +1,47 @@
+import { appendFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Entry } from "../../core/entries.ts";
+import { groupsOf } from "../../core/groups.ts";
+import { historyOf } from "../../formats/history.ts";
+import type { AgentPlace } from "../../formats/native.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { readAgentRows } from "../../store/conversation/agent-rows.ts";
+import type { Conversation } from "../../store/conversation/recordings.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { readBlob } from "../../store/files/blobs.ts";
+import { pathMover, withoutOldFolder } from "../recording/paths.ts";
+import type { HookedAgent } from "./agents.ts";
+
+/**
+ * Gives the agent a conversation that holds these entries and nothing else. It is always a new one: the agent's own
+ * transcripts hold what came after a cut, and are never edited. Undefined if the agent has nothing to be told.
+ */
+export async function writeTranscript(
+  { name, format }: HookedAgent,
+  place: AgentPlace,
+  { session, entries, sandbox }: { session: SessionRecord; entries: readonly Entry[]; sandbox: Sandbox },
+): Promise<Conversation | undefined> {
+  const { db } = sandbox.runtime.store;
+  const reworded = entries.map((entry) =>
+    entry.kind === "note" ? { ...entry, text: withoutOldFolder(entry.text) } : entry,
+  );
+  const messages = await historyOf(reworded, {
+    own: await readAgentRows(db, session.threadId, name),
+    mediaTypes: format.mediaTypes,
+    readBlob: (hash) => readBlob(db, hash),
+  });
+  if (messages.every(({ kind, entryId }) => kind === "note" && !isSummary(entries, entryId))) return undefined;
+
+  const { id, path } = format.newConversation(place);
+  const movePaths = await pathMover(sandbox, session.settings.importedFrom);
+  const rows = format.rowsOf(messages, { id, cwd: place.cwd, movePaths });
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(`${path}.part`, "", { mode: 0o600 });
+  for (const group of groupsOf(rows, 100))
+    appendFileSync(`${path}.part`, group.map((row) => `${JSON.stringify(row)}\n`).join(""));
+  renameSync(`${path}.part`, path);
+  return { id, path };
+}
+
+const isSummary = (entries: readonly Entry[], entryId: string): boolean =>
+  entries.findLast(({ kind }) => kind === "compaction")?.id === entryId;

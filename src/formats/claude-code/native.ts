@@ -1,0 +1,37 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import { orUndefined } from "../../core/errors.ts";
+import type { NativeFormat } from "../native.ts";
+import { LiveClaudeCodeReader } from "./live-reader.ts";
+import { claudeCodeRows } from "./write.ts";
+
+export const claudeCodeProjects = (env: Environment): string =>
+  join(env.CLAUDE_CONFIG_DIR || join(env.HOME || homedir(), ".claude"), "projects");
+
+/** Claude Code cuts a longer name of a project's folder here and adds a hash. It finds one with any ending. */
+const maxFolderChars = 200;
+
+export const nativeClaudeCode: NativeFormat = {
+  mediaTypes: ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"],
+
+  newConversation({ cwd, env }) {
+    const id = randomUUID();
+    const name = cwd.replace(/[^a-zA-Z0-9]/g, "-");
+    const folder = name.length > maxFolderChars ? `${name.slice(0, maxFolderChars)}-offshoot` : name;
+    return { id, path: join(claudeCodeProjects(env), folder, `${id}.jsonl`) };
+  },
+
+  pathOf(id, { env }) {
+    const projects = claudeCodeProjects(env);
+    return (orUndefined(() => readdirSync(projects)) ?? [])
+      .map((folder) => join(projects, folder, `${id}.jsonl`))
+      .find(existsSync);
+  },
+
+  reader: (onUnknown) => new LiveClaudeCodeReader(onUnknown),
+  earlierRows: () => [],
+  rowsOf: claudeCodeRows,
+};

@@ -1,0 +1,64 @@
+// What Offshoot needs of a format in order to record its agent, and to open any session in it.
+import type { Environment } from "../core/environment.ts";
+import type { AttachmentPart } from "../core/repair/attachments.ts";
+import type { Conversation } from "../store/conversation/recordings.ts";
+import type { Reading } from "./format.ts";
+import type { Json } from "./source.ts";
+
+/** The agent has left the end of its conversation. */
+export type Jump =
+  /** It went back to the first of `keys` that names an entry, or with none of them to the conversation's start. */
+  | { readonly jump: "back"; readonly keys: readonly string[] }
+  /** It goes on with an empty context. */
+  | { readonly jump: "clear" };
+
+export type Update = Reading | Jump;
+
+/** Reads a transcript in the order in which it is written. */
+export interface LiveReader {
+  add(row: Json): Update[];
+  flush(): Reading[];
+  readonly hasWholeReply: boolean;
+}
+
+/** A part of the history that an agent is to be given. */
+export type Message = { readonly entryId: string; readonly time: number } & (
+  | { readonly kind: "own"; readonly rows: readonly Json[] }
+  | { readonly kind: "prompt" | "note"; readonly parts: readonly AttachmentPart[] }
+  | { readonly kind: "reply"; readonly parts: readonly (string | WrittenCall)[] }
+  | {
+      readonly kind: "result";
+      readonly callId: string;
+      readonly failed: boolean;
+      readonly parts: readonly AttachmentPart[];
+    }
+);
+
+export interface WrittenCall {
+  readonly id: string;
+  readonly name: string;
+  readonly input: unknown;
+}
+
+/** Where an agent runs. Its environment says where it keeps its transcripts. */
+export interface AgentPlace {
+  readonly cwd: string;
+  readonly env: Environment;
+}
+
+export interface NativeFormat {
+  /** The types of the files that the agent's model reads. */
+  readonly mediaTypes: readonly string[];
+  /** A new id, and the place where the agent looks for its transcript. */
+  newConversation(place: AgentPlace): Conversation;
+  /** The current file of the conversation with this id. */
+  pathOf(id: string, place: AgentPlace): string | undefined;
+  /** For an agent that chooses its own ids. The function gives the transcripts that have begun there since it was last called. */
+  watch?(place: AgentPlace): () => Conversation[];
+  /** `onUnknown` is given the kind of each row that may be part of the conversation, and makes no item. */
+  reader(onUnknown: (kind: string) => void): LiveReader;
+  /** The rows of the files that this one continues. */
+  earlierRows(path: string, env: Environment): Iterable<Json>;
+  /** A whole transcript. `movePaths` is applied to all text that no signature covers. */
+  rowsOf(messages: readonly Message[], target: { id: string; cwd: string; movePaths(text: string): string }): Json[];
+}
