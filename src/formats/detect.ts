@@ -13,10 +13,8 @@ const linesToLookAt = 1000;
 
 export function formatOf(source: Source): Format {
   if (looksLikeOpenCode(decodeText(source.head(4096)))) return openCode;
-  for (const span of source.lines()) {
-    if (span.line > linesToLookAt) break;
-    const record = source.tryRead(span);
-    const format = typeof record !== "string" && [pi, claudeCode, codex].find((each) => each.writes(record));
+  for (const [record] of source.intactRecords(linesToLookAt)) {
+    const format = [pi, claudeCode, codex].find((each) => each.writes(record));
     if (format) return format;
   }
   throw unknownFormat(source);

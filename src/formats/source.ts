@@ -7,6 +7,8 @@ import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { isObject, tryParseJson } from "../core/text/json.ts";
 import { encodingOf, formatBytes } from "../core/text/text.ts";
+import { isBlankByte, objectsInLine } from "./joined-records.ts";
+import { isCompressed, unpackZstd, zstdChunkBytes } from "./zstd.ts";
 
 /** One record is in memory several times over while it is converted, so this bounds what an import takes. */
 export const maxRecordBytes = 32 * 1024 * 1024;
@@ -35,10 +37,17 @@ export class Source implements Disposable {
     this.#descriptor = descriptor;
   }
 
-  /** A pipe, which can be read only once, and UTF-16, which PowerShell's `>` writes, are first copied. */
-  static open(path: string, name = path): Source {
+  /**
+   * A pipe, which can be read only once, a `.zst` file, and UTF-16, which PowerShell's `>` writes, are first copied.
+   * A caller that needs only the start can have the unpacking stop after `enoughBytes`.
+   */
+  static open(path: string, name = path, enoughBytes = Infinity): Source {
     const descriptor = openFile(path, name);
-    const source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.of(name, drain(descriptor));
+    let source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.of(name, drain(descriptor));
+    if (isCompressed(path)) {
+      using packed = source;
+      source = Source.of(name, upTo(enoughBytes, unpackZstd(name, packed.size, packed.chunks(0, zstdChunkBytes))));
+    }
     const encoding = encodingOf(source.head(2));
     if (encoding === "utf-8") return source;
     using encoded = source;
@@ -46,7 +55,7 @@ export class Source implements Disposable {
   }
 
   /** Writes `pieces` to a temporary file, and reads that. */
-  static of(name: string, pieces: Iterable<Buffer | string>): Source {
+  static of(name: string, pieces: Iterable<Uint8Array | string>): Source {
     const path = join(tmpdir(), `offshoot-import-${newId()}`);
     const descriptor = openSync(path, "wx+", 0o600);
     rmSync(path); // The file lives as long as its descriptor, so not even a kill leaves it behind.
@@ -81,7 +90,7 @@ export class Source implements Disposable {
       for (let from = 0; from < chunk.length; ) {
         const newline = chunk.indexOf(0x0a, from);
         const to = newline < 0 ? chunk.length : newline;
-        isBlank &&= chunk.subarray(from, to).every((byte) => byte <= 0x20 || byteOrderMark.includes(byte));
+        isBlank &&= chunk.subarray(from, to).every(isBlankByte);
         if (newline < 0) break;
         if (!isBlank) yield { line, start, end: offset + to };
         [line, start, from, isBlank] = [line + 1, offset + to + 1, to + 1, true];
@@ -91,17 +100,40 @@ export class Source implements Disposable {
     if (!isBlank) yield { line, start, end: offset };
   }
 
-  /** Each line's object. A broken last line is what a killed writer leaves, and is skipped if `onCutOff` is given. */
+  /** Each line's objects. A broken last line is what a killed writer leaves, and is skipped if `onCutOff` is given. */
   *records(onCutOff?: (span: Span) => void): Generator<[Json, Span]> {
     let broken: { span: Span; reason: string } | undefined;
     for (const span of this.lines()) {
       if (broken) throw this.damaged(broken.span, broken.reason);
-      const record = this.tryRead(span);
-      if (typeof record === "string") broken = { span, reason: record };
-      else yield [record, span];
+      const records = this.#recordsInLine(span);
+      if (typeof records === "string") broken = { span, reason: records };
+      else yield* records;
     }
     if (broken && !onCutOff) throw this.damaged(broken.span, broken.reason);
     if (broken) onCutOff?.(broken.span);
+  }
+
+  /** The objects of the first `lines` lines, passing over damage. */
+  *intactRecords(lines = Infinity): Generator<[Json, Span]> {
+    for (const span of this.lines()) {
+      if (span.line > lines) return;
+      const records = this.#recordsInLine(span);
+      if (typeof records !== "string") yield* records;
+    }
+  }
+
+  /** The line's objects if all of them are whole, or else what is wrong with it. */
+  #recordsInLine(line: Span): [Json, Span][] | string {
+    const whole = this.tryRead(line);
+    if (typeof whole !== "string") return [[whole, line]];
+    const records: [Json, Span][] = [];
+    for (const [start, end] of objectsInLine(this.bytes(line.start, line.end))) {
+      const span = { line: line.line, start: line.start + start, end: line.start + end };
+      const record = this.tryRead(span);
+      if (typeof record === "string") return record;
+      records.push([record, span]);
+    }
+    return records.length > 0 ? records : whole;
   }
 
   read(span: Span): Json {
@@ -132,7 +164,14 @@ export class Source implements Disposable {
   }
 }
 
-const byteOrderMark = [0xef, 0xbb, 0xbf];
+function* upTo(enoughBytes: number, pieces: Iterable<Uint8Array>): Generator<Uint8Array> {
+  let length = 0;
+  for (const piece of pieces) {
+    yield piece;
+    length += piece.length;
+    if (length >= enoughBytes) return;
+  }
+}
 
 /** Reads a pipe to its end, and closes it. Each piece is good only until the next. */
 function* drain(descriptor: number): Generator<Buffer> {
