@@ -2,6 +2,7 @@
 import type { ReplyPart } from "../core/entries.ts";
 import * as field from "./fields.ts";
 import { type Block, type Format, type Item, recordsOf } from "./format.ts";
+import { notifyLeftOut } from "./left-out.ts";
 import type { Json, Source, Span } from "./source.ts";
 import { none, Tree } from "./tree.ts";
 
@@ -17,6 +18,8 @@ interface Targets {
 
 const knownTypes =
   /^(?:message|compaction|branch_summary|custom_message|custom|label|session_info|context_edit|usage|\w+_change)$/;
+
+const conversationTypes = /^(?:message|compaction|branch_summary|custom_message)$/;
 
 export const pi: Format = {
   program: "pi",
@@ -47,9 +50,24 @@ export const pi: Format = {
       if (record.type === "context_edit") targets.edited.set(row, string(record.targetId));
       if (!knownTypes.test(string(record.type))) context.skipKind(string(record.type));
     }
-    return { id: string(header?.id), title, items: itemsOf(source, tree, tree.branchTo(tree.find(tipId)), targets) };
+    const branch = tree.branchTo(tree.find(tipId));
+    notifyLeftOut(context, source.name, countAbandoned(source, tree, branch), "abandoned");
+    return { id: string(header?.id), title, items: itemsOf(source, tree, branch, targets) };
   },
 };
+
+/** How many entries off `branch` hold conversation. */
+function countAbandoned(source: Source, tree: Tree, branch: Int32Array): number {
+  const isLive = new Uint8Array(tree.size);
+  for (const row of branch) isLive[row] = 1;
+  let count = 0;
+  for (let row = 0; row < tree.size; row++) {
+    if (isLive[row]) continue;
+    const { type, message } = source.read(tree.spanOf(row));
+    if (conversationTypes.test(string(type)) && object(message).role !== "system") count += 1;
+  }
+  return count;
+}
 
 function* itemsOf(source: Source, tree: Tree, branch: Int32Array, { kept, edited }: Targets): Generator<Item> {
   const marks = new Map(Array.from(kept.values(), (id) => [tree.find(id), id]));

@@ -2,6 +2,7 @@
 import type { ReplyPart } from "../../core/entries.ts";
 import * as field from "../fields.ts";
 import type { Block, Format, Item } from "../format.ts";
+import { notifyLeftOut } from "../left-out.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { spanFields, Table } from "../table.ts";
 import { membersOf } from "./members.ts";
@@ -18,7 +19,7 @@ export const openCode: Format = {
   program: "OpenCode",
   writes: () => false,
 
-  read(source) {
+  read(source, context) {
     const messages = new Table(spanFields);
     const kept = new Set<string>();
     let session: Json = {};
@@ -32,10 +33,20 @@ export const openCode: Format = {
       for (const part of objects(parts)) if (string(part.tail_start_id)) kept.add(string(part.tail_start_id));
     }
     const title = string(session.title).replace(/^(?:New|Child) session - \d.*/, "");
-    const items = itemsOf(source, messages, kept, object(session.revert).messageID);
+    const revertedFrom = object(session.revert).messageID;
+    notifyLeftOut(context, source.name, countFrom(source, messages, revertedFrom), "abandoned");
+    const items = itemsOf(source, messages, kept, revertedFrom);
     return { id: string(session.id), title, folder: string(session.directory), items };
   },
 };
+
+/** How many messages there are from the one with this id on. */
+function countFrom(source: Source, messages: Iterable<Span>, id: unknown): number {
+  if (id === undefined) return 0;
+  let found = 0;
+  for (const span of messages) if (found > 0 || object(source.read(span).info).id === id) found += 1;
+  return found;
+}
 
 function* itemsOf(source: Source, messages: Iterable<Span>, kept: Set<string>, revertedFrom: unknown): Generator<Item> {
   let keptFrom: string | undefined;
