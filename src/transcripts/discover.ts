@@ -10,10 +10,12 @@ import { promptInRow } from "../formats/claude-code/items.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "../formats/codex/files.ts";
 import { codex } from "../formats/codex/format.ts";
 import { promptIn } from "../formats/codex/items.ts";
+import { folderInRow, modernRow } from "../formats/codex/older-form.ts";
 import { contentOf, object, string, wordsIn } from "../formats/fields.ts";
 import { openCodeDatabase, sessionsIn } from "../formats/opencode/database.ts";
 import { pi } from "../formats/pi.ts";
-import { type Json, Source } from "../formats/source.ts";
+import { type Json, maxRecordBytes, Source } from "../formats/source.ts";
+import { isCompressed } from "../formats/zstd.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 
 export interface FoundTranscript {
@@ -38,6 +40,8 @@ interface TranscriptLocation {
 
 /** Both the folder and the first prompt are near the start, and there can be thousands of files. */
 const linesToLookAt = 200;
+/** Of a compressed file, this much is unpacked first. It nearly always tells whose the file is. */
+const firstBytesToUnpack = 128 * 1024;
 
 /** The transcripts that were recorded anywhere in the work tree around the current folder, newest first. */
 export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">): Promise<FoundTranscript[]> {
@@ -63,8 +67,8 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
     {
       from: codex.program,
       files: Array.from(currentRollouts(rolloutsAtHome(codexHome(env))).values(), ({ path }) => path),
-      folderIn: ({ payload }) => (object(payload).parent_thread_id ? null : string(object(payload).cwd)),
-      promptIn: ({ payload }) => wordsIn(promptIn(object(payload))),
+      folderIn: (record) => (object(record.payload).parent_thread_id ? null : folderInRow(modernRow(record))),
+      promptIn: (record) => wordsIn(promptIn(object(modernRow(record).payload))),
     },
   ];
   const found = locations.flatMap((location) =>
@@ -90,24 +94,30 @@ function filesFor(root: string, projects: string): string[] {
 }
 
 function describe(location: TranscriptLocation, path: string, root: string): FoundTranscript | undefined {
-  let [isOurs, prompt] = [false, ""];
   try {
     const stat = statSync(path);
     if (!stat.isFile()) return undefined;
-    using source = Source.open(path);
-    for (const span of source.lines()) {
-      if (span.line > linesToLookAt || (isOurs && prompt)) break;
-      const record = object(source.tryRead(span));
-      const folder: string | null = isOurs ? root : location.folderIn(record);
-      isOurs = folder === root || Boolean(folder?.startsWith(`${root}/`));
-      if (!isOurs && folder !== "") return undefined;
-      prompt ||= location.promptIn(record);
-    }
-    const title = titleOf(wellFormed(prompt));
-    return isOurs
-      ? { path, from: location.from, title, updatedAt: stat.mtime.toISOString(), bytes: stat.size }
-      : undefined;
+    let start = readStart(location, path, root, firstBytesToUnpack);
+    if (start && !(start.isOurs && start.prompt) && isCompressed(path))
+      start = readStart(location, path, root, maxRecordBytes);
+    if (!start?.isOurs) return undefined;
+    const title = titleOf(wellFormed(start.prompt));
+    return { path, from: location.from, title, updatedAt: stat.mtime.toISOString(), bytes: stat.size };
   } catch {
     return undefined; // An unreadable file must not hide the others.
   }
+}
+
+/** What a file's first records say. Undefined if they say that it is a subagent's, or another folder's. */
+function readStart(location: TranscriptLocation, path: string, root: string, bytesToUnpack: number) {
+  let [isOurs, prompt] = [false, ""];
+  using source = Source.open(path, path, bytesToUnpack);
+  for (const [record] of source.intactRecords(linesToLookAt)) {
+    const folder: string | null = isOurs ? root : location.folderIn(record);
+    isOurs = folder === root || Boolean(folder?.startsWith(`${root}/`));
+    if (!isOurs && folder !== "") return undefined;
+    prompt ||= location.promptIn(record);
+    if (isOurs && prompt) break;
+  }
+  return { isOurs, prompt };
 }

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { isInside } from "../core/paths.ts";
-import { object, string } from "../formats/fields.ts";
-import type { Json, Source } from "../formats/source.ts";
+import { string } from "../formats/fields.ts";
+import type { Source } from "../formats/source.ts";
 
 const linesToLookAt = 1000;
 const maxPathChars = 4096;
@@ -18,12 +18,9 @@ export function recordedRoot(given: string, ours: { root: string; subfolder?: st
 }
 
 export function folderInLines(source: Source): string {
-  for (const span of source.lines()) {
-    if (span.line > linesToLookAt) break;
-    const folder = folderIn(object(source.tryRead(span)));
+  for (const [record] of source.intactRecords(linesToLookAt)) {
+    const folder = string(record.cwd);
     if (folder) return folder;
   }
   return "";
 }
-
-const folderIn = ({ cwd, payload }: Json) => string(cwd) || string(object(payload).cwd);

@@ -8,6 +8,7 @@ import { clip } from "../../core/text/text.ts";
 import { count, object, string } from "../fields.ts";
 import { type ReadContext, recordsOf } from "../format.ts";
 import type { Json, Source, Span } from "../source.ts";
+import { modernRow } from "./older-form.ts";
 
 export interface Rollout {
   readonly path: string;
@@ -26,14 +27,18 @@ export interface Segment {
 
 export const codexHome = (env: Environment): string => env.CODEX_HOME || join(env.HOME || homedir(), ".codex");
 
+const rolloutName = /^rollout-[\d-]+T\d+-\d+-\d+-([^_]+)(?:_(.+))?\.jsonl(?:\.zst)?$/;
+
 function rolloutAt(path: string): Rollout | undefined {
-  const [, threadId, segmentId] = /^rollout-[\d-]+T\d+-\d+-\d+-([^_]+)(?:_(.+))?\.jsonl$/.exec(basename(path)) ?? [];
+  const [, threadId, segmentId] = rolloutName.exec(basename(path)) ?? [];
   return threadId ? { path, threadId, fileId: segmentId ?? threadId } : undefined;
 }
 
 function rolloutsIn(folder: string, recursive: boolean): Rollout[] {
   const names = orUndefined(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
-  return names.flatMap((name) => rolloutAt(join(folder, name)) ?? []);
+  // While Codex packs or unpacks a file, both are there, and the plain one is the one that it writes to.
+  const packedCopies = new Set(names.map((name) => `${name}.zst`));
+  return names.flatMap((name) => (packedCopies.has(name) ? [] : (rolloutAt(join(folder, name)) ?? [])));
 }
 
 export const rolloutsAtHome = (home: string): Rollout[] =>
@@ -85,13 +90,14 @@ export function segmentsOf(given: Source, context: ReadContext): Segment[] {
 /** Only the first `session_meta` counts: a subagent's file has a copy of its parent's too. */
 function metaOf(source: Source): [Json, Span] {
   for (const [record, span] of source.records()) {
-    if (record.type === "session_meta") return [object(record.payload), span];
+    const { type, payload } = modernRow(record);
+    if (type === "session_meta") return [object(payload), span];
     throw source.damaged(span, "Codex's session_meta should come before it");
   }
   throw source.damaged({ line: 1 }, "the file is empty");
 }
 
-/** A segment's records. What lies past its cut was abandoned, and is not read. */
+/** A segment's records, in today's form. What lies past its cut was abandoned, and is not read. */
 export function* recordsIn({ source, cut }: Segment, context: ReadContext): Generator<[Json, Span]> {
   let [next, line, isWhole] = [0, 0, true];
   for (const [record, span] of cut === Infinity ? recordsOf(source, context) : source.records()) {
@@ -102,7 +108,7 @@ export function* recordsIn({ source, cut }: Segment, context: ReadContext): Gene
         `${source.name}, line ${span.line}: records are missing before it. It is number ${ordinal}, not ${next}.`,
       );
     }
-    if (ordinal < cut) yield [record, span];
+    if (ordinal < cut) yield [modernRow(record), span];
     [next, line] = [ordinal + 1, span.line];
     if (next >= cut) return;
   }
