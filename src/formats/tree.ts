@@ -59,9 +59,10 @@ export class Tree {
     return awaited === undefined ? this.#rows.get(row, "parent") : this.find(awaited);
   }
 
-  /** Makes a root of a row whose parent is missing. False if it is no such row. */
-  acceptOrphan(row: number): boolean {
-    return this.parentOf(row) === none && this.#awaited.delete(row);
+  /** Replaces the parent that a row named. `none` makes it a root. */
+  setParent(row: number, parent: number): void {
+    this.#awaited.delete(row);
+    this.#rows.set(row, "parent", parent);
   }
 
   /** The rows from a root down to `tip`. */

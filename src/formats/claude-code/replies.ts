@@ -17,7 +17,11 @@ export class Replies {
   /** Takes the tree's next row. */
   add(record: Json, parent: number): void {
     const above = parent === none ? none : this.#rows.get(parent, "reply");
-    const { role, reply } = this.#classify(record, above);
+    const { role, reply } = this.#classify(
+      record,
+      above,
+      parent !== none && this.#rows.get(parent, "role") === roles.result,
+    );
     const row = this.#rows.push({ role, reply, earlierPart: none });
     if (!this.isPart(row)) return;
     this.#rows.set(row, "earlierPart", this.#replies.get(reply, "lastPart"));
@@ -42,7 +46,7 @@ export class Replies {
     return parts.reverse();
   }
 
-  #classify(record: Json, above: number): { role: number; reply: number } {
+  #classify(record: Json, above: number, followsResult: boolean): { role: number; reply: number } {
     const message = object(record.message);
     if (record.type === "assistant") {
       // Some gateways give every reply the same id.
@@ -53,6 +57,8 @@ export class Replies {
     if (record.type !== "user") return { role: roles.other, reply: above };
     if (contentOf(message.content).some(({ type }) => type === "tool_result"))
       return { role: roles.result, reply: above };
+    // What a skill expanded to hangs from its call's result, and the next reply may hang from another result.
+    if (record.isMeta && followsResult) return { role: roles.result, reply: above };
     return { role: roles.other, reply: record.isMeta ? above : none };
   }
 }
