@@ -13,7 +13,7 @@ export class ClaudeCodeReader implements RowReader {
   #rows: Json[] = [];
   #blocks: Json[] = [];
   /** A slash command is a prompt only if the model answers it. The others, such as `/model`, steer the program. */
-  #command: { row: Json; text: string } | undefined;
+  #command: { row: Json; text: string; hasRun?: true } | undefined;
   #kept: string[] = [];
 
   constructor({ keepsRows }: { keepsRows: boolean }) {
@@ -45,8 +45,16 @@ export class ClaudeCodeReader implements RowReader {
 
   #readOther(row: Json): Reading[] {
     if (row.subtype === "compact_boundary") this.#kept = preservedBy(row);
+    // A command that printed its own output expands to nothing, whatever Claude Code adds next.
+    const printed = string(object(row.message).content ?? row.content).startsWith("<local-command-std");
+    if (printed && this.#command) this.#command.hasRun = true;
     const added = addedTextIn(row);
-    if (added && (this.#command || row.sourceToolUseID || added.startsWith("Base directory for this skill"))) {
+    if (
+      added &&
+      ((this.#command && !this.#command.hasRun) ||
+        row.sourceToolUseID ||
+        added.startsWith("Base directory for this skill"))
+    ) {
       const text = `${this.#command?.text.split(" ", 1)[0] ?? "The skill"} expanded to:\n${added}`;
       return [...this.#takeCommand(), ...this.#readingsOf([{ kind: "note", text }], row)];
     }
