@@ -29,7 +29,9 @@ describe.each(Object.entries(stories))("a transcript of %s", (program, story) =>
     expect(bodies[1].parts).toContainEqual({ type: "reasoning", text: "Two places." });
     expect(bodies[1].usage).toMatchObject({ inputTokens: 31, outputTokens: 5, cacheReadTokens: 20 });
     expect(JSON.stringify(bodies)).not.toMatch(/ABANDONED|INJECTED|c2ln/);
-    expect([notices, unknown]).toEqual([[], program === "pi" ? ["from_a_later_version"] : []]);
+    const abandoned = program === "OpenCode" ? "1 record" : "2 records";
+    expect(notices).toEqual([`Left out of t.jsonl: ${abandoned} on branches that were rewound or abandoned.`]);
+    expect(unknown).toEqual(program === "pi" ? ["from_a_later_version"] : []);
   });
 
   test.each([
@@ -58,7 +60,24 @@ describe.each(byLine)("in a transcript of %s", (_, story) => {
   test("a cut-off last line is left out, with a notice", async () => {
     const { lines, notices } = await read(`${story}{"type":"mess`);
     expect(lines).toEqual(await linesOf(story));
-    expect(notices).toEqual([expect.stringContaining(`Line ${story.split("\n").length}, the last of t.jsonl, is cut`)]);
+    expect(notices).toEqual([
+      expect.stringContaining(`Line ${story.split("\n").length}, the last of t.jsonl, is cut`),
+      ...(await read(story)).notices,
+    ]);
+  });
+
+  test.each([
+    ["nothing", ""],
+    ["NUL bytes", "\0\0\0"],
+    ["a carriage return", "\r"],
+  ])("whole records that share a line, with %s between them, are each read", async (_, between) => {
+    expect(await read(story.replaceAll("\n", between))).toEqual(await read(story));
+  });
+
+  test("a whole record that shares a line with half of one is refused by that line", async () => {
+    const lines = story.split("\n");
+    for (const joined of [lines[2].slice(0, 30) + lines[3], lines[2] + lines[3].slice(0, 30), `${lines[2]}{x}`])
+      await refused(read(lines.toSpliced(2, 2, joined).join("\n")), "bad_input", "line 3: it is not valid JSON");
   });
 
   test("damage to any other line is reported by its number", async () => {
@@ -80,6 +99,14 @@ test("an unknown format says which are known, and an overlong record is refused 
 test("a line separator in a string ends no line, and a line may be longer than what is read at once", async () => {
   const long = "é".repeat(300_000);
   expect(await linesOf(pi.chat("a\u2028b", long))).toEqual(["user: a\u2028b", `assistant: ${long}`]);
+});
+
+test("brackets, quotes and backslashes in a string do not end a record that shares its line", async () => {
+  const said = ['}{ "', "é}\\"];
+  expect(await linesOf(jsonl(pi.chat(...said)).replaceAll("\n", ""))).toEqual([
+    `user: ${said[0]}`,
+    `assistant: ${said[1]}`,
+  ]);
 });
 
 describe("pi", () => {
@@ -186,8 +213,12 @@ describe("Claude Code", () => {
     ]);
   });
 
-  test("a missing parent is reported by its line", () =>
-    refused(read([...start, claude.user("c", "gone", "c")]), "bad_input", "line 3: its parent, gone, is missing"));
+  test("a row whose parent is missing follows the row before it, with a notice of its line", async () => {
+    expect(await read([...start, claude.user("c", "gone", "c")])).toMatchObject({
+      lines: ["user: a", "assistant: b", "user: c"],
+      notices: ["t.jsonl lacks the parent of 1 record, first on line 3. The file's order is followed there."],
+    });
+  });
 });
 
 describe("Codex", () => {
@@ -208,6 +239,7 @@ describe("Codex", () => {
     expect(await read(after("t2", "t1", 3, "c"), { name: day(2, codex.name("t2")), beside })).toMatchObject({
       title: "Ports",
       lines: ["user: a", "assistant: b", "user: c"],
+      notices: [],
     });
   });
 
@@ -218,7 +250,10 @@ describe("Codex", () => {
     };
     const { lines, notices } = await read(base, { name: codex.name("t1"), beside });
     expect(lines).toEqual(["user: a", "assistant: b", "user: c", "user: d"]);
-    expect(notices).toEqual([expect.stringContaining(codex.name("t1", "s2"))]);
+    expect(notices).toEqual([
+      expect.stringContaining(codex.name("t1", "s2")),
+      expect.stringContaining(`${codex.name("t1")}: 1 record on branches that were rewound`),
+    ]);
   });
 
   test("a base that is missing, too short, damaged or in a cycle is reported", async () => {

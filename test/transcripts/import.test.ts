@@ -15,7 +15,7 @@ import { userState } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { textAt, writeFiles } from "../support/world.ts";
-import { claude, codex, jsonl, pi, stories } from "./samples.ts";
+import { claude, codex, jsonl, pi, stories, zstd } from "./samples.ts";
 import { createDock } from "./support.ts";
 
 const search = (dock, words) => dock.open((runtime) => searchSessions(runtime, words));
@@ -194,6 +194,47 @@ test("the transcripts of this folder are found, newest first, and none of anothe
   expect(await session.info()).toMatchObject({ name: "s", title: "In Claude", branch: "session/s" });
   expect(await session.export(join(dock.root, "s.md"))).toMatchObject({ format: "markdown" });
   expect(textAt(dock.root, "s.md")).toContain("> In Claude");
+});
+
+test("Codex's compressed and older files are found once each, and import", async () => {
+  await using dock = await createDock();
+  const rollout = (id, cwd, words) => [jsonl([codex.row("session_meta", { id, cwd })]), jsonl([codex.user(words)])];
+  const older = (id, context, words) =>
+    jsonl(
+      codex.olderFile(
+        id,
+        [`<environment_context>\n${context}\n</environment_context>`, words].map((text) => codex.message("user", text)),
+      ),
+    );
+  const [header, prompt] = rollout("f", dock.repo, "After a long header");
+  writeFiles(join(dock.env.HOME, ".codex/sessions/2026/03/01"), {
+    [`${codex.name("a")}.zst`]: zstd(rollout("a", dock.repo, "Packed")),
+    [`${codex.name("b")}.zst`]: zstd(rollout("b", dock.repo, "Stale copy")),
+    [codex.name("b")]: rollout("b", dock.repo, "Plain").join(""),
+    [codex.name("c")]: older("c", `<cwd>${dock.repo}</cwd>`, "Older"),
+    [`${codex.name("d")}.zst`]: zstd([older("d", `Current working directory: ${dock.repo}`, "Oldest")]),
+    [`${codex.name("e")}.zst`]: zstd(rollout("e", "/elsewhere", "Next door")),
+    [`${codex.name("f")}.zst`]: zstd([" ".repeat(100_000), " ".repeat(100_000), header, prompt]),
+    [`${codex.name("g")}.zst`]: "damaged",
+  });
+  const found = await findTranscripts({ env: dock.env, cwd: dock.repo });
+  expect(found.map(({ title }) => title).sort()).toEqual(["After a long header", "Older", "Oldest", "Packed", "Plain"]);
+  for (const { path, title } of found) expect((await dock.import(path)).session.title).toBe(title);
+});
+
+test("after a cleared context, the session has all of the history and the model only what followed", async () => {
+  await using dock = await createDock();
+  const rows = [
+    claude.user("1", null, "Plan the move"),
+    claude.block("2", "1", "m1", "Planned."),
+    claude.user("3", null, "Implement the plan"),
+    claude.block("4", "3", "m2", "Implemented."),
+  ];
+  await dock.import(dock.file("t.jsonl", rows), { name: "s" });
+  const { text } = await dock.ask("s");
+  expect(text).toContain("Implement the plan");
+  expect(text).not.toMatch(/Plan the move|Planned/);
+  expect((await dock.show("s")).entries.slice(0, 2)).toMatchObject([{ text: "Plan the move" }, { text: "Planned." }]);
 });
 
 test("OpenCode's sessions are found in its database, and import as their exports do", async () => {

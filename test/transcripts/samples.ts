@@ -6,6 +6,18 @@ const text = (words) => ({ type: "text", text: words });
 
 export const jsonl = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 
+/** A zstd frame with a window of 2 ** `windowLog` bytes. A block is bytes as they are, or a number of newlines. */
+export function zstd(blocks, windowLog = 17) {
+  const encoded = blocks.flatMap((block, index) => {
+    const isRun = typeof block === "number";
+    const bytes = Buffer.from(isRun ? "\n" : block);
+    const header = Buffer.alloc(3);
+    header.writeUIntLE((isRun ? block * 8 + 2 : bytes.length * 8) + Number(index === blocks.length - 1), 0, 3);
+    return [header, bytes];
+  });
+  return Buffer.concat([Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, (windowLog - 10) * 8]), ...encoded]);
+}
+
 export const pi = {
   header: (more = {}) => ({ type: "session", version: 3, id: "pi-session", timestamp, cwd: "/work", ...more }),
   entry: (id, parentId, type, more) => ({ type, id, parentId, timestamp, ...more }),
@@ -68,6 +80,11 @@ export const codex = {
     }),
   user: (words) => codex.message("user", words, "user.text"),
   reply: (words) => codex.message("assistant", words),
+  /** A file's records in the older form: a bare header, and the bare items of `rows` among state records. */
+  olderFile: (id, rows) => [
+    { id, timestamp, instructions: "INJECTED" },
+    ...rows.flatMap(({ payload }) => [{ record_type: "state" }, payload]),
+  ],
 };
 
 export const openCode = {

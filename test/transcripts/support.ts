@@ -36,7 +36,7 @@ export function createReader() {
     const folder = beside ? mkdtempSync(join(root, "with-")) : root;
     const path = join(folder, name);
     writeFiles(folder, { ...beside, [name]: Array.isArray(content) ? jsonl(content) : content });
-    const [notices, bodies, opened, unknown] = [[], [], [], []];
+    const [notices, bodies, times, opened, unknown] = [[], [], [], [], []];
     const skipKind = (kind) => unknown.push(kind);
     const notify = (text) => notices.push(text);
     const open = (other, as) => opened[opened.push(Source.open(other, as)) - 1];
@@ -44,9 +44,11 @@ export function createReader() {
       const source = open(path, name);
       const format = formatOf(source);
       const { title, items } = format.read(source, { path, env: { HOME: root }, notify, open, skipKind });
-      for await (const { body } of entriesOf(items, { notify, putBlob: async (bytes) => hashOf(bytes) }))
+      for await (const { body, time } of entriesOf(items, { notify, putBlob: async (bytes) => hashOf(bytes) })) {
         bodies.push(body);
-      return { from: format.program, title, bodies, lines: bodies.map(brief), notices, unknown };
+        times.push(time);
+      }
+      return { from: format.program, title, bodies, times, lines: bodies.map(brief), notices, unknown };
     } finally {
       for (const source of opened) source[Symbol.dispose]();
     }
