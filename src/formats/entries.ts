@@ -96,10 +96,11 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
       }
       case "compaction":
         // Without a summary, a compaction would only hide the history.
-        if (isBlank(item.text)) break;
+        if (isBlank(item.text) && !item.cleared) break;
         body = {
           kind: "compaction",
           text: item.text,
+          cleared: item.cleared,
           keptFrom: item.kept?.map((name) => marks.get(name)).find(Boolean) ?? seq,
           model,
           usage: noUsage,

@@ -19,7 +19,7 @@ export type Item = (
   /** Names the place of whatever comes next, for a later compaction that keeps all from there on. */
   | { readonly kind: "mark"; readonly name: string }
   /** `kept` names places that stay in the model's context. The first that is known counts. */
-  | { readonly kind: "compaction"; readonly text: string; readonly kept?: readonly (string | undefined)[] }
+  | { readonly kind: "compaction"; readonly text: string; readonly kept?: readonly (string | undefined)[]; readonly cleared?: true }
   | AssistantBody
   | NoteBody
   | EndBody

@@ -21,7 +21,7 @@ const shell = (parent) => [
 ];
 const shellLines = ["note: The user ran: ls", "note: <bash-stdout>a</bash-stdout>"];
 const abandoned = (count) => `Left out of t.jsonl: ${count} records on branches that were rewound or abandoned.`;
-const cleared = (seq) => `compaction from ${seq}: The context was cleared here. Nothing from before was kept.`;
+const cleared = (seq) => `compaction from ${seq}: The conversation was cleared.`;
 const start = [...turn("a", null), ...turn("b", "A")];
 
 describe("a broken chain", () => {

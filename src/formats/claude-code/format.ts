@@ -13,8 +13,6 @@ export const claudeCode: Format = {
   },
 };
 
-const clearedSummary = "The context was cleared here. Nothing from before was kept.";
-
 /**
  * A cleared context becomes a compaction with nothing to say, so the history is shown and the model is sent what Claude
  * Code's was. It waits for the next prompt or reply, since a session that ends at the clearing would have no context at all.
@@ -35,7 +33,7 @@ function* itemsOf(source: Source, steps: Iterable<Step>, { notify }: ReadContext
         notify(
           `The conversation starts afresh on line ${clearedLine}. What came before is shown, but is out of the model's context.`,
         );
-        yield { kind: "compaction", text: clearedSummary, kept: ["cleared"], time: item.time };
+        yield { kind: "compaction", text: "", cleared: true, kept: ["cleared"], time: item.time };
         clearedLine = undefined;
       }
       hasHistory = true;

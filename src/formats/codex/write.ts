@@ -57,13 +57,13 @@ function rowsOf(message: Exclude<Message, { kind: "own" }>, turnId: string | und
       return [item({ type: "function_call_output", call_id: message.callId, output })];
     }
     case "reply":
-      return message.parts.flatMap((part): Json | Json[] =>
+      return message.parts.flatMap((part) =>
         typeof part === "string"
           ? [
               ...shown("AgentMessage", { type: "Text", text: part }),
               item({ type: "message", role: "assistant", content: [{ type: "output_text", text: part }] }),
             ]
-          : item({ type: "function_call", call_id: part.id, name: part.name, arguments: JSON.stringify(part.input) }),
+          : [item({ type: "function_call", call_id: part.id, name: part.name, arguments: JSON.stringify(part.input) })],
       );
   }
 }
