@@ -55,7 +55,8 @@ async function startRecorder(key: string, request: Omit<HookRequest, "token">): 
 }
 
 function finish(answer: string): void {
-  process.stdout.write(answer, () => process.exit(0));
+  // Claude Code keeps a row for each hook that prints anything.
+  process.stdout.write(answer === "{}" ? "" : answer, () => process.exit(0));
 }
 
 function giveUp(error: unknown): void {

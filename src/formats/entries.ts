@@ -23,7 +23,9 @@ export interface Conversion {
 /** An item, with a result's place among the calls of the reply before it. */
 type Paired =
   | Exclude<Item, { kind: "result" }>
-  | (Extract<Item, { kind: "result" }> & { readonly callIndex: number; readonly tool: string; readonly lost?: true });
+  | (Extract<Item, { kind: "result" }> & { readonly callIndex: number; readonly tool: string });
+
+export const statusOf = ({ cutOff, failed }: Extract<Item, { kind: "result" }>) => cutOff ?? (failed ? "error" : "ok");
 
 const noResult = "The transcript has no result for this call. It may or may not have run.";
 
@@ -35,7 +37,7 @@ function* paired(items: Iterable<Item>): Generator<Paired> {
   let waiting: Paired[] = [];
   function* settle(): Generator<Paired> {
     const lost = [...open.values()].flatMap((calls) => calls.splice(0));
-    const result = { kind: "result", failed: true, blocks: [noResult], lost: true } as const;
+    const result = { kind: "result", failed: true, blocks: [noResult], cutOff: "interrupted" } as const;
     for (const { call, callIndex } of lost.sort((a, b) => a.callIndex - b.callIndex))
       yield { ...result, callId: call.id, callIndex, tool: call.name };
     yield* waiting;
@@ -83,8 +85,8 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
         body = { kind: "user", ...(await storedContentOf(item.blocks, conversion)) };
         break;
       case "result": {
-        const { callIndex, tool, lost, failed } = item;
-        const status = lost ? "interrupted" : failed ? "error" : "ok";
+        const { callIndex, tool } = item;
+        const status = statusOf(item);
         body = { kind: "tool_result", callIndex, tool, status, ...(await storedContentOf(item.blocks, conversion)) };
         break;
       }

@@ -12,14 +12,19 @@ export type Item = (
       readonly kind: "result";
       readonly callId: string;
       readonly failed: boolean;
-      /** The user did not allow the call, or ended it. */
-      readonly wasRefused?: "denied" | "interrupted";
+      /** Set if the call was not allowed, or the user ended it. */
+      readonly cutOff?: "not_run" | "interrupted";
       readonly blocks: readonly Block[];
     }
   /** Names the place of whatever comes next, for a later compaction that keeps all from there on. */
   | { readonly kind: "mark"; readonly name: string }
   /** `kept` names places that stay in the model's context. The first that is known counts. */
-  | { readonly kind: "compaction"; readonly text: string; readonly kept?: readonly (string | undefined)[]; readonly cleared?: true }
+  | {
+      readonly kind: "compaction";
+      readonly text: string;
+      readonly kept?: readonly (string | undefined)[];
+      readonly cleared?: true;
+    }
   | AssistantBody
   | NoteBody
   | EndBody

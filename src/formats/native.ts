@@ -5,12 +5,10 @@ import type { Conversation } from "../store/conversation/recordings.ts";
 import type { Reading } from "./format.ts";
 import type { Json } from "./source.ts";
 
-/** The agent has left the end of its conversation. */
-export type Jump =
-  /** It went back to the first of `keys` that names an entry, or with none of them to the conversation's start. */
-  | { readonly jump: "back"; readonly keys: readonly string[] }
-  /** It goes on with an empty context. */
-  | { readonly jump: "clear" };
+/** The agent has gone back: to the first of these keys that names an entry, or else to the conversation's start. */
+export interface Jump {
+  readonly backTo: readonly string[];
+}
 
 export type Update = Reading | Jump;
 
@@ -55,6 +53,8 @@ export interface NativeFormat {
   pathOf(id: string, place: AgentPlace): string | undefined;
   /** For an agent that chooses its own ids. The function gives the transcripts that have begun there since it was last called. */
   watch?(place: AgentPlace): () => Conversation[];
+  /** Whether the agent with this process id says that it has been waiting for its user since the time `after`. */
+  isIdle?(pid: number, after: number, env: Environment): boolean;
   /** `onUnknown` is given the kind of each row that may be part of the conversation, and makes no item. */
   reader(onUnknown: (kind: string) => void): LiveReader;
   /** The rows of the files that this one continues. */

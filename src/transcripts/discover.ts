@@ -7,6 +7,7 @@ import { orUndefined } from "../core/errors.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
 import { claudeCode } from "../formats/claude-code/format.ts";
 import { promptInRow } from "../formats/claude-code/items.ts";
+import { claudeCodeProjects } from "../formats/claude-code/native.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "../formats/codex/files.ts";
 import { codex } from "../formats/codex/format.ts";
 import { promptIn } from "../formats/codex/items.ts";
@@ -60,7 +61,7 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
     },
     {
       from: claudeCode.program,
-      files: filesFor(root, join(env.CLAUDE_CONFIG_DIR || join(home, ".claude"), "projects")),
+      files: filesFor(root, claudeCodeProjects(env)),
       folderIn: (record) => (record.isSidechain ? null : string(record.cwd)),
       promptIn: promptInRow,
     },

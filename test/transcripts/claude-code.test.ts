@@ -21,6 +21,8 @@ const shell = (parent) => [
 ];
 const shellLines = ["note: The user ran: ls", "note: <bash-stdout>a</bash-stdout>"];
 const abandoned = (count) => `Left out of t.jsonl: ${count} records on branches that were rewound or abandoned.`;
+/** Claude Code writes its record of a rewind only after the next prompt. */
+const turnAfterRewind = (name, parent) => turn(name, parent).toSpliced(1, 0, rewind());
 const cleared = (seq) => `compaction from ${seq}: The conversation was cleared.`;
 const start = [...turn("a", null), ...turn("b", "A")];
 
@@ -100,14 +102,21 @@ describe("a second root", () => {
   });
 
   test("after a rewind to the first prompt leaves the rewound branch out", async () => {
-    const rewound = [...start, claude.tip("B"), rewind()];
-    expect(await read([...rewound, ...turn("c", null)])).toMatchObject({ lines: turns("c"), notices: [abandoned(4)] });
-    expect(await read(rewound)).toMatchObject({ lines: [], notices: [abandoned(4)] });
-    expect(await linesOf([...rewound, ...shell(null)])).toEqual(shellLines);
+    const before = [...start, claude.tip("B")];
+    expect(await read([...before, ...turnAfterRewind("c", null)])).toMatchObject({
+      lines: turns("c"),
+      notices: [abandoned(4)],
+    });
+    expect(await linesOf([...before, ...shell(null), rewind()])).toEqual(shellLines);
+  });
+
+  test("is not what a rewind to a later prompt makes, though its record names no row", async () => {
+    const rows = [...start, claude.tip("B"), ...turnAfterRewind("c", "A")];
+    expect(await read(rows)).toMatchObject({ lines: turns("a", "c"), notices: [abandoned(2)] });
   });
 
   test("that was itself rewound still keeps the conversation before it", async () => {
-    expect(await read([...afterClear, rewind(), ...turn("d", null)])).toMatchObject({
+    expect(await read([...afterClear, ...turnAfterRewind("d", null)])).toMatchObject({
       lines: [...turns("a", "b"), cleared(5), ...turns("d")],
       notices: [abandoned(2), expect.stringContaining("starts afresh")],
     });

@@ -7,7 +7,7 @@ import { isBlank } from "../../core/repair/reply.ts";
 import { mapStrings } from "../../core/text/json.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
-import { storedContentOf } from "../../formats/entries.ts";
+import { statusOf, storedContentOf } from "../../formats/entries.ts";
 import type { Block, Item, Reading } from "../../formats/format.ts";
 import { maxResultChars } from "../../loop/calls/invoke.ts";
 import type { NewEntry } from "../../loop/journal.ts";
@@ -20,7 +20,7 @@ import type { Db } from "../../store/db/schema.ts";
 import { packBlob, putBlobs } from "../../store/files/blobs.ts";
 import type { HookedAgent } from "../hooks/agents.ts";
 import type { CallFiles, CallTracker } from "../hooks/call-tracker.ts";
-import type { RecordedThread } from "./thread.ts";
+import { isSpoken, type RecordedThread } from "./thread.ts";
 
 type Of<Kind extends Item["kind"]> = Reading & { readonly item: Extract<Item, { kind: Kind }> };
 
@@ -135,7 +135,10 @@ export class EntryWriter {
 
   /** From here on the model sees none of the earlier entries. */
   async writeClear(): Promise<void> {
-    const { state, session } = this.#thread.journal;
+    await this.endRun();
+    const { state, session, entries } = this.#thread.journal;
+    const last = entries.findLast(isSpoken);
+    if (!last || (last.kind === "compaction" && last.cleared)) return;
     const clear = { kind: "compaction", text: "", cleared: true, keptFrom: state.seq + 1, usage: noUsage } as const;
     await this.#append([{ ...clear, model: session.settings.model, runId: null }]);
   }
@@ -191,11 +194,9 @@ export class EntryWriter {
   }
 
   async #writeResult(open: OpenCall, reading: Of<"result">): Promise<void> {
-    const { blocks, failed, wasRefused } = reading.item;
+    const { blocks, failed } = reading.item;
     const files = await this.#takeFiles(open, timeOf(reading.item), failed);
-    // Claude Code uses the same words for a call that was denied and for one that Esc ended.
-    const refusal = wasRefused === "denied" && !hasChanges(files.changes) ? "not_run" : "interrupted";
-    const status = wasRefused ? refusal : failed ? "error" : "ok";
+    const status = statusOf(reading.item);
     await this.#appendResult(open, { status, ...(await this.#contentOf(blocks)) }, files, reading);
   }
 

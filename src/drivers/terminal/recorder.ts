@@ -22,6 +22,9 @@ import { isSpoken, RecordedThread } from "./thread.ts";
 /** Claude Code writes its rows about a tenth of a second late. After this long, no more are on their way. */
 const transcriptLagMs = 1000;
 
+/** What a transcript is to the entries: the one that they came from, a later file of that conversation, or another. */
+type Origin = "recorded" | "continued" | "other";
+
 /**
  * Records an agent that runs by itself. Its hooks give the moments, at which checkpoints are taken, and its transcript
  * gives the words, which can come later. Each step commits all that the recorder knows, so another can take over.
@@ -34,8 +37,8 @@ export class Recorder {
   readonly prompts = new Set<string>();
   readonly #writer: EntryWriter;
   #follower: Follower | undefined;
-  /** The transcript has yet to be compared with the entries. `isNew` means that it is not the one that they came from. */
-  #unmatched: { isNew: boolean } | undefined;
+  /** Set until the transcript has been compared with the entries. */
+  #unmatched: Origin | undefined;
   /** When the last hook or row came. */
   #activeAt = Date.now();
   /** A hook has told of the turn's end, and of its last words, and the transcript has not. */
@@ -44,7 +47,7 @@ export class Recorder {
   private constructor(agent: HookedAgent, thread: RecordedThread, calls: CallTracker) {
     [this.agent, this.thread, this.calls] = [agent, thread, calls];
     this.#writer = new EntryWriter(thread, calls, agent);
-    if (thread.recording.conversation) this.#read(thread.recording.conversation, { isNew: false });
+    if (thread.recording.conversation) this.#read(thread.recording.conversation, "recorded");
   }
 
   /** Continues from the session's stored recording. Undefined if it has none. */
@@ -124,10 +127,10 @@ export class Recorder {
       ...conversation,
       firstSeq: isSame ? earlier.firstSeq : this.thread.journal.state.seq + 1,
     };
-    this.#read(conversation, { isNew: !isSame });
+    this.#read(conversation, isSame ? "continued" : "other");
   }
 
-  #read({ path }: Conversation, unmatched: { isNew: boolean }): void {
+  #read({ path }: Conversation, unmatched: Origin): void {
     const { env, notify } = this.thread.sandbox.runtime.caller;
     this.#follower = new Follower(this.agent.format, path, env, notify);
     this.#unmatched = unmatched;
@@ -140,17 +143,18 @@ export class Recorder {
     const hasReplied = this.#lastWords !== undefined || (!this.agent.marksReplyEnd && this.calls.running.length > 0);
     let updates = this.#follower?.read({ toEnd: toEnd || (isQuiet && hasReplied) }) ?? [];
     if (this.#follower?.isStale && this.thread.recording.conversation) {
-      this.#read(this.thread.recording.conversation, { isNew: false });
+      this.#read(this.thread.recording.conversation, "recorded");
       return this.sync({ toEnd });
     }
     if (this.#unmatched && updates.length > 0) updates = await this.#skipKnown(updates, this.#unmatched);
     for (const update of updates) {
-      if ("jump" in update) await this.#jump(update);
+      if ("backTo" in update) await this.#jump(update);
       else await this.#write(update, { isLast: update === updates.at(-1) });
     }
 
     if (!this.#writer.isOpen && this.calls.log.prompts.length === 0) this.#lastWords = undefined;
     if (this.#lastWords !== undefined && (isQuiet || toEnd)) await this.#endTurnFromHooks(this.#lastWords);
+    else if (isQuiet && this.#wasStoppedSilently) await this.#writer.endRun();
     else if (isQuiet && !this.#writer.isOpen && this.calls.running.length === 0 && this.#hasOnlyStrays)
       await this.#writer.writeUnread({ withPrompt: false });
   }
@@ -158,6 +162,13 @@ export class Recorder {
   async #write(reading: Reading, { isLast }: { isLast: boolean }): Promise<void> {
     if (reading.item.kind === "user") this.prompts.add(wordsIn(reading.item.blocks).trim());
     await this.#writer.write(reading, { isTurnOver: isLast && this.#lastWords !== undefined });
+  }
+
+  get #wasStoppedSilently(): boolean {
+    const { recording, journal, sandbox } = this.thread;
+    const [pid, last] = [recording.open?.process?.pid, journal.entries.at(-1)];
+    if (!pid || !last || !this.#writer.isOpen || this.hasUnreadRows) return false;
+    return this.agent.format.isIdle?.(pid, last.createdAt - transcriptLagMs, sandbox.runtime.caller.env) ?? false;
   }
 
   get #hasOnlyStrays(): boolean {
@@ -178,38 +189,35 @@ export class Recorder {
     await this.thread.save();
   }
 
-  /** Moves the thread to the last item that it shares with the transcript, and returns the rest. */
-  async #skipKnown(updates: readonly Update[], { isNew }: { isNew: boolean }): Promise<Update[]> {
+  /** Leaves out what is recorded already. If the agent has changed transcripts, the thread goes to where they part. */
+  async #skipKnown(updates: readonly Update[], origin: Origin): Promise<Update[]> {
     this.#unmatched = undefined;
     const known = await this.#writer.known();
     const placeOf = (update: Update) => ("key" in update ? known.get(update.key) : undefined);
     // A result can be stored ahead of a part of the reply that came before it.
     const shared = updates.findLastIndex((update) => placeOf(update) && (update as Reading).item.kind !== "result");
     const rest = updates.slice(shared + 1).filter((update) => !placeOf(update));
-    const last = updates
-      .slice(Math.max(shared, 0))
-      .flatMap((update) => placeOf(update) ?? [])
-      .at(-1);
-    const { conversation } = this.thread.recording;
-    if (!last) await this.#jump(isNew ? { jump: "clear" } : { jump: "back", keys: [] });
-    else if (!(rest[0] && "jump" in rest[0])) await this.#goTo(last);
-    if (conversation && isNew) {
-      const firstSeq = updates.map(placeOf).find(Boolean)?.seq ?? this.thread.journal.state.seq + 1;
-      this.thread.recording.conversation = { ...conversation, firstSeq };
+    if (origin === "recorded") return rest;
+
+    const places = updates
+      .slice(updates.findLastIndex((update, index) => index < shared && "backTo" in update) + 1)
+      .flatMap((update) => placeOf(update) ?? []);
+    const last = places.toSorted((a, b) => a.seq - b.seq).at(-1);
+    if (!last) await (origin === "other" ? this.#writer.writeClear() : this.#jump({ backTo: [] }));
+    else if (!(rest[0] && "backTo" in rest[0])) await this.#goTo(last);
+    const { recording, journal } = this.thread;
+    if (recording.conversation && origin === "other") {
+      const firstSeq = updates.map(placeOf).find(Boolean)?.seq ?? journal.state.seq + 1;
+      recording.conversation = { ...recording.conversation, firstSeq };
     }
     return rest;
   }
 
-  async #jump(jump: Jump): Promise<void> {
+  async #jump({ backTo }: Jump): Promise<void> {
     const { journal, recording } = this.thread;
-    if (jump.jump === "back") {
-      const known = jump.keys.length > 0 ? await this.#writer.known() : undefined;
-      const start = { threadId: journal.session.threadId, seq: (recording.conversation?.firstSeq ?? 1) - 1 };
-      return this.#goTo(jump.keys.map((key) => known?.get(key)).find(Boolean) ?? start);
-    }
-    await this.#writer.endRun();
-    const last = journal.entries.findLast(isSpoken);
-    if (last && !(last.kind === "compaction" && last.cleared)) await this.#writer.writeClear();
+    const known = await this.#writer.known();
+    const start = { threadId: journal.session.threadId, seq: (recording.conversation?.firstSeq ?? 1) - 1 };
+    await this.#goTo(backTo.map((key) => known.get(key)).find(Boolean) ?? start);
   }
 
   /** A run is not left open on a thread that nobody will advance. */

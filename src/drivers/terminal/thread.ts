@@ -1,5 +1,6 @@
 import type { Entry } from "../../core/entries.ts";
 import { emptySummary } from "../../core/fold.ts";
+import { isSendable } from "../../core/repair/reply.ts";
 import { Journal, type NewEntry } from "../../loop/journal.ts";
 import { editNotes } from "../../loop/notes/edit-notes.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -18,7 +19,8 @@ interface Along {
 }
 
 /** Whether the agent has this entry in its transcript, or would have to be given it. */
-export const isSpoken = ({ kind }: Entry): boolean => kind === "user" || kind === "assistant" || kind === "compaction";
+export const isSpoken = (entry: Entry): boolean =>
+  entry.kind === "user" || entry.kind === "compaction" || (entry.kind === "assistant" && isSendable(entry));
 
 /** A session's thread and its recording, which always commit together. It can be written only while `hold` has a lease. */
 export class RecordedThread {

@@ -46,7 +46,10 @@ export function rowItems(record: Json, kept: readonly string[] = []): (Item | Co
 
   const results = content.filter((block) => block.type === "tool_result");
   const details = results.length === 1 ? object(record.toolUseResult) : {};
-  return [...results.map((block) => resultOf(block, details)), ...(record.isMeta ? [] : promptItems(content))];
+  return [
+    ...results.map((block) => ({ ...resultOf(block, details), cutOff: cutOffIn(record) })),
+    ...(record.isMeta ? [] : promptItems(content)),
+  ];
 }
 
 /** The words that Claude Code added under the user's role, if the row holds any. */
@@ -62,7 +65,12 @@ const closingAdvice =
 const summaryIn = (content: readonly Json[]): string =>
   field.withoutPreamble(field.wordsIn(blocksOf(content))).split(closingAdvice, 1)[0] ?? "";
 
-function resultOf(block: Json, details: Json): Item {
+function cutOffIn({ toolDenialKind, toolCallEnded }: Json): "not_run" | "interrupted" | undefined {
+  if (toolCallEnded === "stopped_during_run") return "interrupted";
+  return toolDenialKind ? "not_run" : undefined;
+}
+
+function resultOf(block: Json, details: Json): Extract<Item, { kind: "result" }> {
   const result = { kind: "result", callId: string(block.tool_use_id), failed: block.is_error === true } as const;
   // A subagent's result and a new file's are wrapped in advice for Claude. The row also has the bare facts.
   if (details.agentId && Array.isArray(details.content))

@@ -25,8 +25,8 @@ export class Links {
   /** The rows whose parent was not in the file before them, in the file's order, with the id that each names. */
   readonly #loose = new Map<number, string>();
   readonly #ends = { main: none, sidechain: none };
-  /** Where a rewind to the first prompt leaves the conversation: at its end before the context was last cleared. */
-  #beforeFirstPrompt = none;
+  /** The latest root, until a reply follows it. */
+  #newRoot = none;
   /** The rows that `last-prompt` records have named since the latest rewind. */
   #pointers: string[] = [];
   /** The first row that was written after the latest rewind. */
@@ -62,19 +62,35 @@ export class Links {
     const flags = { isConversation: Number(isConversation(record)), isSidechain: Number(chain === "sidechain") };
     this.#rows.push({ ...flags, previous, beforeRoot });
     if (flags.isConversation) this.#ends[chain] = row;
-    if (flags.isConversation && chain === "main") this.#beforeFirstPrompt = beforeRoot;
+    if (chain === "main" && this.breaks.get(row) === "root") this.#newRoot = row;
+    if (chain === "main" && record.type === "assistant") this.#newRoot = none;
     return parent;
   }
 
-  /** Takes a `last-prompt` record. A rewind writes an explicit one, which names no row if it went to the first prompt. */
+  /**
+   * Takes a `last-prompt` record. An explicit one tells of a rewind. It names the row that was gone back to, or it names
+   * none, and follows the first prompt of the new branch.
+   */
   addPointer({ leafUuid, explicit }: Json): void {
     const id = string(leafUuid);
-    const [row, namesNoRow] = [this.tree.find(id), /^[0-]*$/.test(id)];
-    if (explicit === true && (row !== none || namesNoRow)) {
-      this.#ends.main = row === none ? this.#beforeFirstPrompt : row;
+    const row = this.tree.find(id);
+    if (explicit === true && row !== none) {
+      this.#ends.main = row;
       [this.#pointers, this.#firstAfterRewind] = [[], this.tree.size];
+    } else if (explicit === true && /^[0-]*$/.test(id)) {
+      this.#pointers = [];
+      if (this.#newRoot !== none) this.#replaceEarlierRoot(this.#newRoot);
     }
     this.#pointers.push(id);
+  }
+
+  /** A rewind to the first prompt makes a root too. That one takes the place of the root before it. */
+  #replaceEarlierRoot(root: number): void {
+    const abandoned = this.#rows.get(root, "previous");
+    const before = abandoned === none ? none : this.#rows.get(abandoned, "beforeRoot");
+    this.#rows.set(root, "previous", before);
+    for (let row = root; row < this.tree.size; row++) this.#rows.set(row, "beforeRoot", before);
+    this.#newRoot = none;
   }
 
   /** Joins the rows whose parent never came. Call it once, after the last row. */
@@ -109,8 +125,7 @@ export class Links {
     const { tree } = this;
     const pointer = tree.find(this.#pointers.findLast((id) => tree.find(id) !== none) ?? "");
     // A subagent's own file has nothing but sidechain rows.
-    if (pointer === none)
-      return this.#ends.main === none && !this.#firstAfterRewind ? this.#ends.sidechain : this.#ends.main;
+    if (pointer === none) return this.#ends.main === none ? this.#ends.sidechain : this.#ends.main;
     const end = this.isConversation(pointer) ? pointer : this.#rows.get(pointer, "previous");
     const isBelow = new Uint8Array(tree.size);
     for (const row of [pointer, ...partsAt(pointer)]) isBelow[row] = 1;

@@ -1,15 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { orUndefined } from "../../core/errors.ts";
+import { getNumber, getString, tryParseJson } from "../../core/text/json.ts";
 import type { NativeFormat } from "../native.ts";
 import { LiveClaudeCodeReader } from "./live-reader.ts";
 import { claudeCodeRows } from "./write.ts";
 
-export const claudeCodeProjects = (env: Environment): string =>
-  join(env.CLAUDE_CONFIG_DIR || join(env.HOME || homedir(), ".claude"), "projects");
+const claudeHome = (env: Environment): string => env.CLAUDE_CONFIG_DIR || join(env.HOME || homedir(), ".claude");
+
+export const claudeCodeProjects = (env: Environment): string => join(claudeHome(env), "projects");
 
 /** Claude Code cuts a longer name of a project's folder here and adds a hash. It finds one with any ending. */
 const maxFolderChars = 200;
@@ -29,6 +31,14 @@ export const nativeClaudeCode: NativeFormat = {
     return (orUndefined(() => readdirSync(projects)) ?? [])
       .map((folder) => join(projects, folder, `${id}.jsonl`))
       .find(existsSync);
+  },
+
+  // Esc before the first word of a reply leaves no row and runs no hook. Only this file shows it.
+  isIdle(pid, after, env) {
+    const state = tryParseJson(
+      orUndefined(() => readFileSync(join(claudeHome(env), "sessions", `${pid}.json`), "utf8")),
+    );
+    return getString(state, "status") === "idle" && (getNumber(state, "statusUpdatedAt") ?? 0) >= after;
   },
 
   reader: (onUnknown) => new LiveClaudeCodeReader(onUnknown),

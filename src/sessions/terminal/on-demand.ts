@@ -21,7 +21,7 @@ import { conversationResource, recorderResource, useResource } from "../../store
 import { sandboxIdOf } from "../find.ts";
 import { endOpenRun } from "../lifecycle/end-open-run.ts";
 import type { Runtime } from "../runtime.ts";
-import { createRecordedSession, newRecording } from "./start.ts";
+import { createRecordedSession, isUpToDate, newRecording } from "./start.ts";
 
 const aliveCheckMs = 200;
 
@@ -89,7 +89,7 @@ async function takeUp(runtime: Runtime, agent: HookedAgent, event: HookEvent): P
   const recording = newRecording(journal, {
     agent: agent.name,
     cwd: caller.cwd,
-    conversation: earlier?.conversation,
+    conversation: earlier && isUpToDate(earlier, journal) ? earlier.conversation : undefined,
     open,
   });
   await journal.transaction((tx) => putRecording(tx, session.id, recording));
