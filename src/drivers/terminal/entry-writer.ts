@@ -73,7 +73,7 @@ export class EntryWriter {
       case "compaction":
         return this.#writeCompaction({ ...reading, item });
       case "note":
-        return this.#append([{ kind: "note", text: clip(item.text, maxResultChars) }], reading);
+        return this.#writeNote({ ...reading, item });
       case "end":
         return this.isOpen
           ? this.#append([{ kind: "end", status: item.status, error: item.error }], reading)
@@ -167,6 +167,15 @@ export class EntryWriter {
     const notes = (await this.#thread.editsUpTo(checkpointId)).map((note) => ({ ...note, runId }));
     const title = session.title ? undefined : titleOf(await this.#masked(content.text));
     await this.#append([...notes, { kind: "user", ...content, runId, checkpointId }], reading, { session: { title } });
+  }
+
+  /** Between turns a note is most often of the user's own shell command, for which no hook runs. */
+  async #writeNote(reading: Of<"note">): Promise<void> {
+    await this.#append([{ kind: "note", text: clip(reading.item.text, maxResultChars) }], reading);
+    const { calls, prompts } = this.#calls.log;
+    if (this.isOpen || calls.length > 0 || prompts.length > 0) return;
+    const edits = await this.#thread.editsUpTo(await this.#calls.saveEdits());
+    if (edits.length > 0) await this.#append(edits);
   }
 
   async #writeReply({ item: { time: _, ...reply }, ...reading }: Of<"assistant">, isTurnOver: boolean): Promise<void> {

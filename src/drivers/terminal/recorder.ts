@@ -17,7 +17,7 @@ import { type HookedAgent, hookedAgentNamed } from "../hooks/agents.ts";
 import { CallTracker } from "../hooks/call-tracker.ts";
 import type { HookEvent } from "../hooks/events.ts";
 import { EntryWriter } from "./entry-writer.ts";
-import { isSpoken, RecordedThread } from "./thread.ts";
+import { RecordedThread } from "./thread.ts";
 
 /** Claude Code writes its rows about a tenth of a second late. After this long, no more are on their way. */
 const transcriptLagMs = 1000;

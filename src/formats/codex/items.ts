@@ -33,6 +33,10 @@ export function partsOf(item: Json): ReplyPart[] {
   }
 }
 
+/** A result has no flag for an error. A command's exit code is in the lines that Codex puts before its output. */
+const failureHeading =
+  /^(?:(?:Chunk ID|Wall time):.*\n)*(?:(?:Process exited with code|Exit code:) [1-9-]|Script failed)/;
+
 export function itemOf(item: Json): Item | undefined {
   switch (item.type) {
     case "message": {
@@ -44,7 +48,9 @@ export function itemOf(item: Json): Item | undefined {
     case "function_call_output":
     case "custom_tool_call_output": {
       const { content = item.output, success } = object(item.output);
-      return { kind: "result", callId: string(item.call_id), failed: success === false, blocks: blocksOf(content) };
+      const blocks = blocksOf(content);
+      const failed = success === false || failureHeading.test(string(blocks[0]));
+      return { kind: "result", callId: string(item.call_id), failed, blocks };
     }
     case "agent_message": {
       const text = field.wordsIn(blocksOf(item.content));
