@@ -44,6 +44,15 @@ export interface AgentPlace {
   readonly env: Environment;
 }
 
+export interface WriteTarget {
+  readonly id: string;
+  readonly cwd: string;
+  /** The model provider that the agent is set up for. Codex's screen refuses a transcript that names none. */
+  readonly provider?: string;
+  /** Is applied to all text that no signature covers. */
+  movePaths(text: string): string;
+}
+
 export interface NativeFormat {
   /** The types of the files that the agent's model reads. */
   readonly mediaTypes: readonly string[];
@@ -59,6 +68,6 @@ export interface NativeFormat {
   reader(onUnknown: (kind: string) => void): LiveReader;
   /** The rows of the files that this one continues. */
   earlierRows(path: string, env: Environment): Iterable<Json>;
-  /** A whole transcript. `movePaths` is applied to all text that no signature covers. */
-  rowsOf(messages: readonly Message[], target: { id: string; cwd: string; movePaths(text: string): string }): Json[];
+  /** A whole transcript. */
+  rowsOf(messages: readonly Message[], target: WriteTarget): Json[];
 }

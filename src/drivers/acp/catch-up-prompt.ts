@@ -27,22 +27,25 @@ const approved = ({ name, input }: ToolCall) =>
 
 const text = (words: string): ContentBlock => ({ type: "text", text: words });
 
-/** `known` is how many of the thread's entries the agent knows of. */
+/** What has been added since the last reply is the prompt. This counts the entries before that. */
+export const historyLength = (entries: readonly Entry[]): number =>
+  entries.findLastIndex(({ kind }) => kind !== "user" && kind !== "note" && kind !== "custom") + 1;
+
+/** `known` is how many of the thread's entries the agent knows of. `isFirst` says that it has had no prompt from us yet. */
 export async function catchUpPrompt(
   journal: Journal,
   sandbox: Sandbox,
-  known: number,
+  { known, isFirst }: { known: number; isFirst: boolean },
   accepts: PromptCapabilities = {},
 ) {
   const { entries, session } = journal;
   const read = (hash: string) => readBlob(sandbox.runtime.store.db, hash);
   const { compaction, prompts, start } = contextOf(known === 0 ? entries : []);
   const unknown = [...prompts, ...entries.slice(Math.max(known, start))];
-  // What has been added since the last reply is the prompt, and is passed on as it is.
-  const split = unknown.findLastIndex(({ kind }) => kind !== "user" && kind !== "note" && kind !== "custom") + 1;
+  const split = historyLength(unknown);
   const history = await historyOf(compaction?.text || undefined, unknown.slice(0, split), read);
 
-  const blocks = known === 0 ? introduction(session.settings.agent, session.settings.subfolder) : [];
+  const blocks = isFirst ? introduction(session.settings.agent, session.settings.subfolder) : [];
   if (history) {
     const movePaths = await pathMover(sandbox, session.settings.importedFrom);
     const record = movePaths(withoutOldFolder(history)).replaceAll("</history>", "<\\/history>");

@@ -19,6 +19,8 @@ export interface SessionRequest {
   readonly options: Readonly<Record<string, string>>;
   /** The id of the agent's own session, which is resumed if possible. */
   readonly theirId: string | undefined;
+  /** Settings that only this agent understands. */
+  readonly meta?: Record<string, unknown>;
 }
 
 /** `isNew` means that the agent knows nothing of the conversation so far. */
@@ -32,7 +34,7 @@ export async function openSession(agent: ClientContext, request: SessionRequest)
   if (protocolVersion !== PROTOCOL_VERSION)
     throw new Error(`it speaks version ${protocolVersion} of the protocol, and Offshoot speaks ${PROTOCOL_VERSION}`);
   const capabilities = agentCapabilities ?? {};
-  const params = { cwd: request.cwd, mcpServers: offered(request.servers, capabilities) };
+  const params = { cwd: request.cwd, mcpServers: offered(request.servers, capabilities), _meta: request.meta };
 
   const method = capabilities.sessionCapabilities?.resume ? "session/resume" : "session/load";
   const canResume = method === "session/resume" || capabilities.loadSession;

@@ -8,11 +8,12 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { executorForAgent, loginsOf } from "./confine.ts";
+import type { HookedTurn } from "./hooked-turn.ts";
 
 /** A shorter value is a placeholder, such as `none`, and hiding it would garble other text. */
 const minKeyChars = 8;
 
-export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram) {
+export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram, hooked?: HookedTurn) {
   const { runtime, folder } = sandbox;
   const shell = await agentShell(sandbox, {
     network: true,
@@ -21,8 +22,11 @@ export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
   const variables = { ...runtime.caller.env, ...shell.redirected };
   const { program, servers } = filledIn(agent, acp, variables);
   const keys = providerKeys(runtime.caller.env);
-  const env = { ...commandEnvironment(shell), ...unattended, ...Object.fromEntries(keys), ...program.env };
-  const executor = await executorForAgent(sandbox, shell.confinement, acp, env);
+  const own = { ...commandEnvironment(shell), ...unattended, ...Object.fromEntries(keys), ...program.env };
+  const env = hooked?.environment(own) ?? own;
+  const { confinement: usual } = shell;
+  const confinement = usual && { ...usual, readOnly: [...usual.readOnly, ...(hooked?.files ?? [])] };
+  const executor = await executorForAgent(sandbox, confinement, acp, env);
 
   const hideKeys = (text: string) =>
     keys.reduce(

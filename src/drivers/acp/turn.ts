@@ -1,16 +1,19 @@
 // The ACP driver's turn: one prompt to an outside agent, and everything that the agent does in response.
 import assert from "node:assert";
+import { presetOf } from "../../agents/acp-presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { nextStep } from "../../core/next-step.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
+import { hookedAgentNamed } from "../hooks/agents.ts";
 import { findAgentLink, prepareFolder } from "../recording/before-turn.ts";
 import { Recorder } from "../recording/recorder.ts";
-import { catchUpPrompt } from "./catch-up-prompt.ts";
+import { catchUpPrompt, historyLength } from "./catch-up-prompt.ts";
 import { checkAcpRun } from "./check.ts";
 import { Connection } from "./connection.ts";
 import { openSession } from "./handshake.ts";
+import { HookedTurn } from "./hooked-turn.ts";
 import { planLaunch } from "./launch.ts";
 import { decide, unusedApproval } from "./permission.ts";
 import { UpdateReader } from "./updates.ts";
@@ -25,8 +28,13 @@ export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promis
   checkAcpRun(acp, settings, { env: runtime.caller.env, hasFiles: sandboxId !== null });
   assert(sandboxId);
   const sandbox = await prepareFolder(context, sandboxId);
-  const { launch, servers, hide, secrets } = await planLaunch(sandbox, settings.agent, acp);
-  const { key, link, known } = await findAgentLink(context, sandbox);
+  const hookedAgent = hookedAgentNamed(presetOf(acp));
+  await using hooked = hookedAgent && (await HookedTurn.start(context, hookedAgent));
+  const { launch, servers, hide, secrets } = await planLaunch(sandbox, settings.agent, acp, hooked);
+  const { key, link, ...linked } = await findAgentLink(context, sandbox);
+  const hasSession = link && (hookedAgent === undefined || hookedAgent.format.pathOf(link.theirId, launch));
+  const written = hasSession ? undefined : await hooked?.writeHistory(sandbox, launch);
+  const resumed = written ?? { theirId: link?.theirId, known: linked.known };
   if (context.listeners.listenersAt("tool_call").length > 0)
     runtime.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
 
@@ -34,14 +42,31 @@ export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promis
   await using connection = new Connection({ name: settings.agent.name, launch, hide, timeoutSeconds: acp.timeout });
   const opening = connection.start();
   signal.addEventListener("abort", () => connection.cancel());
-  const request = { cwd: sandbox.folder, servers, options: acp.options ?? {}, theirId: link?.theirId };
+  const request = {
+    cwd: sandbox.folder,
+    servers,
+    options: acp.options ?? {},
+    theirId: resumed.theirId,
+    meta: hooked?.sessionMeta,
+  };
   const { theirId, isNew, capabilities } = await opening
     .then(() => openSession(connection.agent, request))
     .catch((error) => Promise.reject(connection.explain(error)));
-  const prompt = await catchUpPrompt(journal, sandbox, isNew ? 0 : known, capabilities.promptCapabilities);
+  const known = isNew ? 0 : resumed.known;
+  const isFirst = isNew || written !== undefined;
+  const prompt = await catchUpPrompt(journal, sandbox, { known, isFirst }, capabilities.promptCapabilities);
+  // Rows that hold a record of the history, in place of the history itself, are of no use to a fork.
+  const rowsAreWhole = historyLength(journal.entries) <= known;
+  hooked?.skipEarlierRows(theirId, launch);
   signal.throwIfAborted();
-  const costUsd = (!isNew && link?.costUsd) || 0;
-  const recorder = await Recorder.start(context, { sandboxId, hide, secrets, link: { key, theirId, costUsd } });
+  const costUsd = (!isFirst && link?.costUsd) || 0;
+  const recorder = await Recorder.start(context, {
+    sandboxId,
+    hide,
+    secrets,
+    gate: hooked?.gate,
+    link: { key, theirId, costUsd },
+  });
   const updates = new UpdateReader(recorder);
   connection.prompt(theirId, prompt);
 
@@ -49,6 +74,7 @@ export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promis
   await connection[Symbol.asyncDispose]();
   crashPoint("outside_turn_ended");
   await recorder.end(updates.turnEnd(end, costUsd));
+  if (rowsAreWhole) await hooked?.keepRows(theirId, launch, { known, hide });
   if (end.kind === "failure") throw end.error;
   if (reason && end.wasCancelled)
     await journal.append([{ kind: "note", text: `The user denied the last call, and said: ${reason}` }]);

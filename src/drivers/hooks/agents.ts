@@ -53,8 +53,9 @@ export const hookedAgents = {
     npmPackage: "@openai/codex",
     format: nativeCodex,
     localSettings: ".codex/hooks.json",
-    readingTools: /^(?:update_plan|view_image|request_user_input|spawn_agent|send_message|list_agents)$/,
-    subagentTools: /^wait_agent$/,
+    readingTools:
+      /^(?:collaboration\W?_*)?(?:update_plan|view_image|request_user_input|spawn_agent|send_message|list_agents)$/,
+    subagentTools: /^(?:collaboration\W?_*)?wait_agent$/,
     hookedTools: /^(?:exec_command|apply_patch|shell|shell_command)$/,
     writesInTurn: false,
     marksReplyEnd: true,
@@ -63,6 +64,10 @@ export const hookedAgents = {
       "Codex runs only hooks that you have trusted: start 'offshoot codex' once, and trust them when it asks.",
   },
 } as const satisfies Record<string, HookedAgent>;
+
+/** Whether a call of this tool may itself change files. */
+export const canWrite = ({ readingTools, subagentTools }: HookedAgent, tool: string): boolean =>
+  !readingTools.test(tool) && !subagentTools.test(tool);
 
 export const hookedAgentNamed = (name: string | undefined): HookedAgent | undefined =>
   Object.values(hookedAgents).find((agent) => agent.name === name);

@@ -12,7 +12,7 @@ import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { realPathOf } from "../../sandbox/system/disk.ts";
 import type { HookedCall, HookLog } from "../../store/conversation/recordings.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
-import type { HookedAgent } from "./agents.ts";
+import { canWrite, type HookedAgent } from "./agents.ts";
 import type { HookEvent } from "./events.ts";
 import { hookTimeoutMs } from "./protocol.ts";
 
@@ -66,7 +66,7 @@ export class CallTracker {
 
   async #start({ call, cwd, sentAt }: HookEvent & { kind: "call_start" }, earlier: readonly HookedCall[]) {
     // An agent that has the hooks from two of its settings runs them twice.
-    if (this.log.calls.some(({ id }) => id === call.id)) return;
+    if (this.log.calls.some(({ id }) => id === call.id) || !canWrite(this.#agent, call.name)) return;
     const { runtime, record } = this.#sandbox;
     await this.end(earlier);
     const path = getString(call.args, "file_path") ?? getString(call.args, "notebook_path");

@@ -18,7 +18,7 @@ import type { HookedAgent } from "./agents.ts";
  */
 export async function writeTranscript(
   { name, format }: HookedAgent,
-  place: AgentPlace,
+  place: AgentPlace & { providerOf?(): Promise<string | undefined> },
   { session, entries, sandbox }: { session: SessionRecord; entries: readonly Entry[]; sandbox: Sandbox },
 ): Promise<Conversation | undefined> {
   const { db } = sandbox.runtime.store;
@@ -34,7 +34,7 @@ export async function writeTranscript(
 
   const { id, path } = format.newConversation(place);
   const movePaths = await pathMover(sandbox, session.settings.importedFrom);
-  const rows = format.rowsOf(messages, { id, cwd: place.cwd, movePaths });
+  const rows = format.rowsOf(messages, { id, cwd: place.cwd, provider: await place.providerOf?.(), movePaths });
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   writeFileSync(`${path}.part`, "", { mode: 0o600 });
   for (const group of groupsOf(rows, 100))

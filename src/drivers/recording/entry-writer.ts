@@ -18,7 +18,7 @@ import { type AgentLink, putAgentLink } from "../../store/conversation/agent-lin
 import { clearIntent } from "../../store/conversation/intents.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { turnKey } from "./before-turn.ts";
-import { isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
+import { type CallGate, isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
 
 const maxLateResultChars = 4000;
 
@@ -28,6 +28,8 @@ export interface RecordingOptions {
   /** Removes from a text the secrets that the agent was given. */
   hide(text: string): string;
   secrets(): Secrets;
+  /** Without one, the agent never waits, and each checkpoint during its turn is approximate. */
+  readonly gate?: CallGate;
 }
 
 /** Writes the entries of an outside agent's turn, each with the checkpoint that goes with it. */
@@ -72,8 +74,15 @@ export class EntryWriter {
   async appendResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
     const { text, isError } = await this.#resultOf(call);
     const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
-    if (call.onlyReads) await commitResult(this.#context, open, { status, text });
-    else await this.#appendWithCheckpoint(open, { status, text, approximate: true });
+    await this.#afterCall(call, (isExact) =>
+      call.onlyReads
+        ? commitResult(this.#context, open, { status, text })
+        : this.#appendWithCheckpoint(open, { status, text }, isExact),
+    );
+  }
+
+  #afterCall({ part }: ReportedCall, commit: (isExact: () => boolean) => Promise<void>): Promise<void> {
+    return this.#options.gate?.afterCall(part.id, commit) ?? commit(() => false);
   }
 
   async appendCutOff(open: OpenCall, call: ReportedCall | undefined): Promise<void> {
@@ -86,11 +95,14 @@ export class EntryWriter {
     const { text: result, isError } = await this.#resultOf(call);
     const { name, title, input } = this.partOf(call);
     const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
-    await this.#withCheckpoint((changes, write) => {
-      // The checkpoint may have found a new `.env`.
-      const text = `${head}\n${clip(this.clean(result), maxLateResultChars)}`.trimEnd();
-      return this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write });
-    });
+    await this.#afterCall(call, (isExact) =>
+      this.#withCheckpoint((changes, write) => {
+        // The checkpoint may have found a new `.env`.
+        const text = `${head}\n${clip(this.clean(result), maxLateResultChars)}`.trimEnd();
+        const approximate = !isExact() || undefined;
+        return this.#context.journal.append([{ kind: "note", text, ...changes, approximate }], { write });
+      }),
+    );
   }
 
   /** Ends the turn. The agent's processes are gone by now, so this checkpoint is exact. */
@@ -140,11 +152,12 @@ export class EntryWriter {
   }
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
-  async #appendWithCheckpoint(open: OpenCall, outcome: CallOutcome): Promise<void> {
+  async #appendWithCheckpoint(open: OpenCall, outcome: CallOutcome, isExact = () => true): Promise<void> {
     await using lock = await lockSandbox(this.#context.runtime, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
     const draft = await capture(lock, { author: "session" });
-    await commitResultWithFiles(this.#context, open, outcome, { lock, since, draft });
+    const approximate = !isExact() || undefined;
+    await commitResultWithFiles(this.#context, open, { ...outcome, approximate }, { lock, since, draft });
   }
 
   async #withCheckpoint(

@@ -27,6 +27,12 @@ export interface CallUpdate {
   readonly output: string;
 }
 
+/** What keeps an agent's next call waiting while a checkpoint is taken. */
+export interface CallGate {
+  /** Runs `commit` for a call that has ended. `isExact` says, once the files have been read, whether nothing else was at work. */
+  afterCall(id: string, commit: (isExact: () => boolean) => Promise<void>): Promise<void>;
+}
+
 export interface TurnEnd {
   /** A turn that was `cut_short` was cancelled by us, or its agent died. Only that status leaves the run open. */
   readonly status: "finished" | "cut_short" | "max_turns" | "stopped";

@@ -50,7 +50,8 @@ export function itemOf(item: Json): Item | undefined {
       const { content = item.output, success } = object(item.output);
       const blocks = blocksOf(content);
       const failed = success === false || failureHeading.test(string(blocks[0]));
-      return { kind: "result", callId: string(item.call_id), failed, blocks };
+      const cutOff = /^(?:Wall time:.*\n)?aborted(?: by user.*)?$/.test(string(blocks[0])) ? "interrupted" : undefined;
+      return { kind: "result", callId: string(item.call_id), failed, cutOff, blocks };
     }
     case "agent_message": {
       const text = field.wordsIn(blocksOf(item.content));

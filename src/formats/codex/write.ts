@@ -8,10 +8,12 @@ import { entryField } from "../format.ts";
 import type { Message, NativeFormat } from "../native.ts";
 import type { Json } from "../source.ts";
 
-export const codexRows: NativeFormat["rowsOf"] = (messages, { id, cwd, movePaths }) => {
+export const codexRows: NativeFormat["rowsOf"] = (messages, { id, cwd, provider, movePaths }) => {
   const timestamp = new Date().toISOString();
   const meta = { id, session_id: id, timestamp, cwd, originator: "offshoot", cli_version: version, source: "cli" };
-  const rows: Json[] = [{ timestamp, type: "session_meta", payload: { ...meta, history_mode: "paginated" } }];
+  const rows: Json[] = [
+    { timestamp, type: "session_meta", payload: { ...meta, model_provider: provider, history_mode: "paginated" } },
+  ];
   /** The turn that has started and not ended. */
   let turnId: string | undefined;
   const add = (row: Json) => {

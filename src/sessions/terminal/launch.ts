@@ -13,6 +13,7 @@ import { recorderVariable } from "../../drivers/hooks/protocol.ts";
 import { serveHooks } from "../../drivers/hooks/server.ts";
 import { writeTranscript } from "../../drivers/hooks/transcript.ts";
 import { commandLineOf } from "../../drivers/terminal/arguments.ts";
+import { codexProvider } from "../../drivers/terminal/codex-provider.ts";
 import { watchForTranscripts } from "../../drivers/terminal/discover.ts";
 import { endAgent, finishRecording } from "../../drivers/terminal/recover.ts";
 import { RecorderSupervisor } from "../../drivers/terminal/supervisor.ts";
@@ -132,7 +133,7 @@ async function prepare(
   const commandLine = commandLineOf(agent);
   const conversation = commandLine.choosesConversation(args)
     ? undefined
-    : await conversationFor(journal, sandbox, agent, { cwd, env });
+    : await conversationFor(journal, sandbox, agent, { cwd, env, program });
   const settingsFile = join(sandbox.stateFolder, `${agent.name}-settings-${session.id}.json`);
   const allArgs = commandLine.add(args, { hooks: hooksFor(agent, home), conversation, settingsFile, cwd });
 
@@ -150,11 +151,21 @@ async function environmentIn(sandbox: Sandbox) {
 }
 
 /** The agent's own conversation, if that is still the session's. Otherwise one that is written for it, or a new one. */
-async function conversationFor(journal: Journal, sandbox: Sandbox, agent: HookedAgent, place: AgentPlace) {
+async function conversationFor(
+  journal: Journal,
+  sandbox: Sandbox,
+  agent: HookedAgent,
+  place: AgentPlace & { program: string },
+) {
   const last = await getRecording(sandbox.runtime.store.db, journal.session.id);
   const own = last?.agent === agent.name && last.cwd === place.cwd && isUpToDate(last, journal) && last.conversation;
   if (own && agent.format.pathOf(own.id, place) === own.path) return { ...own, isNew: false };
-  const written = await writeTranscript(agent, place, { session: journal.session, entries: journal.entries, sandbox });
+  const providerOf = agent.name === "codex" ? () => codexProvider(place.program, place) : undefined;
+  const written = await writeTranscript(
+    agent,
+    { ...place, providerOf },
+    { session: journal.session, entries: journal.entries, sandbox },
+  );
   if (written) return { ...written, firstSeq: 1, isNew: false };
   return agent.takesNewId
     ? { ...agent.format.newConversation(place), firstSeq: journal.state.seq + 1, isNew: true }
