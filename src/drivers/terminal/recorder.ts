@@ -76,7 +76,9 @@ export class Recorder {
     const { recording, sandbox } = this.thread;
     const { notify } = sandbox.runtime.caller;
     if (await this.#isOfAnotherAgent(event)) return;
-    if (recording.open && recording.open.process?.pid !== event.pid) recording.open.process = await identify(event.pid);
+    // A hook that the agent does not wait for can outlive it, and then has another parent.
+    if (recording.open && event.kind !== "call_end" && recording.open.process?.pid !== event.pid)
+      recording.open.process = await identify(event.pid);
     this.calls.log.isHeard = true;
     if (event.kind === "unknown")
       return notify(`The hook event '${clip(event.name, 40)}' is unknown, and is not recorded.`);

@@ -76,7 +76,8 @@ export class RecorderSupervisor implements AsyncDisposable {
   }
 
   async onHook(event: HookEvent): Promise<HookAnswer> {
-    if (event.kind !== "call_end") this.#lastEvent = event.kind;
+    if (this.#stop.signal.aborted) return {};
+    if (event.kind !== "call_end" && !event.subagentId) this.#lastEvent = event.kind;
     await this.#record((recorder) => recorder.onHook(event));
     if (this.#hasLeft && event.kind === "prompt")
       return { decision: "block", reason: "The session has just been rewound, so this prompt was not sent." };

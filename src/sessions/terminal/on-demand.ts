@@ -7,6 +7,7 @@ import { isInside } from "../../core/paths.ts";
 import type { HookedAgent } from "../../drivers/hooks/agents.ts";
 import type { HookEvent } from "../../drivers/hooks/events.ts";
 import { serveHooks } from "../../drivers/hooks/server.ts";
+import { presenceOf } from "../../drivers/terminal/presence.ts";
 import { finishRecording } from "../../drivers/terminal/recover.ts";
 import { RecorderSupervisor } from "../../drivers/terminal/supervisor.ts";
 import { identify, isAlive } from "../../exec/processes/signals.ts";
@@ -50,23 +51,24 @@ export async function recordOnDemand(
   if (!recorder) return isPlain ? checkNotAttached(runtime, session, "") : onReady();
   await using _ = await leases.tryAcquire(useResource(sandboxIdOf(session), newId()));
 
-  let isClosed = false;
+  const process = (!isPlain && recording.hooks.isHeard && recording.open.process) || (await identify(first.pid));
+  const presence = await presenceOf(process, (await openSandbox(runtime, sandboxIdOf(session))).folder);
   await using supervisor = new RecorderSupervisor(runtime, session.id);
   for (const notice of notices) supervisor.notices.add(notice);
-  await using _server = await serveHooks(runtime.home, key, async (event) => {
-    const answer = await supervisor.onHook(event);
+  {
+    // A hook that comes once this has closed starts the next recorder.
+    await using _server = await serveHooks(runtime.home, key, async (event) => {
+      const answer = await supervisor.onHook(event);
+      // Whoever has waited for the agent to exit finds its last turn recorded.
+      if (event.kind === "session_end") await supervisor.settle();
+      return answer;
+    });
+    onReady();
     // An agent that Offshoot started keeps its session when it goes on to another conversation.
-    isClosed ||= isPlain && event.kind === "session_end" && !event.subagentId;
-    // Whoever has waited for the agent to exit finds its last turn recorded.
-    if (event.kind === "session_end") await supervisor.settle();
-    return answer;
-  });
-  onReady();
-
-  const process = (!isPlain && recording.hooks.isHeard && recording.open.process) || (await identify(first.pid));
-  do await sleep(isClosed ? 0 : aliveCheckMs);
-  while (!isClosed && (await isAlive(process)));
-  await supervisor.finish({ wasKilled: !supervisor.hasSessionEnded });
+    do await sleep(aliveCheckMs);
+    while (!(isPlain && supervisor.hasSessionEnded) && (await presence.isOpen(supervisor.isBusy)));
+  }
+  await supervisor.finish({ wasKilled: !supervisor.hasSessionEnded && !(await isAlive(process)) });
 }
 
 /** The session of a plain agent's conversation, with its recording open. One is made only once there is work to record. */
