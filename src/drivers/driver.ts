@@ -3,7 +3,7 @@
 import type { AcpProgram, Agent, AgentSpec } from "../agents/agent.ts";
 import { isAlive } from "../exec/processes/signals.ts";
 import type { LoopRuntime } from "../loop/context.ts";
-import { getRecording } from "../store/conversation/recordings.ts";
+import { getRecording, type Recording } from "../store/conversation/recordings.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { claimResource, launcherResource, recorderResource } from "../store/coordination/resources.ts";
@@ -23,7 +23,7 @@ export type AttachedDriver =
   /** An outside agent in its own terminal. Only one that Offshoot has started can be started again. */
   | {
       readonly kind: "terminal";
-      readonly agent: string;
+      readonly agent: Recording["agent"];
       readonly pid: number | undefined;
       readonly canRestart: boolean;
     };
@@ -44,7 +44,9 @@ async function terminalOf(
   { store: { db, leases } }: WithStore,
   sessionId: string,
 ): Promise<AttachedDriver | undefined> {
-  const { agent = "", open } = (await getRecording(db, sessionId)) ?? {};
+  const recording = await getRecording(db, sessionId);
+  if (!recording) return undefined;
+  const { agent, open } = recording;
   const launcher = await leases.holderOf(launcherResource(sessionId));
   const recorder = launcher ?? (open && (await leases.holderOf(recorderResource(sessionId))));
   // The user's own agent keeps the session if its recorder dies, since its next hook starts another.

@@ -42,7 +42,8 @@ export const libraryWording: Wording = {
   startWorker: "startWorker()",
   // `offshoot.listAgents()` leaves out the broken files, which are what a hint sends its reader to see.
   listAgents: null,
-  openInAgent: null,
+  claude: null,
+  codex: null,
 
   ...asFields((field) => `{ ${field} }`),
   steer: "session.steer()",

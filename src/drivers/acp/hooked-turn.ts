@@ -1,5 +1,7 @@
 // What Claude Code and Codex add to a turn over ACP: hooks, which make its steps exact, and transcripts, which give the
 // agent a whole conversation that it was not there for.
+
+import { advise } from "../../core/caller.ts";
 import type { Environment } from "../../core/environment.ts";
 import { newId } from "../../core/ids.ts";
 import { isObject, mapStrings, tryParseJson } from "../../core/text/json.ts";
@@ -8,7 +10,7 @@ import type { AgentPlace } from "../../formats/native.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { putAgentRows } from "../../store/conversation/agent-rows.ts";
-import type { HookedAgent } from "../hooks/agents.ts";
+import { type HookedAgent, noHooksNotice } from "../hooks/agents.ts";
 import { hooksFor, withHooks } from "../hooks/config.ts";
 import { recorderVariable } from "../hooks/protocol.ts";
 import { type HookServer, serveHooks } from "../hooks/server.ts";
@@ -99,11 +101,7 @@ export class HookedTurn implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    const { title, whyNoHooks } = this.#agent;
-    if (this.gate.hasCalls && !this.gate.isHeard)
-      this.#context.runtime.caller.notify(
-        `No hook of Offshoot's ran in ${title}, so its steps are approximate. ${whyNoHooks}`,
-      );
+    if (this.gate.hasCalls && !this.gate.isHeard) advise(this.#context.runtime.caller, noHooksNotice(this.#agent));
     await this.#server[Symbol.asyncDispose]();
   }
 }

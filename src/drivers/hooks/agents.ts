@@ -1,11 +1,14 @@
 // The outside agents whose hooks and transcripts Offshoot knows.
+
+import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { nativeClaudeCode } from "../../formats/claude-code/native.ts";
 import { nativeCodex } from "../../formats/codex/native.ts";
 import type { NativeFormat } from "../../formats/native.ts";
+import type { Recording } from "../../store/conversation/recordings.ts";
 
 export interface HookedAgent {
   /** Its program, and its preset. */
-  readonly name: "claude" | "codex";
+  readonly name: Recording["agent"];
   readonly title: string;
   readonly npmPackage: string;
   readonly format: NativeFormat;
@@ -24,7 +27,7 @@ export interface HookedAgent {
   /** The agent can be told the id of a new conversation, and so the place of its transcript is known without a hook. */
   readonly takesNewId: boolean;
   /** Why no hook may have run, and what to do. */
-  readonly whyNoHooks: string;
+  readonly whyNoHooks: string | Phrase;
 }
 
 const claudeReads =
@@ -60,14 +63,16 @@ export const hookedAgents = {
     writesInTurn: false,
     marksReplyEnd: true,
     takesNewId: false,
-    whyNoHooks:
-      "Codex runs only hooks that you have trusted: start 'offshoot codex' once, and trust them when it asks.",
+    whyNoHooks: phrase`Codex runs only hooks that you have trusted: start ${action("codex")} once, and trust them when it asks.`,
   },
 } as const satisfies Record<string, HookedAgent>;
 
 /** Whether a call of this tool may itself change files. */
 export const canWrite = ({ readingTools, subagentTools }: HookedAgent, tool: string): boolean =>
   !readingTools.test(tool) && !subagentTools.test(tool);
+
+export const noHooksNotice = ({ title, whyNoHooks }: HookedAgent): Phrase =>
+  phrase`No hook of Offshoot's ran in ${title}, so it did not wait for checkpoints, and its steps are approximate. ${whyNoHooks}`;
 
 export const hookedAgentNamed = (name: string | undefined): HookedAgent | undefined =>
   Object.values(hookedAgents).find((agent) => agent.name === name);

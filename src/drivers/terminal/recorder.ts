@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { advise } from "../../core/caller.ts";
 import { isInside } from "../../core/paths.ts";
 import { clip } from "../../core/text/text.ts";
 import { identify, isAlive } from "../../exec/processes/signals.ts";
@@ -13,7 +14,7 @@ import { realPathOf } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type Conversation, getRecording } from "../../store/conversation/recordings.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { type HookedAgent, hookedAgentNamed } from "../hooks/agents.ts";
+import { type HookedAgent, hookedAgentNamed, noHooksNotice } from "../hooks/agents.ts";
 import { CallTracker } from "../hooks/call-tracker.ts";
 import type { HookEvent } from "../hooks/events.ts";
 import { EntryWriter } from "./entry-writer.ts";
@@ -243,9 +244,7 @@ export class Recorder {
       if (!wasKilled) await this.#writer.endRun();
     }
     if (!this.calls.log.isHeard && this.prompts.size > 0)
-      this.thread.sandbox.runtime.caller.notify(
-        `No hook of Offshoot's ran in ${this.agent.title}, so it did not wait for checkpoints, and its steps are approximate. ${this.agent.whyNoHooks}`,
-      );
+      advise(this.thread.sandbox.runtime.caller, noHooksNotice(this.agent));
     recording.open = undefined;
     await this.thread.save();
   }

@@ -2,8 +2,9 @@ import assert from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { Serial } from "../../core/async/serial.ts";
-import { withCaller } from "../../core/caller.ts";
+import { advise, withCaller } from "../../core/caller.ts";
 import { toFailure } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import type { KnownProcess } from "../../exec/processes/signals.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
@@ -181,8 +182,9 @@ export class RecorderSupervisor implements AsyncDisposable {
     recorder.calls.isFolderShared = isShared;
     if (!isShared) return;
     for (const call of recorder.calls.running) call.overlapped = true;
-    this.notices.add(
-      `Another agent is at work in ${folder}, so it is not recorded which of the two changed a file, and these steps are approximate. 'offshoot ${recorder.agent.name}' gives each a folder of its own.`,
+    advise(
+      this.#runtime.caller,
+      phrase`Another agent is at work in ${folder}, so it is not recorded which of the two changed a file, and these steps are approximate. ${action(recorder.agent.name)} gives each a folder of its own.`,
     );
   }
 

@@ -28,7 +28,7 @@ export async function checkTerminal(runtime: LoopRuntime, session: SessionRecord
       );
     throw busy(
       `${open} Offshoot did not start that, and cannot start it again at an earlier point.`,
-      phrase`Close it first. Then rewind, and go on with ${action("openInAgent", driver.agent, session.name)}.`,
+      phrase`Close it first. Then rewind, and go on with ${action(driver.agent, session.name)}.`,
     );
   }
 }

@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { badInput, messageOf, OffshootError, orUndefined, refused } from "../../core/errors.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { isInside } from "../../core/paths.ts";
 import { isObject } from "../../core/text/json.ts";
 import { decodeText } from "../../core/text/text.ts";
@@ -36,7 +37,7 @@ export async function setEnabled(runtime: SandboxRuntime, agent: HookedAgent, en
 
   // A file that we make is kept out of `git status`. One that was there stays as visible as it was.
   const excludeFile = join(repository.gitDir, "info/exclude");
-  const exclusion = `# Added by 'offshoot enable ${agent.name}'\n/${agent.localSettings}\n`;
+  const exclusion = `# This file has Offshoot's hooks for ${agent.title}.\n/${agent.localSettings}\n`;
   const rules = readIfThere(excludeFile) ?? "";
   const isOurFile = rules.includes(exclusion);
   if (enabled && !before && !isOurFile)
@@ -71,7 +72,7 @@ function readSettings(file: string): Record<string, unknown> | undefined {
 
 /** The hooks name this machine's paths, so they must not go into a file that others get, or that other projects read. */
 async function checkOnlyOurs(git: Git, { name }: HookedAgent, { folder, file }: { folder: string; file: string }) {
-  const hint = `Run 'offshoot ${name} --here' instead, which changes no settings.`;
+  const hint = phrase`Run ${action(name)} with ${option("here")} instead, which changes no settings.`;
   if (!isInside(folder, file)) throw refused(`The settings for this repository are in ${file}, outside it.`, hint);
   if (await git.maybe(["--literal-pathspecs", "ls-files", "--", file]))
     throw refused(`${file} is tracked by git, so the hooks would be committed with it.`, hint);

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { withCaller } from "../../core/caller.ts";
 import { refused } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { isInside } from "../../core/paths.ts";
 import type { HookedAgent } from "../../drivers/hooks/agents.ts";
@@ -112,6 +113,6 @@ async function sessionOf(runtime: Runtime, { conversation }: HookEvent): Promise
 function createHere(runtime: Runtime, agent: HookedAgent): Promise<SessionRecord> {
   // A session's folder has a copy of the user's ignored files, and so of the settings that hold the hooks.
   if (groupFolders(runtime).some((folder) => isInside(folder, runtime.caller.cwd)))
-    throw refused("This is a session's folder.", `Open that session with 'offshoot ${agent.name} --session NAME'.`);
+    throw refused("This is a session's folder.", phrase`Open that session with ${action(agent.name, "NAME")}.`);
   return createRecordedSession(runtime, agent, { here: true });
 }

@@ -47,7 +47,7 @@ export interface Conversation {
 }
 
 export interface Recording {
-  readonly agent: string;
+  readonly agent: "claude" | "codex";
   /** The folder that the agent runs in. */
   readonly cwd: string;
   /** `firstSeq` is the entry with which the conversation begins. */
