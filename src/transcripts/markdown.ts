@@ -61,7 +61,7 @@ function sectionOf(entry: Entry): [heading: string, ...body: string[]] {
     case "note":
       return [entry.byHand ? "Edited by hand" : "Note", block(text)];
     case "compaction":
-      return ["Compacted for the model", words];
+      return [entry.cleared ? "Cleared" : "Compacted for the model", words];
     case "end":
       return ["End of the run", words];
     case "custom":

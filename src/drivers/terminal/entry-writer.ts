@@ -20,6 +20,7 @@ import type { Db } from "../../store/db/schema.ts";
 import { packBlob, putBlobs } from "../../store/files/blobs.ts";
 import type { HookedAgent } from "../hooks/agents.ts";
 import type { CallFiles, CallTracker } from "../hooks/call-tracker.ts";
+import { titleOfCall } from "./call-title.ts";
 import { isSpoken, type RecordedThread } from "./thread.ts";
 
 type Of<Kind extends Item["kind"]> = Reading & { readonly item: Extract<Item, { kind: Kind }> };
@@ -185,11 +186,16 @@ export class EntryWriter {
   }
 
   /** Each call gets an intent, as a model's does, so that whoever finds it without a result knows that it may have run. */
-  #appendReply(reply: AssistantBody, reading?: Pick<Reading, "key" | "rows">, { mayContinue = false } = {}) {
+  async #appendReply(reply: AssistantBody, reading?: Pick<Reading, "key" | "rows">, { mayContinue = false } = {}) {
     const { session, state } = this.#thread.journal;
     const [id, calls] = [newId(), callsOf(reply)];
     const outside = calls.length > 0 || mayContinue ? "unfinished" : "finished";
-    return this.#append([{ ...reply, id, outside }], reading, {
+    const { folder } = this.#thread.sandbox;
+    // The title is cut from masked text, since half a secret would not be found.
+    const parts = (await this.#masked(reply.parts)).map((part) =>
+      part.type === "tool_call" ? { ...part, title: titleOfCall(part, folder) } : part,
+    );
+    return this.#append([{ ...reply, parts, id, outside }], reading, {
       async write(tx) {
         for (const index of calls.keys())
           await recordIntent(tx, session.id, callKey(id, index), { checkpointId: state.checkpointId });

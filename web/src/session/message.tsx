@@ -112,6 +112,12 @@ function Body({ entry }: { entry: Entry }): ReactNode {
         </Fold>
       );
     case "compaction":
+      if (entry.cleared)
+        return (
+          <Fold id={id} icon={<FoldVertical size={14} />} label="Cleared" gist="The model has nothing of what is above">
+            <Markdown text={text} className={css.answer} />
+          </Fold>
+        );
       return (
         <Fold
           id={id}
