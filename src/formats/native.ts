@@ -60,6 +60,8 @@ export interface NativeFormat {
   newConversation(place: AgentPlace): Conversation;
   /** The current file of the conversation with this id. */
   pathOf(id: string, place: AgentPlace): string | undefined;
+  /** Whether a transcript is that of a side conversation, which runs beside the main one. */
+  isAside?(path: string): boolean;
   /** For an agent that chooses its own ids. The function gives the transcripts that have begun there since it was last called. */
   watch?(place: AgentPlace): () => Conversation[];
   /** Whether the agent with this process id says that it has been waiting for its user since the time `after`. */

@@ -63,3 +63,10 @@ export function hookEventOf({ pid, sentAt, input }: Omit<HookRequest, "token">):
       return { ...head, kind: "unknown", name };
   }
 }
+
+/** An event of a conversation that runs beside the recorded one, as if a subagent had sent it. */
+export function asSubagents(event: HookEvent): HookEvent {
+  const subagentId = event.conversation.id;
+  if (event.kind === "call_start") return { ...event, subagentId, call: { ...event.call, subagentId } };
+  return event.kind === "turn_end" ? { ...event, subagentId, kind: "subagent_end" } : { ...event, subagentId };
+}

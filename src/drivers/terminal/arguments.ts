@@ -81,13 +81,22 @@ const codex: CommandLine = {
   withoutConversation(args) {
     const at = codexCommandAt(args, /^(?:resume|fork)$/);
     const rest = at < 0 ? args : args.toSpliced(at, /^-/.test(args[at + 1] ?? "-") ? 1 : 2);
-    return without(without(rest, /^--(?:last|all)$/, { takeValue: false }).rest, /^(?:-i|--image)$/, {
-      takeValue: true,
-    }).rest;
+    // One -i takes every word up to the next option.
+    let isImage = false;
+    return without(rest, /^--(?:last|all)$/, { takeValue: false }).rest.filter((arg) => {
+      if (arg.startsWith("-")) isImage = /^(?:-i|--image)/.test(arg);
+      return !isImage;
+    });
   },
 
   add(args, { hooks, conversation }) {
-    const config = Object.entries(hooks).flatMap(([event, groups]) => ["-c", `hooks.${event}=${tomlOf(groups)}`]);
+    // The last -c for a key replaces the others, so ours must repeat the user's hooks.
+    const given = without(args, /^(?:-c|--config)$/, { takeValue: true }).values;
+    const config = Object.entries(hooks).flatMap(([event, groups]) => {
+      const list = new RegExp(`^hooks\\.${event}\\s*=\\s*\\[(.*?),?\\s*\\]\\s*$`, "s");
+      const theirs = given.flatMap((value) => list.exec(value)?.[1]?.trim() ?? []).at(-1);
+      return ["-c", `hooks.${event}=[${[theirs, ...groups.map(tomlOf)].filter(Boolean).join(",")}]`];
+    });
     const resume = conversation && !conversation.isNew ? ["resume", conversation.id] : [];
     // Codex keeps only the -c options of its last command, and `exec` takes some options only before `resume`.
     if (codexCommandAt(args, /^(?:exec|e)$/) < 0)
@@ -106,3 +115,8 @@ function tomlOf(value: unknown): string {
 }
 
 export const commandLineOf = ({ name }: HookedAgent): CommandLine => ({ claude, codex })[name];
+
+/** `codex exec` refuses a transcript that names another provider than these arguments may, and takes one that names none. */
+export const choosesCodexProvider = (args: readonly string[]): boolean =>
+  codexCommandAt(args, /^(?:exec|e)$/) >= 0 &&
+  optionsIn(args).some((arg) => /^(?:-p|--profile|--oss$)|\bmodel_provider\s*=/.test(arg));

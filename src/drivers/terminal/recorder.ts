@@ -16,7 +16,7 @@ import { type Conversation, getRecording } from "../../store/conversation/record
 import type { Lease } from "../../store/coordination/leases.ts";
 import { type HookedAgent, hookedAgentNamed, noHooksNotice } from "../hooks/agents.ts";
 import { CallTracker } from "../hooks/call-tracker.ts";
-import type { HookEvent } from "../hooks/events.ts";
+import { asSubagents, type HookEvent } from "../hooks/events.ts";
 import { EntryWriter } from "./entry-writer.ts";
 import { RecordedThread } from "./thread.ts";
 
@@ -73,7 +73,9 @@ export class Recorder {
     return this.#follower?.hasGrown ?? false;
   }
 
-  async onHook(event: HookEvent): Promise<void> {
+  async onHook(given: HookEvent): Promise<void> {
+    const isAside = !given.subagentId && this.agent.format.isAside?.(given.conversation.path);
+    const event = isAside ? asSubagents(given) : given;
     const { recording, sandbox } = this.thread;
     const { notify } = sandbox.runtime.caller;
     if (await this.#isOfAnotherAgent(event)) return;
@@ -149,7 +151,8 @@ export class Recorder {
       this.#read(this.thread.recording.conversation, "recorded");
       return this.sync({ toEnd });
     }
-    if (this.#unmatched && updates.length > 0) updates = await this.#skipKnown(updates, this.#unmatched);
+    const isEmptied = toEnd && this.#unmatched === "continued" && this.#follower?.hasRows;
+    if (this.#unmatched && (updates.length > 0 || isEmptied)) updates = await this.#skipKnown(updates, this.#unmatched);
     for (const update of updates) {
       if ("backTo" in update) await this.#jump(update);
       else await this.#write(update, { isLast: update === updates.at(-1) });
@@ -236,6 +239,11 @@ export class Recorder {
     const { recording } = this.thread;
     if (!this.thread.wasRewound) {
       await this.calls.end(this.calls.running, { wasCutOff: wasKilled });
+      // Codex's own rewind starts a new file, which no hook names until the next prompt.
+      const { conversation, cwd } = recording;
+      const { env } = this.thread.sandbox.runtime.caller;
+      const path = conversation && this.agent.format.pathOf(conversation.id, { cwd, env });
+      if (path && this.agent.name === "codex") await this.follow({ id: conversation.id, path });
       await this.sync({ toEnd: true });
       const wasInCall = this.thread.journal.state.openCalls.length > 0;
       await this.#writer.closeCalls();

@@ -47,13 +47,17 @@ export const nativeCodex: NativeFormat = {
 
   pathOf: (id, { env }) => currentRollouts(rolloutsAtHome(codexHome(env))).get(id)?.path,
 
+  isAside: (path) => orUndefined(() => metaAt(path))?.thread_source === "tui_side_chat",
+
   watch({ cwd, env }) {
     const seen = new Set(recentRollouts(env));
     return () =>
       recentRollouts(env).flatMap((path) => {
         const meta = seen.has(path) ? undefined : orUndefined(() => metaAt(path));
         if (meta) seen.add(path);
-        return meta?.cwd === cwd && !meta.parent_thread_id ? { id: string(meta.id), path } : [];
+        return meta?.cwd === cwd && !meta.parent_thread_id && !meta.attached_thread
+          ? { id: string(meta.id), path }
+          : [];
       });
   },
 

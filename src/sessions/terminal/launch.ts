@@ -12,7 +12,7 @@ import { hooksFor } from "../../drivers/hooks/config.ts";
 import { recorderVariable } from "../../drivers/hooks/protocol.ts";
 import { serveHooks } from "../../drivers/hooks/server.ts";
 import { writeTranscript } from "../../drivers/hooks/transcript.ts";
-import { commandLineOf } from "../../drivers/terminal/arguments.ts";
+import { choosesCodexProvider, commandLineOf } from "../../drivers/terminal/arguments.ts";
 import { codexProvider } from "../../drivers/terminal/codex-provider.ts";
 import { watchForTranscripts } from "../../drivers/terminal/discover.ts";
 import { endAgent, finishRecording } from "../../drivers/terminal/recover.ts";
@@ -133,7 +133,7 @@ async function prepare(
   const commandLine = commandLineOf(agent);
   const conversation = commandLine.choosesConversation(args)
     ? undefined
-    : await conversationFor(journal, sandbox, agent, { cwd, env, program });
+    : await conversationFor(journal, sandbox, agent, { cwd, env, program, args });
   const settingsFile = join(sandbox.stateFolder, `${agent.name}-settings-${session.id}.json`);
   const allArgs = commandLine.add(args, { hooks: hooksFor(agent, home), conversation, settingsFile, cwd });
 
@@ -155,12 +155,13 @@ async function conversationFor(
   journal: Journal,
   sandbox: Sandbox,
   agent: HookedAgent,
-  place: AgentPlace & { program: string },
+  place: AgentPlace & { program: string; args: readonly string[] },
 ) {
   const last = await getRecording(sandbox.runtime.store.db, journal.session.id);
   const own = last?.agent === agent.name && last.cwd === place.cwd && isUpToDate(last, journal) && last.conversation;
   if (own && agent.format.pathOf(own.id, place) === own.path) return { ...own, isNew: false };
-  const providerOf = agent.name === "codex" ? () => codexProvider(place.program, place) : undefined;
+  const asksProvider = agent.name === "codex" && !choosesCodexProvider(place.args);
+  const providerOf = asksProvider ? () => codexProvider(place.program, place) : undefined;
   const written = await writeTranscript(
     agent,
     { ...place, providerOf },

@@ -75,6 +75,7 @@ export async function recordOnDemand(
 /** The session of a plain agent's conversation, with its recording open. One is made only once there is work to record. */
 async function takeUp(runtime: Runtime, agent: HookedAgent, event: HookEvent): Promise<SessionRecord | undefined> {
   const { store, caller } = runtime;
+  if (agent.format.isAside?.(event.conversation.path)) return undefined;
   const known = await sessionOf(runtime, event);
   const earlier = known && (await getRecording(store.db, known.id));
   // Only its recorder has gone.
