@@ -13,6 +13,8 @@ export interface Timed {
   readonly body: EntryBody;
   /** Unix milliseconds. */
   readonly time: number;
+  /** The item's own `key`. */
+  readonly key: string | undefined;
 }
 
 export interface Conversion {
@@ -74,7 +76,7 @@ function* paired(items: Iterable<Item>): Generator<Paired> {
 export async function* entriesOf(items: Iterable<Item>, conversion: Conversion): AsyncGenerator<Timed> {
   const marks = new Map<string | undefined, number>();
   let [seq, time, model] = [1, Date.now(), ""];
-  for (const { time: given, ...item } of paired(items)) {
+  for (const { time: given, key, ...item } of paired(items)) {
     time = new Date(typeof given === "string" || typeof given === "number" ? given : time).getTime() || time;
     let body: EntryBody | undefined;
     switch (item.kind) {
@@ -112,7 +114,7 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
         body = item;
     }
     if (!body) continue;
-    yield { body, time };
+    yield { body, time, key };
     seq += 1;
   }
 }

@@ -32,6 +32,8 @@ export type Item = (
 ) & {
   /** ISO 8601, or Unix milliseconds, if the transcript is right about it. */
   readonly time?: unknown;
+  /** A name by which a caller can find the item's entry. */
+  readonly key?: string;
 };
 
 /** An item, with the rows that it was read from. */

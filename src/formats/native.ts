@@ -44,6 +44,12 @@ export interface AgentPlace {
   readonly env: Environment;
 }
 
+export interface AgentState {
+  /** A `working` agent may have ended its turn, and have only a subagent in the background. */
+  readonly status: "idle" | "working" | "asking";
+  readonly since: number;
+}
+
 export interface WriteTarget {
   readonly id: string;
   readonly cwd: string;
@@ -64,8 +70,8 @@ export interface NativeFormat {
   isAside?(path: string): boolean;
   /** For an agent that chooses its own ids. The function gives the transcripts that have begun there since it was last called. */
   watch?(place: AgentPlace): () => Conversation[];
-  /** Whether the agent with this process id says that it has been waiting for its user since the time `after`. */
-  isIdle?(pid: number, after: number, env: Environment): boolean;
+  /** What the agent with this process id says that it is doing, if it says. */
+  stateOf?(pid: number, env: Environment): AgentState | undefined;
   /** `onUnknown` is given the kind of each row that may be part of the conversation, and makes no item. */
   reader(onUnknown: (kind: string) => void): LiveReader;
   /** The rows of the files that this one continues. */

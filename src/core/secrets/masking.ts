@@ -80,6 +80,19 @@ export class Secrets {
     return masked + text.slice(copied);
   }
 
+  /** Puts back each value that its mask names beyond doubt. A mask can also stand for one line of a longer value. */
+  unmask(text: string): string {
+    return [...new Set(masksIn(text))].reduce((rest, mask) => {
+      const [value, ...others] = new Set(
+        this.all.filter(({ name }) => maskOf(name) === mask).map(({ value }) => value),
+      );
+      // A value that needs no escaping reads the same in JSON, a URL and a shell, so it is right whatever was masked.
+      return value !== undefined && others.length === 0 && /^[\w.~-]+$/.test(value)
+        ? rest.replaceAll(mask, value)
+        : rest;
+    }, text);
+  }
+
   maskBytes(bytes: Uint8Array): Buffer {
     return Buffer.from(this.mask(Buffer.from(bytes).toString("latin1")), "latin1");
   }

@@ -31,7 +31,7 @@ export interface HookedAgent {
 }
 
 const claudeReads =
-  "Read|Grep|Glob|WebFetch|WebSearch|TodoWrite|ToolSearch|AskUserQuestion|Task(?:Create|Update|Get|List)";
+  "Read|Grep|Glob|WebFetch|WebSearch|TodoWrite|ToolSearch|AskUserQuestion|EnterPlanMode|ExitPlanMode|Task(?:Create|Update|Get|List)";
 const claudeSubagents = "Agent|Task";
 
 export const hookedAgents = {

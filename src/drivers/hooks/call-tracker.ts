@@ -7,16 +7,20 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { type CaptureOptions, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { realPathOf } from "../../sandbox/system/disk.ts";
 import type { HookedCall, HookLog } from "../../store/conversation/recordings.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import { canWrite, type HookedAgent } from "./agents.ts";
+import { editsBefore } from "./earlier-edits.ts";
 import type { HookEvent } from "./events.ts";
 import { hookTimeoutMs } from "./protocol.ts";
 
 const maxInputChars = 16_000;
+
+/** A question can stay open for hours, so looking for edits meanwhile takes at most a twentieth of the time. */
+const [minLookGapMs, lookGapRatio] = [250, 20];
 
 /** The tools that write only the file that they name. */
 const fileTools = /^(?:Write|Edit|MultiEdit|NotebookEdit)$/;
@@ -42,6 +46,9 @@ export class CallTracker {
   readonly log: HookLog;
   readonly #sandbox: Sandbox;
   readonly #agent: HookedAgent;
+  /** When the latest scan of the whole folder began. */
+  #scannedAt = 0;
+  #nextLookAt = 0;
 
   constructor(sandbox: Sandbox, agent: HookedAgent, log: HookLog) {
     [this.#sandbox, this.#agent, this.log] = [sandbox, agent, log];
@@ -51,12 +58,35 @@ export class CallTracker {
     return this.log.calls.filter((call) => !call.after);
   }
 
+  /** Whether something other than the calls that are running may be changing the files. */
+  get #hasOtherWriters(): boolean {
+    return this.isFolderShared || Boolean(this.log.unfinished?.length);
+  }
+
   async onHook(event: HookEvent): Promise<void> {
-    this.log.isHeard = true;
+    const { log } = this;
     const ofSameAgent = this.running.filter(({ subagentId }) => subagentId === event.subagentId);
-    if (event.kind === "call_start") await this.#start(event, this.#agent.writesInTurn ? ofSameAgent : []);
-    if (event.kind === "call_end") await this.end(this.running.filter(({ id }) => event.ids.includes(id)));
-    if (event.kind === "turn_end" || (event.kind === "subagent_end" && event.subagentId)) await this.end(ofSameAgent);
+    switch (event.kind) {
+      case "call_start":
+        return this.#start(event, this.#agent.writesInTurn ? ofSameAgent : []);
+      case "question":
+        for (const call of ofSameAgent) call.wasAsked = true;
+        return;
+      case "call_end":
+        // A command that outlasted its call ends within a later one, whose checkpoint has the last of its work.
+        log.unfinished = log.unfinished?.filter((id) => !event.ids.includes(id));
+        return this.end(this.running.filter(({ id }) => event.ids.includes(id)));
+      case "turn_end":
+        log.unfinished = undefined;
+        return this.end(ofSameAgent);
+      case "subagent_end":
+        return event.subagentId ? this.end(ofSameAgent) : undefined;
+      case "prompt":
+      case "session_start":
+      case "session_end":
+      case "unknown":
+        return;
+    }
   }
 
   /** Saves what was changed while no call ran. Undefined if one is running. */
@@ -73,7 +103,7 @@ export class CallTracker {
     const paths = path && fileTools.test(call.name) ? [realPathOf(resolve(cwd, path))] : undefined;
     const others = this.running;
     // In the user's own folder, what they have changed since the last call must not be attributed to this one.
-    if (others.length === 0 && (paths || record.here)) await this.#save({ paths });
+    if (others.length === 0 && (paths || (record.here && !this.#hasOtherWriters))) await this.#save({ paths });
     const secrets = (await SecretTracker.of(this.#sandbox)).current();
     const started: HookedCall = {
       id: call.id,
@@ -88,7 +118,7 @@ export class CallTracker {
     };
     this.log.calls.push(started);
     const hasNotWaited = Date.now() - sentAt > hookTimeoutMs;
-    if (others.length > 0 || hasNotWaited || this.isFolderShared)
+    if (others.length > 0 || hasNotWaited || this.#hasOtherWriters)
       for (const each of this.running) each.overlapped = true;
   }
 
@@ -96,11 +126,30 @@ export class CallTracker {
   async end(calls: readonly HookedCall[], { wasCutOff = false } = {}): Promise<void> {
     for (const call of calls) {
       const { here } = this.#sandbox.record;
-      const paths = here && !call.overlapped ? call.paths : undefined;
-      const author = wasCutOff || (this.isFolderShared && !paths) ? "unknown" : "session";
+      if (call.waitedUntil && !call.overlapped) await this.#saveEditsDuringQuestion(call, call.waitedUntil);
+      const paths = here ? call.paths : undefined;
+      const mayHoldEdits = here && !paths && (this.#hasOtherWriters || (call.wasAsked && !call.waitedUntil));
+      const author = wasCutOff || mayHoldEdits ? "unknown" : "session";
       call.after = await this.#save({ paths, author }, call.overlapped ? undefined : call.before);
-      if (this.isFolderShared) call.overlapped = true;
+      if (mayHoldEdits || this.isFolderShared) call.overlapped = true;
     }
+  }
+
+  /** Call this often while the agent is seen to ask its user whether a call may run. */
+  async whileAsking(at: number): Promise<void> {
+    for (const call of this.running.filter(({ wasAsked }) => wasAsked)) {
+      call.waitedUntil = at;
+      if (call.overlapped || !this.#sandbox.record.here || at < this.#nextLookAt) continue;
+      // A deleted file has no time, so afterwards it could not be told from one that the call deleted.
+      await this.#saveEditsDuringQuestion(call, at);
+      this.#nextLookAt = Date.now() + Math.max(minLookGapMs, (Date.now() - at) * lookGapRatio);
+    }
+  }
+
+  /** A user can take minutes to allow a call, and edit files meanwhile. */
+  async #saveEditsDuringQuestion(call: HookedCall, until: number): Promise<void> {
+    const paths = await editsBefore(await openSandbox(this.#sandbox.runtime, this.#sandbox.record.id), until);
+    if (paths.length > 0) call.before = (await this.#save({ paths })).checkpointId;
   }
 
   /**
@@ -117,14 +166,18 @@ export class CallTracker {
       call.startedAt <= at &&
       (call.subagentId ? subagentTools.test(name) && Boolean(call.after) : Boolean(call.after) || isLast);
     const calls = this.log.calls.filter((call) => call.id === id || isPart(call));
-    await this.end(calls.filter((call) => !call.after));
+    const running = calls.filter((call) => !call.after);
+    // Where a hook tells of each call's end, a result without that is of a command that has been left running.
+    const left = this.#agent.writesInTurn || failed ? [] : running.filter((call) => call.name === "Bash");
+    await this.end(running);
+    this.log.unfinished = [...(this.log.unfinished ?? []), ...left.map((call) => call.id)];
     if (calls.length > 0) return this.#take(calls);
 
     const wasMissed = !this.log.isHeard || (hookedTools.test(name) && !failed);
     const approximate = wasMissed || undefined;
     if (readingTools.test(name)) return { wasHooked: false, changes: noChanges };
     // The files have moved on, and a later call's checkpoint will have whatever this one did.
-    if (this.log.calls.length > 0) return { wasHooked: false, changes: noChanges, approximate };
+    if (this.log.calls.length > 0 || at < this.#scannedAt) return { wasHooked: false, changes: noChanges, approximate };
     const isOurs = !wasMissed && !this.isFolderShared && !(failed && hookedTools.test(name));
     const { checkpointId, ...changes } = await this.#save({ author: isOurs ? "session" : "unknown" });
     return { wasHooked: false, checkpointId, changes, approximate };
@@ -151,9 +204,9 @@ export class CallTracker {
     };
   }
 
-  /** Whether no entry names this checkpoint or a later one. */
-  isUnnamed(checkpointId: string | undefined): checkpointId is string {
-    return checkpointId !== undefined && this.log.checkpoints.includes(checkpointId);
+  /** The checkpoint, unless an entry names it or a later one. */
+  ifUnnamed(checkpointId: string | undefined): string | undefined {
+    return this.log.checkpoints.find((each) => each === checkpointId);
   }
 
   /** Call this for the checkpoint of each entry. It keeps later entries from naming an earlier one. */
@@ -164,6 +217,7 @@ export class CallTracker {
   async #save(options: CaptureOptions, since?: string): Promise<NonNullable<HookedCall["after"]>> {
     await using lock = await lockSandbox(this.#sandbox.runtime, this.#sandbox.record.id);
     const before = await loadCheckpoint(lock.sandbox, since);
+    if (!options.paths) this.#scannedAt = Date.now();
     const now = await save(lock, options);
     (await SecretTracker.of(lock.sandbox)).see(now);
     return { checkpointId: this.#keep(now.id), ...changesBetween(lock.sandbox, before, now) };

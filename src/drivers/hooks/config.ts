@@ -31,7 +31,13 @@ const isHookCommand = (command: unknown): boolean =>
 export function hooksFor(agent: HookedAgent, home: string): Record<string, HookGroup[]> {
   const hook = { type: "command", command: hookCommand(agent, home), timeout: hookTimeoutMs / 1000 + 10 };
   const waited = [{ hooks: [hook] }];
-  const common = { SessionStart: waited, UserPromptSubmit: waited, SubagentStop: waited, Stop: waited };
+  const common = {
+    SessionStart: waited,
+    UserPromptSubmit: waited,
+    PermissionRequest: waited,
+    SubagentStop: waited,
+    Stop: waited,
+  };
   switch (agent.name) {
     case "claude":
       return {

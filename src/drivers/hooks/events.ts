@@ -17,7 +17,7 @@ export type HookEvent = Pick<HookRequest, "pid" | "sentAt"> & {
   /** Set if the event is a subagent's. Codex then gives that subagent's transcript. */
   readonly subagentId: string | undefined;
 } & (
-    | { readonly kind: "session_start" | "session_end" | "subagent_end" }
+    | { readonly kind: "session_start" | "session_end" | "subagent_end" | "question" }
     | { readonly kind: "prompt"; readonly text: string }
     | { readonly kind: "call_start"; readonly call: StartedCall }
     | { readonly kind: "call_end"; readonly ids: readonly string[] }
@@ -38,6 +38,8 @@ export function hookEventOf({ pid, sentAt, input }: Omit<HookRequest, "token">):
       return { ...head, kind: "session_end" };
     case "SubagentStop":
       return { ...head, kind: "subagent_end" };
+    case "PermissionRequest":
+      return { ...head, kind: "question" };
     case "UserPromptSubmit":
       return { ...head, kind: "prompt", text: field("prompt") };
     case "PreToolUse": {
@@ -65,7 +67,7 @@ export function hookEventOf({ pid, sentAt, input }: Omit<HookRequest, "token">):
 }
 
 /** An event of a conversation that runs beside the recorded one, as if a subagent had sent it. */
-export function asSubagents(event: HookEvent): HookEvent {
+export function asOfSubagent(event: HookEvent): HookEvent {
   const subagentId = event.conversation.id;
   if (event.kind === "call_start") return { ...event, subagentId, call: { ...event.call, subagentId } };
   return event.kind === "turn_end" ? { ...event, subagentId, kind: "subagent_end" } : { ...event, subagentId };

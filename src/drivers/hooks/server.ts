@@ -9,9 +9,10 @@ import { getString, tryParseJson } from "../../core/text/json.ts";
 import { type HookEvent, hookEventOf } from "./events.ts";
 import { type Address, addressFile, type HookRequest } from "./protocol.ts";
 
-/** What the agent is told: a message to show its user, or that it must not take a prompt. */
+/** What the agent is told: a message for its user, news for its model, or that it must not go on. */
 export interface HookAnswer {
   readonly systemMessage?: string;
+  readonly hookSpecificOutput?: { readonly hookEventName: "UserPromptSubmit"; readonly additionalContext: string };
   readonly decision?: "block";
   readonly reason?: string;
 }

@@ -1,8 +1,9 @@
-import { isAlive, killAll, sendSignal } from "../../exec/processes/signals.ts";
+import { isAlive, killAll, killDetached, sendSignal } from "../../exec/processes/signals.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { getRecording, type Recording } from "../../store/conversation/recordings.ts";
 import { readSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
+import type { WithStore } from "../../store/store.ts";
 import { driverOf } from "../driver.ts";
 
 /** Ends an agent that Offshoot started, and the commands that it left, so that nothing more is written. */
@@ -10,6 +11,12 @@ export async function endAgent({ mark, process }: NonNullable<Recording["open"]>
   if (mark === undefined) return;
   await killAll({ leader: undefined, mark });
   if (process && (await isAlive(process))) sendSignal(process.pid, "SIGKILL");
+}
+
+/** Ends the commands that a live agent has in the background, which would go on writing while its files are rewound. */
+export async function endAgentsCommands({ store }: WithStore, sessionId: string): Promise<void> {
+  const { mark, process } = (await getRecording(store.db, sessionId))?.open ?? {};
+  if (mark !== undefined && process && (await isAlive(process))) await killDetached(mark, process.pid);
 }
 
 /** Records what was left if the session's last recorder was killed. Whoever continues the session does this first. */

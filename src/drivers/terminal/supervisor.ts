@@ -5,6 +5,7 @@ import { Serial } from "../../core/async/serial.ts";
 import { advise, withCaller } from "../../core/caller.ts";
 import { toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import { fromOffshoot } from "../../core/repair/wording.ts";
 import type { KnownProcess } from "../../exec/processes/signals.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
@@ -73,24 +74,34 @@ export class RecorderSupervisor implements AsyncDisposable {
 
   /** Waits a moment for the last rows of a turn that has ended. */
   async settle(): Promise<void> {
-    for (const deadline = Date.now() + settleMs; this.isBusy && Date.now() < deadline; ) await sleep(pollMs);
+    for (const deadline = Date.now() + settleMs; this.#recorder?.awaitsRows && Date.now() < deadline; )
+      await sleep(pollMs);
   }
 
   async onHook(event: HookEvent): Promise<HookAnswer> {
     if (this.#stop.signal.aborted) return {};
     if (event.kind !== "call_end" && !event.subagentId) this.#lastEvent = event.kind;
     await this.#record((recorder) => recorder.onHook(event));
-    if (this.#hasLeft && event.kind === "prompt")
-      return { decision: "block", reason: "The session has just been rewound, so this prompt was not sent." };
+    if (this.#hasLeft && (event.kind === "prompt" || event.kind === "call_start"))
+      return { decision: "block", reason: "The session has just been rewound, so this conversation does not go on." };
     if (!shownAfter.has(event.kind) || event.subagentId) return {};
-    const unshown = [...this.notices].slice(this.#shown);
-    this.#shown += unshown.length;
-    return unshown.length > 0 ? { systemMessage: `Offshoot: ${unshown.join(" ")}` } : {};
+    const unshown = [...this.notices].slice(this.#shown).join(" ");
+    this.#shown = this.notices.size;
+    const news = event.kind === "prompt" ? this.#recorder?.thread.news.splice(0).map(fromOffshoot).join("\n") : "";
+    return {
+      ...(unshown && { systemMessage: `Offshoot: ${unshown}` }),
+      ...(news && { hookSpecificOutput: { hookEventName: "UserPromptSubmit", additionalContext: news } }),
+    };
+  }
+
+  /** Resolves once the transcript has been read as far as it goes. */
+  sync(): Promise<void> {
+    return this.#record((recorder) => recorder.sync());
   }
 
   /** What the user has sent, as they typed it. */
   get prompts(): ReadonlySet<string> {
-    return this.#recorder?.prompts ?? new Set();
+    return this.#recorder?.transcript.prompts ?? new Set();
   }
 
   /** Names the agent's process, for an agent whose hooks do not. */
@@ -103,7 +114,7 @@ export class RecorderSupervisor implements AsyncDisposable {
 
   /** Follows a transcript that no hook has named. */
   follow(conversation: Conversation): Promise<void> {
-    return this.#record((recorder) => recorder.follow(conversation));
+    return this.#record((recorder) => recorder.transcript.follow(conversation, { mayHavePast: false }));
   }
 
   /** Records the rest, once the agent is gone. */
@@ -117,8 +128,7 @@ export class RecorderSupervisor implements AsyncDisposable {
     const { signal } = this.#stop;
     while (!signal.aborted && !this.#hasLeft) {
       const recorder = this.#recorder;
-      if (!recorder || recorder.isBusy || recorder.hasUnreadRows || this.#held)
-        await this.#record((each) => each.sync());
+      if (!recorder || recorder.isBusy || recorder.transcript.hasUnreadRows || this.#held) await this.sync();
       else await this.#jobs.run(() => this.#checkThread()).catch(() => {});
       await sleep(this.#held ? pollMs : idlePollMs, undefined, { signal }).catch(() => {});
     }

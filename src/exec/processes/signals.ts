@@ -57,6 +57,13 @@ export async function killAll(ids: ProcessIds): Promise<void> {
   }, killWaitMs);
 }
 
+/** Kills the marked processes that have left the session of the process `starter`, as an agent's commands do. Not our own. */
+export async function killDetached(mark: string, starter: number): Promise<void> {
+  const spared = [starter, process.pid].map(sessionOf);
+  const detached = () => liveProcesses({ leader: undefined, mark }).filter((pid) => !spared.includes(sessionOf(pid)));
+  await untilGone(() => detached().filter((pid) => sendSignal(pid, "SIGKILL")), killWaitMs);
+}
+
 async function untilGone(left: () => readonly number[], timeoutMs: number): Promise<void> {
   const deadline = performance.now() + timeoutMs;
   for (let waitMs = pollMs; left().length > 0 && performance.now() < deadline; waitMs *= 2) {

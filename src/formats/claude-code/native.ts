@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { orUndefined } from "../../core/errors.ts";
 import { getNumber, getString, tryParseJson } from "../../core/text/json.ts";
-import type { NativeFormat } from "../native.ts";
+import type { AgentState, NativeFormat } from "../native.ts";
 import { LiveClaudeCodeReader } from "./live-reader.ts";
 import { claudeCodeRows } from "./write.ts";
 
@@ -15,6 +15,14 @@ export const claudeCodeProjects = (env: Environment): string => join(claudeHome(
 
 /** Claude Code cuts a longer name of a project's folder here and adds a hash. It finds one with any ending. */
 const maxFolderChars = 200;
+
+/** With `shell`, it waits for its user while a command runs in the background. */
+const statuses = new Map<string | undefined, AgentState["status"]>([
+  ["idle", "idle"],
+  ["shell", "idle"],
+  ["busy", "working"],
+  ["waiting", "asking"],
+]);
 
 export const nativeClaudeCode: NativeFormat = {
   mediaTypes: ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"],
@@ -33,12 +41,12 @@ export const nativeClaudeCode: NativeFormat = {
       .find(existsSync);
   },
 
-  // Esc before the first word of a reply leaves no row and runs no hook. Only this file shows it.
-  isIdle(pid, after, env) {
+  stateOf(pid, env) {
     const state = tryParseJson(
       orUndefined(() => readFileSync(join(claudeHome(env), "sessions", `${pid}.json`), "utf8")),
     );
-    return getString(state, "status") === "idle" && (getNumber(state, "statusUpdatedAt") ?? 0) >= after;
+    const status = statuses.get(getString(state, "status"));
+    return status && { status, since: getNumber(state, "statusUpdatedAt") ?? 0 };
   },
 
   reader: (onUnknown) => new LiveClaudeCodeReader(onUnknown),

@@ -4,6 +4,7 @@ import type { Entry } from "../../core/entries.ts";
 import { busy } from "../../core/errors.ts";
 import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
+import { endAgentsCommands } from "../../drivers/terminal/recover.ts";
 import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
 import { holdFolder } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
@@ -61,6 +62,7 @@ export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Prom
   await using lock = await lockSandbox(runtime, record.id);
   await checkAlone(runtime.store.db, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
   await stopBackgroundCommands(lock.sandbox);
+  await endAgentsCommands(runtime, rewind.session.id);
   const now = await save(lock);
   const objects = await LocalObjects.open(runtime);
   const { plans, result } = await planRewind({ ...rewind, sandbox: lock.sandbox }, objects, now);

@@ -14,6 +14,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import { since } from "../../sandbox/local/prune-caches.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
+import { getRecording } from "../../store/conversation/recordings.ts";
 import { readSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
@@ -103,11 +104,13 @@ export async function rewindSession(
   const moved = elsewhere
     ? [`That entry had another sandbox, so the files are those that ${session.name} started with.`]
     : [];
+  const hadNoFiles = sandbox && last && !last.checkpointId && to !== "undo";
+  const unkept = hadNoFiles ? ["No files were kept with that entry, so these are of a later moment."] : [];
   const approximate = to !== "undo" && "at" in to ? await approximateWarnings(runtime.store.db, last) : [];
   return {
     session: await viewSession(runtime, session),
     ...files,
-    warnings: [...moved, ...approximate, ...files.warnings, ...commandWarnings(later)],
+    warnings: [...moved, ...unkept, ...approximate, ...files.warnings, ...commandWarnings(later)],
     seq: last?.seq ?? 0,
     selectedText,
   };
@@ -128,14 +131,16 @@ async function refuseEarly(
   if (!session.sandboxId || !checkpointId) return;
   const sandbox = await openSandbox(runtime, session.sandboxId);
   const { here } = sandbox.record;
-  if (!isOpen && !hasListeners && !(here && hasCommands(sandbox))) return;
+  const mayHaveCommands =
+    hasCommands(sandbox) || (await getRecording(runtime.store.db, session.id))?.open !== undefined;
+  if (!isOpen && !hasListeners && !(here && mayHaveCommands)) return;
 
   // An outside agent that waits for an answer is still alive, and holds the session until it is stopped.
   const isHeld = (await runtime.store.leases.holderOf(sessionResource(session.id))) !== undefined;
   if (here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
   const target = await loadTarget(session, sandbox, checkpointId);
   const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
-  const mayBeOurs = isHeld || hasCommands(sandbox);
+  const mayBeOurs = isHeld || mayHaveCommands;
   await checkFiles({ session, sandbox, target, ...consent, hasCutOffCall }, { mayBeOurs });
 }
 

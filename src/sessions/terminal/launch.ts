@@ -185,6 +185,8 @@ async function runRecorded(
   await using supervisor = new RecorderSupervisor(runtime, session.id);
   await using _server = await serveHooks(runtime.home, session.id, (event) => supervisor.onHook(event));
   await using transcripts = watchForTranscripts(supervisor, agent, launch);
+  // All that the transcript gains from here on is of this run.
+  await supervisor.sync();
 
   const child = spawn(program, args, { cwd, env, stdio: "inherit" });
   const exit = once(child, "exit").catch((cause: unknown) => {

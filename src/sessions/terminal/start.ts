@@ -2,7 +2,7 @@
 import { presets } from "../../agents/acp-presets.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { HookedAgent } from "../../drivers/hooks/agents.ts";
-import { isSpoken } from "../../drivers/terminal/thread.ts";
+import { isNews, isSpoken } from "../../drivers/terminal/thread.ts";
 import type { Journal } from "../../loop/journal.ts";
 import type { Recording } from "../../store/conversation/recordings.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -26,7 +26,9 @@ export function settingsWith({ settings }: SessionRecord, agent: HookedAgent): S
 
 /** Whether the recording's transcript holds just the conversation that the session has now. */
 export function isUpToDate({ end, isAhead }: Recording, { session, entries }: Journal): boolean {
-  const added = entries.slice(end.seq).some((entry) => isSpoken(entry) || entry.kind === "tool_result");
+  const added = entries
+    .slice(end.seq)
+    .some((entry) => isSpoken(entry) || isNews(entry) || entry.kind === "tool_result");
   return end.threadId === session.threadId && !isAhead && !added;
 }
 
@@ -35,6 +37,7 @@ export const newRecording = (
   fields: Pick<Recording, "agent" | "cwd" | "conversation" | "open">,
 ): Recording => ({
   ...fields,
+  mayHavePast: true,
   end: { threadId: session.threadId, seq: state.seq },
   hooks: { calls: [], prompts: [], checkpoints: [] },
 });

@@ -17,7 +17,11 @@ export interface HookedCall {
   readonly paths?: readonly string[];
   readonly startedAt: number;
   /** The checkpoint from before the call. */
-  readonly before: string;
+  before: string;
+  /** The agent has asked its user whether the call may run. Its hook came before that. */
+  wasAsked?: true;
+  /** The last time at which the agent was seen to wait for that answer. */
+  waitedUntil?: number;
   /** Another call, or another agent, was at work in the folder meanwhile. */
   overlapped?: true;
   after?: FileChanges & { readonly checkpointId: string };
@@ -36,6 +40,8 @@ export interface HookLog {
   isHeard?: true;
   calls: HookedCall[];
   prompts: HookedPrompt[];
+  /** The calls of this turn that have a result, and whose commands still run. */
+  unfinished?: string[];
   /** The checkpoints that no entry names yet, oldest first. */
   checkpoints: string[];
 }
@@ -54,6 +60,8 @@ export interface Recording {
   conversation?: Conversation & { readonly firstSeq: number };
   /** The end of the thread when it was last recorded. */
   end: { readonly threadId: string; readonly seq: number };
+  /** The transcript has not been read yet. What it holds by now happened while nothing was recorded. */
+  mayHavePast?: true;
   /** The entries hold something that the agent's transcript lacks. */
   isAhead?: true;
   /** Set until the agent has ended and all is recorded. Only an agent that Offshoot started has a `mark`. */
