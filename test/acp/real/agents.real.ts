@@ -1,37 +1,18 @@
 // `npm run test:agents`: Claude Code and Codex themselves, with a home of their own and a mock for a model.
-import { execFile, execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
-import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { join } from "node:path";
+import { expect, test } from "vitest";
 import { endless } from "../../runs/support.ts";
+import { createAgentWorld, hasAgents, agents as programs } from "../../support/agents/world.ts";
 import { call } from "../../support/provider/index.ts";
-import { createWorld, textAt, until, writeFiles } from "../../support/world.ts";
-import { startModel } from "./model.ts";
+import { textAt, until, writeFiles } from "../../support/world.ts";
 
-const packages = ["@agentclientprotocol/claude-agent-acp@0.101.0", "@agentclientprotocol/codex-acp@2.13.0"];
-const installed = mkdtempSync(join(tmpdir(), "offshoot-agents-"));
-
-beforeAll(
-  () =>
-    void execFileSync("npm", [
-      "install",
-      "--prefix",
-      installed,
-      "--no-audit",
-      "--no-fund",
-      "--loglevel=error",
-      ...packages,
-    ]),
-);
-afterAll(() => rmSync(installed, { recursive: true, force: true }));
+if (!hasAgents) throw new Error("Install the agents first: source .ci/agents.sh && install_agents");
 
 const patchOf = (path) => `*** Begin Patch\n*** Update File: ${path}\n@@\n-mine\n+theirs\n*** End Patch`;
 
 const agents = {
   claude: {
-    shell: (command) => call("Bash", { command }),
+    ...programs.claude,
     careful: { command: "claude-agent-acp", options: { mode: "default" } },
     risky: (command) => call("Bash", { command }),
     edit: (file_path) => [
@@ -40,49 +21,21 @@ const agents = {
     ],
   },
   codex: {
-    shell: (cmd) => call("exec_command", { cmd, yield_time_ms: 30_000 }),
+    ...programs.codex,
     careful: { command: "codex-acp", options: { mode: "read-only" } },
     risky: (cmd) => call("exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "To write." }),
     edit: (path) => [call("exec_command", { cmd: `apply_patch <<'END'\n${patchOf(path)}\nEND` })],
   },
 };
 
-async function createRealWorld(url) {
-  const world = await createWorld({
-    env: {
-      PATH: [join(installed, "node_modules/.bin"), process.env.PATH].join(delimiter),
-      OFFSHOOT_MODEL: undefined,
-      ANTHROPIC_BASE_URL: `${url}/anthropic`,
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-      DISABLE_TELEMETRY: "1",
-      DISABLE_AUTOUPDATER: "1",
-    },
-  });
-  writeFiles(world.env.HOME, {
-    ".claude/settings.json": JSON.stringify({
-      permissions: { defaultMode: "default", allow: ["Bash"], ask: ["Bash(touch *)"] },
-    }),
-    ".codex/config.toml": `model = "gpt-6.1-sol"
-      model_provider = "mock"
-      check_for_update_on_startup = false
-      analytics.enabled = false
-      features.plugins = false
-      model_providers.mock = { name = "mock", base_url = "${url}/openai/v1", wire_api = "responses", env_key = "OPENAI_API_KEY" }`,
-  });
-  return world;
-}
-
-const agentsAlive = () =>
-  execFileSync("ps", ["-Aww", "-o", "args="], { encoding: "utf8" })
-    .split("\n")
-    .filter((line) => line.includes(installed));
+const agentsAlive = (world) => world.processes().filter(({ args }) => /claude|codex/.test(args.slice(0, 2).join()));
 
 test.each([
   ["claude", "codex"],
   ["codex", "claude"],
 ])("%s runs, is killed and resumes, and is forked from the middle onto %s", async (name, other) => {
-  await using model = await startModel();
-  await using world = await createRealWorld(model.url);
+  await using world = await createAgentWorld();
+  const { model } = world;
   const { shell } = agents[name];
 
   // The second call waits, so that it cannot get into the checkpoint of the first.
@@ -102,7 +55,7 @@ test.each([
   const killed = world.start("run", "Now a long one", "--session", "s");
   await until(async () => isAlive() && (await world.entries("s")).at(-1).toolCalls?.length);
   await killed.kill();
-  await until(() => !isAlive() && agentsAlive().length === 0);
+  await until(() => !isAlive() && agentsAlive(world).length === 0);
 
   model.reply("Resumed.");
   const resumed = await world.json("resume", "s");
@@ -129,7 +82,7 @@ test.each([
   expect(sent).toMatch(/Write a, twice.*echo one > a.*Go another way/);
   for (const secret of ["AFTER-THE-CUT", "Wrote both", "Now a long one", source]) expect(sent).not.toContain(secret);
   expect(["copy", "a", "b"].map((path) => textAt(fork, path))).toEqual(["one\n", "forked\n", undefined]);
-  expect([textAt(source, "a"), textAt(world.repo, "a"), agentsAlive()]).toEqual(["AFTER-THE-CUT\n", "0\n", []]);
+  expect([textAt(source, "a"), textAt(world.repo, "a"), agentsAlive(world)]).toEqual(["AFTER-THE-CUT\n", "0\n", []]);
 
   world.provider.reply("A model took over.");
   expect((await world.json("run", "And you?", "--session", "f", "--model", "chat/qwen3")).text).toBe(
@@ -138,15 +91,15 @@ test.each([
 });
 
 test.each(["claude", "codex"])("%s is approved, denied and stopped from another process", async (name) => {
-  await using model = await startModel();
-  await using world = await createRealWorld(model.url);
+  await using world = await createAgentWorld();
+  const { model } = world;
   const { careful, risky } = agents[name];
   writeFiles(world.home, { "agents/careful.yaml": JSON.stringify({ name: "careful", acp: careful }) });
   // The agent ends with the process that it asked in, so it is told to make an approved call again.
   model.reply(risky("touch allowed"), risky("touch allowed"), risky("touch denied"), risky("touch stopped"));
 
   const first = await world.json("run", "Make three files", "--agent", "careful", "--name", "s", { exit: 3 });
-  expect([first.question.text, agentsAlive()]).toEqual([expect.stringContaining("touch allowed"), []]);
+  expect([first.question.text, agentsAlive(world)]).toEqual([expect.stringContaining("touch allowed"), []]);
   expect((await world.json("approve", "s", { exit: 3 })).question.text).toContain("touch denied");
   expect(model.requests.at(-1)).toMatch(/The user has approved.*touch allowed/);
   expect((await world.json("deny", "s", "Pick another name", { exit: 3 })).question.text).toContain("touch stopped");
@@ -154,12 +107,12 @@ test.each(["claude", "codex"])("%s is approved, denied and stopped from another 
   expect((await world.json("stop", "s")).status).toBe("idle");
   const folder = await world.path("s");
   expect(["allowed", "denied", "stopped"].map((path) => textAt(folder, path))).toEqual(["", undefined, undefined]);
-  expect(agentsAlive()).toEqual([]);
+  expect(agentsAlive(world)).toEqual([]);
 });
 
 test.each(["claude", "codex"])("an ignored file that %s is allowed to edit is rewound", async (name) => {
-  await using model = await startModel();
-  await using world = await createRealWorld(model.url);
+  await using world = await createAgentWorld();
+  const { model } = world;
   const { careful, edit } = agents[name];
   world.commit({ ".gitignore": ".env\n" });
   writeFiles(world.home, { "agents/careful.yaml": JSON.stringify({ name: "careful", acp: careful }) });
@@ -178,19 +131,13 @@ test.each(["claude", "codex"])("an ignored file that %s is allowed to edit is re
 });
 
 test("Claude Code writes a file through `offshoot mcp`, set up as `mcp config` says", async () => {
-  await using model = await startModel();
-  await using world = await createRealWorld(model.url);
+  await using world = await createAgentWorld();
+  const { model } = world;
   const { content } = await world.json("mcp", "config", "claude-code");
   model.reply(call("mcp__offshoot__write", { path: "hello", content: "From Claude Code\n" }), "Written.");
 
-  const program = join(
-    installed,
-    `node_modules/@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`,
-  );
   const args = ["--print", "Write hello", "--mcp-config", content, "--allowedTools", "mcp__offshoot__write"];
-  const running = promisify(execFile)(program, args, { cwd: world.repo, env: world.env });
-  running.child.stdin.end();
-  expect((await running).stdout).toBe("Written.\n");
+  expect((await world.plain("claude", ...args)).stdout).toBe("Written.\n");
 
   const [{ name, title }, ...others] = await world.json("list");
   expect([title, others, textAt(world.repo, "hello")]).toEqual(["claude-code, over MCP", [], undefined]);

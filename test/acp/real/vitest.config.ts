@@ -5,9 +5,9 @@ export default defineConfig({
   ...base,
   test: {
     ...base.test,
+    projects: undefined,
     include: ["test/acp/real/*.real.ts"],
     reporters: "verbose",
-    hookTimeout: 600_000,
     testTimeout: 300_000,
   },
 });
