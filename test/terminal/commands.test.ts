@@ -1,0 +1,55 @@
+// `claude`, `codex` and `new`, where no real agent is needed.
+import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { findProgram, searchPath } from "../../src/exec/search-path.ts";
+import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
+
+/** Puts a shell script first on the world's PATH, as `claude`. */
+function installScript(world, script) {
+  writeFiles(world.root, { "bin/claude": `#!/bin/sh\n${script}\n` });
+  chmodSync(join(world.root, "bin/claude"), 0o755);
+  world.env.PATH = `${join(world.root, "bin")}:${world.env.PATH}`;
+}
+
+test.each([
+  ["claude", "@anthropic-ai/claude-code"],
+  ["codex", "@openai/codex"],
+])("without the program, '%s' says how to install it, and makes no session", async (agent, npmPackage) => {
+  await using world = await createWorld();
+  const PATH = join(world.root, "bin");
+  mkdirSync(PATH);
+  symlinkSync(findProgram("git", searchPath(world.env)), join(PATH, "git"));
+  const { code, stderr } = await world.offshoot(agent, { env: { PATH } });
+  expect(code).not.toBe(0);
+  expect(stderr).toMatch(new RegExp(`no program '${agent}' on your PATH[^]*npm install -g ${npmPackage}`));
+  expect(await world.json("list")).toEqual([]);
+});
+
+test("the program has the session's folder, stdin, stdout and the user's keys, and gives the exit code", async () => {
+  await using world = await createWorld();
+  installScript(world, 'pwd; cat; echo "$ANTHROPIC_API_KEY"; exit 42');
+  const { code, stdout } = await world.start("claude", "--name", "s", { input: "piped\n" }).done;
+  expect([code, stdout]).toEqual([42, `${await world.path("s")}\npiped\n${world.env.ANTHROPIC_API_KEY}\n`]);
+});
+
+test.each([
+  ["SIGINT", 130],
+  ["SIGHUP", 129],
+])("%s is passed on, and a second launch is refused until then", async (signal, code) => {
+  await using world = await createWorld();
+  installScript(world, `echo up > ${world.root}/started; exec sleep 600`);
+  const running = world.start("claude", "--name", "s");
+  await until(() => textAt(world.root, "started"));
+  const second = await world.offshoot("claude", "--session", "s");
+  expect(await running.kill(signal)).toMatchObject({ code, signal: null });
+  expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining("Close it there first") });
+});
+
+test("new makes a session with a folder and no entries, and asks no model", async () => {
+  await using world = await createWorld();
+  expect(await world.json("new", "--name", "s")).toMatchObject({ name: "s", status: "idle" });
+  expect([await world.entries("s"), world.provider.requests]).toEqual([[], []]);
+  expect(textAt(await world.path("s"), "a")).toBe("0\n");
+  expect(await world.prompt("s", "Go")).toMatchObject({ status: "completed", text: "Done: Go" });
+});

@@ -1,0 +1,167 @@
+// The recorder, given hooks and rows in the orders that are hard to get from a real agent.
+import { appendFileSync, statSync, truncateSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { createBench } from "../files/bench.ts";
+import { textAt, writeFiles } from "../support/world.ts";
+import { startFakeAgent } from "./fake-agent.ts";
+import { agentNames } from "./support.ts";
+
+describe.each(agentNames)("the recorder of %s", (name) => {
+  test("gives each call its own files when the rows come after all the hooks, and after its own restart", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name);
+    await agent.hook("UserPromptSubmit", { prompt: "Go" });
+    await agent.runCall("c1", { a: "1\n" });
+    await agent.runCall("c2", { a: "2\n", b: "2\n" });
+    await agent.replaceRecorder();
+    agent.rows.prompt("Go");
+    for (const id of ["c1", "c2"]) {
+      agent.rows.calls({ id });
+      agent.rows.result(id);
+    }
+    await agent.reply("Done.");
+    expect(await agent.exit()).toEqual(["user Go", "assistant", "ok [a]", "assistant", "ok [a,b]", "assistant Done."]);
+    const versions = [];
+    for (const at of [1, 3, 4]) versions.push(textAt(await bench.fork("s", `f${at}`, { at }), "a"));
+    expect(versions).toEqual(["0\n", "1\n", "1\n"]);
+  });
+
+  test("keeps a call that only its hook has told of when the agent is killed", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name);
+    await agent.hook("UserPromptSubmit", { prompt: "Go" });
+    await agent.startCall("c1", { tool_input: { command: "pay" } });
+    writeFiles(agent.folder, { paid: "1\n" });
+    expect(await agent.exit({ wasKilled: true })).toEqual(["user Go", "assistant", "interrupted [paid]"]);
+    expect((await agent.entries())[1].toolCalls).toMatchObject([{ input: '{"command":"pay"}' }]);
+  });
+
+  test("tells the user once of an unknown row, an unknown event and a damaged line, and continues", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name);
+    await agent.prompt("Go");
+    agent.rows.unknown("hologram");
+    agent.rows.unknown("hologram");
+    appendFileSync(agent.path, '{"type": "us\0\n');
+    expect(await agent.hook("Teleport")).toEqual({});
+    const { systemMessage } = await agent.reply("Done.");
+    expect(systemMessage.match(/'hologram'|'Teleport'|is damaged/g).sort()).toEqual([
+      "'Teleport'",
+      "'hologram'",
+      "is damaged",
+    ]);
+    await agent.prompt("Again");
+    await agent.call("c1", { a: "1\n" });
+    expect(await agent.reply("Done again.")).toEqual({});
+    expect(await agent.exit()).toEqual([
+      ...["user Go", "assistant Done."],
+      ...["user Again", "assistant", "ok [a]", "assistant Done again."],
+    ]);
+  });
+
+  test("records nothing twice when the transcript shrinks, and waits for the rest of half a line", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name);
+    await agent.prompt("Go");
+    await agent.call("c1", { a: "1\n" });
+    const { size } = statSync(agent.path);
+    appendFileSync(agent.path, `${JSON.stringify({ type: "withdrawn", padding: "x".repeat(5000) })}\n`);
+    await agent.hook("SubagentStop");
+    truncateSync(agent.path, size);
+    agent.rows.reply("Done.");
+    const rest = textAt(agent.path).slice(size + 20);
+    truncateSync(agent.path, size + 20);
+    await agent.hook("SubagentStop");
+    appendFileSync(agent.path, rest);
+    expect(await agent.exit()).toEqual(["user Go", "assistant", "ok [a]", "assistant Done."]);
+    expect(agent.notices()).toBe("");
+  });
+
+  test("records from the hooks alone when there is no transcript, and says what is missing", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name, { transcript: false });
+    await agent.hook("UserPromptSubmit", { prompt: "Go" });
+    await agent.runCall("c1", { a: "1\n" });
+    await agent.hook("Stop", { last_assistant_message: "Done." });
+    expect(await agent.exit()).toEqual(["user Go", "assistant", expect.stringMatching(/ \[a\]$/), "assistant Done."]);
+    expect((await agent.entries())[2].text, "the hooks saw the call end").not.toContain("interrupted before");
+    expect(agent.notices()).toContain("keeps no transcript");
+  });
+});
+
+test("of Codex's calls, only those that overlap are approximate", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "codex");
+  await agent.prompt("Go");
+  agent.rows.calls({ id: "slow" }, { id: "quick" });
+  await agent.startCall("slow");
+  await agent.runCall("quick", { q: "1\n" });
+  writeFiles(agent.folder, { s: "1\n" });
+  await agent.endCall("slow");
+  for (const id of ["slow", "quick"]) agent.rows.result(id);
+  await agent.call("alone", { a: "1\n" });
+  await agent.reply("Done.");
+  expect((await agent.exit()).slice(2, 6)).toEqual(["ok [s] ~", "ok [q] ~", "assistant", "ok [a]"]);
+  const fork = await bench.fork("s", "f", { at: 4 });
+  expect(["q", "s", "a"].map((path) => textAt(fork, path))).toEqual(["1\n", "1\n", "0\n"]);
+});
+
+test("the calls of one reply of Claude Code's are exact, though one hook tells of the end of all", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "claude");
+  await agent.prompt("Go");
+  agent.rows.calls({ id: "x" }, { id: "y" });
+  for (const id of ["x", "y"]) {
+    await agent.startCall(id);
+    writeFiles(agent.folder, { [id]: "1\n" });
+  }
+  await agent.hook("PostToolBatch", { tool_calls: [{ tool_use_id: "x" }, { tool_use_id: "y" }] });
+  for (const id of ["x", "y"]) agent.rows.result(id);
+  await agent.reply("Done.");
+  expect(await agent.exit()).toEqual(["user Go", "assistant", "ok [x]", "ok [y]", "assistant Done."]);
+});
+
+test.each([
+  ["claude", "Agent"],
+  ["codex", "wait_agent"],
+])("a subagent's work in %s belongs to the call of %s, or else gets a note", async (name, tool) => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, name);
+  await agent.prompt("Go");
+  agent.rows.calls({ id: "parent", name: tool });
+  await agent.runCall("n1", { x: "1\n" }, { agent_id: "sub" });
+  await agent.runCall("n2", { y: "1\n" }, { agent_id: "sub" });
+  await agent.hook("SubagentStop", { agent_id: "sub" });
+  agent.rows.result("parent");
+  await agent.reply("Done.");
+  await agent.runCall("n3", { z: "1\n" }, { agent_id: "background" });
+  await agent.prompt("Next");
+  await agent.reply("Fine.");
+  expect(await agent.exit()).toEqual([
+    ...["user Go", "assistant", "ok [x,y]", "assistant Done."],
+    ...["note [z]", "user Next", "assistant Fine."],
+  ]);
+});
+
+test("two agents in one folder are told so, and are approximate only while both are at work", async () => {
+  await using bench = await createBench();
+  await using first = await startFakeAgent(bench, "claude", { here: true });
+  await using second = await startFakeAgent(bench, "codex", { here: true, name: "t" });
+  await first.prompt("One");
+  first.rows.calls({ id: "c1" });
+  await first.startCall("c1");
+  await second.prompt("Two");
+  await second.call("c2", { y: "1\n" });
+  writeFiles(bench.repo, { x: "1\n" });
+  await first.endCall("c1");
+  first.rows.result("c1");
+  await first.reply("Done.");
+  await second.reply("Done.");
+  expect((await second.exit())[2]).toBe("ok [y] ~");
+
+  await first.prompt("Alone");
+  await first.call("c3", { z: "1\n" });
+  await first.reply("Done.");
+  expect((await first.exit()).filter((line) => line.startsWith("ok"))).toEqual(["ok [x,y] ~", "ok [z]"]);
+  for (const agent of [first, second]) expect(agent.notices()).toContain(`Another agent is at work in ${bench.repo}`);
+});
