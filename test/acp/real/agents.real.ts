@@ -47,7 +47,9 @@ test.each([
     usage: { inputTokens: 3000, outputTokens: 30 },
   });
   const results = (await world.entries("s")).filter(({ kind }) => kind === "tool_result");
-  expect(results).toMatchObject([1, 2].map(() => ({ status: "ok", changed: ["a"], approximate: true })));
+  // Nobody has trusted the hooks in Codex.
+  const approximate = name === "codex" || undefined;
+  expect(results).toMatchObject([1, 2].map(() => ({ status: "ok", changed: ["a"], approximate })));
   const source = await world.path("s");
 
   const { command, isAlive } = endless();
@@ -126,7 +128,8 @@ test.each(["claude", "codex"])("an ignored file that %s is allowed to edit is re
   await world.json("run", "Edit it", "--session", "s", { exit: 3 });
   expect(await world.json("approve", "s")).toMatchObject({ status: "completed", text: "Edited." });
   expect([textAt(folder, ".env"), (await world.json("diff", "s")).files]).toEqual(["theirs\n", []]);
-  await world.json("rewind", "s", "--to", 2);
+  const prompt = (await world.entries("s")).find(({ text }) => text === "Edit it");
+  await world.json("rewind", "s", "--to", prompt.seq);
   expect(textAt(folder, ".env")).toBe("mine\n");
 });
 
