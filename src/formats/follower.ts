@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import type { Environment } from "../core/environment.ts";
+import { OffshootError } from "../core/errors.ts";
 import { isObject, tryParseJson } from "../core/text/json.ts";
 import { clip } from "../core/text/text.ts";
 import type { LiveReader, NativeFormat, Update } from "./native.ts";
@@ -42,6 +43,15 @@ export class Follower {
     return toEnd || this.#reader.hasWholeReply ? [...updates, ...this.#reader.flush()] : updates;
   }
 
+  *#earlierUpdates(): Generator<Update> {
+    try {
+      for (const row of this.#format.earlierRows(this.path, this.#env)) yield* this.#reader.add(row);
+    } catch (error) {
+      if (!(error instanceof OffshootError)) throw error;
+      this.#notify(`What came before this transcript is not recorded: ${error.message}`);
+    }
+  }
+
   *#newUpdates(): Generator<Update> {
     using source = Source.open(this.path);
     this.#size = source.size;
@@ -50,8 +60,7 @@ export class Follower {
     const length = bytes.lastIndexOf(0x0a) + 1;
     if (this.isStale || length <= this.#lastBytes.length) return;
 
-    if (this.#offset === 0)
-      for (const row of this.#format.earlierRows(this.path, this.#env)) yield* this.#reader.add(row);
+    if (this.#offset === 0) yield* this.#earlierUpdates();
     for (let start = this.#lastBytes.length; start < length; ) {
       const end = bytes.indexOf(0x0a, start) + 1;
       const line = bytes.toString("utf8", start, end).trim();

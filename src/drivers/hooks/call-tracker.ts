@@ -29,6 +29,8 @@ const fileTools = /^(?:Write|Edit|MultiEdit|NotebookEdit)$/;
 export interface CallFiles {
   /** Whether a hook told of any of the calls. */
   readonly wasHooked: boolean;
+  /** Whether a hook told that the call itself, and not only a part of it, ran to its end. */
+  readonly hasFinished?: boolean;
   /** The checkpoint from before the last of them. */
   readonly before?: string;
   readonly checkpointId?: string;
@@ -75,12 +77,12 @@ export class CallTracker {
       case "call_end":
         // A command that outlasted its call ends within a later one, whose checkpoint has the last of its work.
         log.unfinished = log.unfinished?.filter((id) => !event.ids.includes(id));
-        return this.end(this.running.filter(({ id }) => event.ids.includes(id)));
+        return this.#finish(this.running.filter(({ id }) => event.ids.includes(id)));
       case "turn_end":
         log.unfinished = undefined;
-        return this.end(ofSameAgent);
+        return this.#finish(ofSameAgent);
       case "subagent_end":
-        return event.subagentId ? this.end(ofSameAgent) : undefined;
+        return event.subagentId ? this.#finish(ofSameAgent) : undefined;
       case "prompt":
       case "session_start":
       case "session_end":
@@ -98,7 +100,7 @@ export class CallTracker {
     // An agent that has the hooks from two of its settings runs them twice.
     if (this.log.calls.some(({ id }) => id === call.id) || !canWrite(this.#agent, call.name)) return;
     const { runtime, record } = this.#sandbox;
-    await this.end(earlier);
+    await this.#finish(earlier);
     const path = getString(call.args, "file_path") ?? getString(call.args, "notebook_path");
     const paths = path && fileTools.test(call.name) ? [realPathOf(resolve(cwd, path))] : undefined;
     const others = this.running;
@@ -120,6 +122,11 @@ export class CallTracker {
     const hasNotWaited = Date.now() - sentAt > hookTimeoutMs;
     if (others.length > 0 || hasNotWaited || this.#hasOtherWriters)
       for (const each of this.running) each.overlapped = true;
+  }
+
+  #finish(calls: readonly HookedCall[]): Promise<void> {
+    for (const call of calls) call.hasFinished = true;
+    return this.end(calls);
   }
 
   /** Takes the checkpoint after these calls. `wasCutOff` means that they ended some time ago. */
@@ -197,6 +204,7 @@ export class CallTracker {
       calls.length > 1 && !isMixed && !this.isFolderShared && !this.log.calls.some((call) => call.overlapped);
     return {
       wasHooked: calls.length > 0,
+      hasFinished: calls.some((call) => !call.isNested && call.hasFinished),
       before: latest(calls.map(({ before }) => before)),
       checkpointId: latest(calls.map(({ after }) => after?.checkpointId)),
       changes: combineChanges(calls.flatMap(({ after }) => after ?? [])),

@@ -81,18 +81,18 @@ export class EntryWriter {
     }
   }
 
-  /** Gives a result to each call that will get none from the agent. With `haveFinished`, only its output is missing. */
-  async closeCalls({ haveFinished = false } = {}): Promise<void> {
+  /** Gives a result to each call that will get none from the agent. */
+  async closeCalls(): Promise<void> {
     while (this.#openCalls.length > 0) {
       for (const open of this.#openCalls) {
         const files = await this.#takeFiles(open, Date.now(), true);
-        await this.#writeResult(open, this.#outcomeOf(open, files, haveFinished), files);
+        await this.#writeResult(open, this.#outcomeOf(open, files), files);
       }
       await this.#writeWaiting();
     }
   }
 
-  #outcomeOf({ call }: OpenCall, { wasHooked, changes }: CallFiles, hasFinished: boolean): Outcome {
+  #outcomeOf({ call }: OpenCall, { wasHooked, hasFinished, changes }: CallFiles): Outcome {
     if (hasFinished) return { status: "ok", text: "This call has ended. Its output was not recorded." };
     if (this.#calls.log.isHeard && !wasHooked && this.#agent.hookedTools.test(call.name))
       return { status: "not_run", text: "This call was not run, because the turn ended first." };
@@ -101,18 +101,18 @@ export class EntryWriter {
   }
 
   /** Writes the prompt and the calls that only hooks have told of. Returns whether there were any. */
-  async writeUnread({ withPrompt = false, haveFinished = false } = {}): Promise<boolean> {
+  async writeUnread({ withPrompt = false } = {}): Promise<boolean> {
     const { log } = this.#calls;
     const calls = log.calls.filter(({ isNested }) => !isNested);
     const prompt = withPrompt || calls.length > 0 ? log.prompts.at(-1) : undefined;
     if (prompt && !this.#thread.isInTurn) await this.#writePrompt({ kind: "user", blocks: [prompt.text] });
     log.prompts = [];
     if (calls.length > 0) {
-      await this.closeCalls({ haveFinished });
+      await this.closeCalls();
       await this.#writeReply(
         this.#replyOf(calls.map(({ id, name, input }) => ({ type: "tool_call", id, name, input }))),
       );
-      await this.closeCalls({ haveFinished });
+      await this.closeCalls();
     }
     await this.#noteStrays(Infinity, { isInTurn: false });
     return Boolean(prompt) || calls.length > 0;

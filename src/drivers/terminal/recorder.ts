@@ -140,7 +140,7 @@ export class Recorder {
       sandbox.runtime.caller.notify(
         `${this.agent.title} keeps no transcript, so its reasoning and its calls' output are not recorded.`,
       );
-    if (await this.#writer.writeUnread({ withPrompt: isMissing, haveFinished: true })) recording.isAhead = true;
+    if (await this.#writer.writeUnread({ withPrompt: isMissing })) recording.isAhead = true;
     await this.#writer.endRun(isMissing ? lastWords : "");
     await this.thread.save();
   }

@@ -30,7 +30,7 @@ import type { Consent } from "./consent.ts";
 import { checkFiles, hasCommands, previewRewind, rewindFiles } from "./files.ts";
 import type { FilesRewound } from "./plan.ts";
 import { checkAlone, forkInstead } from "./shared-sandbox.ts";
-import { checkTerminal } from "./terminal.ts";
+import { holdBetweenTurns } from "./terminal.ts";
 
 export interface RewindResult extends FilesRewound {
   readonly session: SessionView;
@@ -55,18 +55,19 @@ export async function rewindSession(
   { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
   const planned = await destinationOf(runtime, stale, to);
-  if (!dryRun) await checkTerminal(runtime, stale);
+  await using terminalLease = dryRun ? undefined : await holdBetweenTurns(runtime, stale);
   await checkAlone(runtime.store.db, stale, planned.checkpointId);
   const { status } = await viewSession(runtime, stale);
   const isOpen = status === "interrupted" || status === "waiting";
   const listeners = dryRun ? undefined : await listenersOf(runtime, stale);
   const hasListeners = listeners !== undefined && listeners.listenersAt("session_before_rewind").length > 0;
   // Refusals come before extensions are asked, and their veto comes before anything is stopped.
+  if (!dryRun && !isOpen && !terminalLease) await checkNotHeld(runtime, stale);
   if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, hasListeners });
   const summary = hasListeners ? await askExtensions(runtime.store.db, listeners, stale, planned) : undefined;
   // An open run must not be left on a thread that nobody will advance.
   if (!dryRun) await endOpenRun(runtime, stale);
-  await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
+  await using lease = dryRun ? undefined : (terminalLease ?? (await holdWithFiles(runtime, stale)));
   if (lease) await recoverRecording(runtime, stale.id, lease);
   const session = await readSession(runtime.store.db, stale.id);
   const destination = await destinationOf(runtime, session, to);
@@ -127,7 +128,6 @@ async function refuseEarly(
   consent: Consent,
   { isOpen, hasListeners }: { isOpen: boolean; hasListeners: boolean },
 ): Promise<void> {
-  if (!isOpen) await checkNotHeld(runtime, session);
   if (!session.sandboxId || !checkpointId) return;
   const sandbox = await openSandbox(runtime, session.sandboxId);
   const { here } = sandbox.record;

@@ -5,20 +5,25 @@ import type { LoopRuntime } from "../../loop/context.ts";
 import { openInTerminal } from "../../runs/leases.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 
 /** A turn that is over on the agent's screen, or an agent that has been closed, can take this long to be recorded. */
 const recordingLagMs = 3000;
 
-/** A session in an agent's own terminal can be rewound only between turns, and only if that agent can be started again. */
-export async function checkTerminal(runtime: LoopRuntime, session: SessionRecord): Promise<void> {
+/**
+ * A session in an agent's own terminal can be rewound only between turns, and only if that agent can be started again.
+ * Its recorder takes the session's lease for every hook, so that is taken here, and kept. Undefined for any other session.
+ */
+export async function holdBetweenTurns(runtime: LoopRuntime, session: SessionRecord): Promise<Lease | undefined> {
   const { leases, changes } = runtime.store;
-  if ((await driverOf(runtime, session)).kind !== "terminal") return;
+  if ((await driverOf(runtime, session)).kind !== "terminal") return undefined;
   using watch = changes.watch(sessionTopic(session.id));
   for (const deadline = Date.now() + recordingLagMs; ; await watch.next({ timeoutMs: 100 })) {
     const driver = await driverOf(runtime, session);
-    if (driver.kind !== "terminal") return;
-    if (driver.canRestart && !(await leases.holderOf(sessionResource(session.id)))) return;
+    if (driver.kind !== "terminal") return undefined;
+    const lease = driver.canRestart && (await leases.tryAcquire(sessionResource(session.id)));
+    if (lease) return lease;
     if (Date.now() < deadline) continue;
     const open = openInTerminal(session, driver);
     if (driver.canRestart)

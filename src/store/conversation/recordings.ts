@@ -24,6 +24,8 @@ export interface HookedCall {
   waitedUntil?: number;
   /** Another call, or another agent, was at work in the folder meanwhile. */
   overlapped?: true;
+  /** A hook has told that the call ran to its end. */
+  hasFinished?: true;
   after?: FileChanges & { readonly checkpointId: string };
 }
 
