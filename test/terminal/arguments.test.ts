@@ -29,6 +29,7 @@ test.each([
   ["codex", "--profile resume", "--profile resume", false],
   ["codex", "exec -- resume", "exec -- resume", false],
   ["codex", "-i shot.png --search", "--search", false],
+  ["codex", "-i one.png two.png --search", "--search", false],
 ])("'%s %s' is restarted with '%s'; chooses a conversation: %s", (name, args, rest, chooses) => {
   const commandLine = commandLineOf(hookedAgents[name]);
   expect(commandLine.withoutConversation(words(args))).toEqual(words(rest));
@@ -77,4 +78,11 @@ test.each([
   const withHooks = (text) => words(text).flatMap((word) => (word === "HOOKS" ? hooks : word));
   expect(codex.add(words(args), planFor({ id: "ID", isNew: false }))).toEqual(withHooks(expected));
   expect(codex.add(words(args), planFor())).toEqual(withHooks(expected.replace("resume ID", "")));
+});
+
+test("Codex keeps the hooks that the user gives for an event, of which it takes only the last list", () => {
+  const args = codex.add(["exec", "-c", 'hooks.Stop=[{hooks=[{command="mine"}]}]', "Go"], planFor());
+  expect(args.findLast((arg) => arg.startsWith("hooks.Stop="))).toMatch(
+    /^hooks.Stop=\[\{hooks=\[\{command="mine"\}\]\},\{.*run/,
+  );
 });

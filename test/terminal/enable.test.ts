@@ -1,6 +1,6 @@
 // `enable` and `disable`, and the plain `claude` that they have recorded.
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { gate } from "../runs/support.ts";
 import { agents, createAgentWorld, hasAgents } from "../support/agents/world.ts";
@@ -37,6 +37,15 @@ describe.each(Object.entries(settingsFiles))("enable %s", (agent, file) => {
     expect(world.git("status", "--porcelain")).toBe(status);
     await world.json("disable", agent);
     expect(textAt(world.repo, file)).toBe(text);
+  });
+
+  test("refuses where the file could not be kept out of git, or its folder is a file", async () => {
+    await using world = await createWorld({ files: { ".gitignore": `!/${file}\n` } });
+    const exclusions = textAt(world.repo, ".git/info/exclude");
+    expect((await world.offshoot("enable", agent)).stderr).toContain("could be committed");
+    writeFiles(world.repo, { [dirname(file)]: "" });
+    expect((await world.offshoot("enable", agent)).stderr).toContain("is not a folder");
+    expect(textAt(world.repo, ".git/info/exclude")).toBe(exclusions);
   });
 
   test("changes no file that is damaged or tracked", async () => {
