@@ -34,7 +34,7 @@ const shownAfter: ReadonlySet<HookEvent["kind"]> = new Set(["session_start", "pr
 export class RecorderSupervisor implements AsyncDisposable {
   /** All that the user has to be told, each thing once. */
   readonly notices = new Set<string>();
-  /** Resolves when the session has been rewound or removed. From then on nothing is recorded. */
+  /** Resolves when the session has been rewound. From then on nothing is recorded. */
   readonly left: Promise<void>;
   readonly #runtime: SandboxRuntime;
   readonly #sessionId: string;
