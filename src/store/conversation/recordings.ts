@@ -1,6 +1,7 @@
 // What a recorder of an agent's terminal knows beyond the session's entries. Another recorder can take over from it.
 import type { FileChanges } from "../../core/file-changes.ts";
-import { findRow, putRow } from "../db/rows.ts";
+import { prepared } from "../db/prepared.ts";
+import { putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 /** A call that the agent's hooks have reported, and that has no result among the entries yet. */
@@ -71,8 +72,13 @@ export interface Recording {
   readonly hooks: HookLog;
 }
 
+/** Every run asks this, to learn that no terminal has its session. */
+const selectRecording = prepared((db, { sessionId }: { sessionId: string }) =>
+  db.selectFrom("recordings").select("payload").where("session_id", "=", sessionId),
+);
+
 export async function getRecording(db: Db, sessionId: string): Promise<Recording | undefined> {
-  const row = await findRow(db, "recordings", { session_id: sessionId });
+  const [row] = await selectRecording(db, { sessionId });
   return row && JSON.parse(row.payload);
 }
 
