@@ -1,6 +1,6 @@
 // The recorder, given hooks and rows in the orders that are hard to get from a real agent.
 import { appendFileSync, statSync, truncateSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { createBench } from "../files/bench.ts";
 import { textAt, writeFiles } from "../support/world.ts";
 import { startFakeAgent } from "./fake-agent.ts";
@@ -164,4 +164,43 @@ test("two agents in one folder are told so, and are approximate only while both 
   await first.reply("Done.");
   expect((await first.exit()).filter((line) => line.startsWith("ok"))).toEqual(["ok [x,y] ~", "ok [z]"]);
   for (const agent of [first, second]) expect(agent.notices()).toContain(`Another agent is at work in ${bench.repo}`);
+});
+
+describe.each(agentNames)("a gap in the hooks of %s", (name) => {
+  const resultsIn = (lines) => lines.filter((line) => /^(ok|error)/.test(line));
+
+  test("makes the step that has the missed calls' files approximate, for whichever recorder finds it", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name);
+    await agent.prompt("Go");
+    await agent.call("c1", { w: "1\n" });
+    agent.rows.calls({ id: "c2" });
+    await agent.startCall("c2");
+    writeFiles(agent.folder, { x: "1\n", y: "1\n" });
+    agent.rows.result("c2");
+    agent.rows.calls({ id: "c3" });
+    agent.rows.result("c3");
+    await agent.replaceRecorder();
+    expect(resultsIn(await agent.exit({ wasKilled: true }))).toEqual(["ok [w]", "ok [x,y] ~", "ok ~"]);
+    expect(agent.notices()).toContain("ran with no checkpoint");
+  });
+
+  test("that a failing store has made is marked, is taken for no edit by hand, and then closes", async () => {
+    await using bench = await createBench();
+    await using agent = await startFakeAgent(bench, name, { here: true });
+    await agent.prompt("Go");
+    const failing = vi.spyOn(agent.runtime.store, "transaction").mockRejectedValue(new Error("The disk is full."));
+    await agent.runCall("c1", { x: "1\n" });
+    failing.mockRestore();
+    await agent.runCall("c2", { y: "1\n" });
+    await agent.runCall("c3", { z: "1\n" });
+    for (const id of ["c1", "c2", "c3"]) {
+      agent.rows.calls({ id });
+      agent.rows.result(id);
+    }
+    await agent.reply("Done.");
+    const lines = await agent.exit();
+    expect(resultsIn(lines)).toEqual(["ok ~", "ok [x,y] ~", "ok [z]"]);
+    expect(lines.join()).not.toContain("note");
+  });
 });

@@ -51,6 +51,8 @@ export class CallTracker {
   /** When the latest scan of the whole folder began. */
   #scannedAt = 0;
   #nextLookAt = 0;
+  /** Set from when hooks are found to have been missed, until a call other than those then running has ended. */
+  #gap: { readonly running: readonly HookedCall[] } | undefined;
 
   constructor(sandbox: Sandbox, agent: HookedAgent, log: HookLog) {
     [this.#sandbox, this.#agent, this.log] = [sandbox, agent, log];
@@ -62,7 +64,19 @@ export class CallTracker {
 
   /** Whether something other than the calls that are running may be changing the files. */
   get #hasOtherWriters(): boolean {
-    return this.isFolderShared || Boolean(this.log.unfinished?.length);
+    return this.isFolderShared || Boolean(this.log.unfinished?.length) || this.#gap !== undefined;
+  }
+
+  /** The agent has gone on without waiting for checkpoints, so those around that time may hold any call's work. */
+  markGap(): void {
+    this.#gap = { running: this.running };
+    for (const call of this.log.calls) if (!call.hasFinished) call.overlapped = true;
+  }
+
+  /** Whether a hook should have told of this call, which has run, and none has. */
+  hasMissed({ id, name }: Pick<ToolCall, "id" | "name">): boolean {
+    const { isHeard = false, calls } = this.log;
+    return isHeard && this.#agent.hookedTools.test(name) && !calls.some((call) => call.id === id);
   }
 
   async onHook(event: HookEvent): Promise<void> {
@@ -84,6 +98,9 @@ export class CallTracker {
       case "subagent_end":
         return event.subagentId ? this.#finish(ofSameAgent) : undefined;
       case "prompt":
+        // The last turn's results have been given their checkpoints.
+        if (this.log.calls.length === 0) this.#gap = undefined;
+        return;
       case "session_start":
       case "session_end":
       case "unknown":
@@ -139,6 +156,7 @@ export class CallTracker {
       const author = wasCutOff || mayHoldEdits ? "unknown" : "session";
       call.after = await this.#save({ paths, author }, call.overlapped ? undefined : call.before);
       if (mayHoldEdits || this.isFolderShared) call.overlapped = true;
+      if (!paths && !this.#gap?.running.includes(call)) this.#gap = undefined;
     }
   }
 
@@ -180,7 +198,7 @@ export class CallTracker {
     this.log.unfinished = [...(this.log.unfinished ?? []), ...left.map((call) => call.id)];
     if (calls.length > 0) return this.#take(calls);
 
-    const wasMissed = !this.log.isHeard || (hookedTools.test(name) && !failed);
+    const wasMissed = !this.log.isHeard || (hookedTools.test(name) && (!failed || this.#gap !== undefined));
     const approximate = wasMissed || undefined;
     if (readingTools.test(name)) return { wasHooked: false, changes: noChanges };
     // The files have moved on, and a later call's checkpoint will have whatever this one did.

@@ -39,6 +39,21 @@ export class EntryWriter {
     return this.#thread.journal.state.openCalls;
   }
 
+  /** Looks among the items that are about to be written for a call that ran with no hook, which affects those before it. */
+  lookForGap(items: readonly Item[]): void {
+    const replies = items.filter((item) => item.kind === "assistant");
+    const calls = [...this.#openCalls.map(({ call }) => call), ...replies.flatMap(callsOf)];
+    // A call that has failed may have been refused before its hook.
+    const ran = new Set(
+      items.flatMap((item) => (item.kind === "result" && statusOf(item) === "ok" ? item.callId : [])),
+    );
+    if (!calls.some((call) => ran.has(call.id) && this.#calls.hasMissed(call))) return;
+    this.#calls.markGap();
+    this.#thread.sandbox.runtime.caller.notify(
+      "Some calls ran with no checkpoint, so the steps around them are approximate.",
+    );
+  }
+
   /** `isTurnOver` says that a hook has told of the turn's end, so that no more of a reply will come. */
   async write(reading: Reading, { isTurnOver = false } = {}): Promise<void> {
     const { item, key, rows } = reading;

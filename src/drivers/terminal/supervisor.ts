@@ -43,6 +43,8 @@ export class RecorderSupervisor implements AsyncDisposable {
   readonly #polling: Promise<void>;
   #leave = () => {};
   #hasLeft = false;
+  /** A hook has come to nothing because of a failure, and no recorder has stored that yet. */
+  #hasMissedHook = false;
   #shown = 0;
   #lastEvent: HookEvent["kind"] | undefined;
   #recorder: Recorder | undefined;
@@ -81,7 +83,7 @@ export class RecorderSupervisor implements AsyncDisposable {
   async onHook(event: HookEvent): Promise<HookAnswer> {
     if (this.#stop.signal.aborted) return {};
     if (event.kind !== "call_end" && !event.subagentId) this.#lastEvent = event.kind;
-    await this.#record((recorder) => recorder.onHook(event));
+    await this.#record((recorder) => recorder.onHook(event), { isHook: true });
     if (this.#hasLeft && (event.kind === "prompt" || event.kind === "call_start"))
       return { decision: "block", reason: "The session has just been rewound, so this conversation does not go on." };
     if (!shownAfter.has(event.kind) || event.subagentId) return {};
@@ -144,17 +146,23 @@ export class RecorderSupervisor implements AsyncDisposable {
     this.#leave();
   }
 
-  #record(job: (recorder: Recorder) => Promise<void>, { evenIfLeft = false } = {}): Promise<void> {
+  #record(job: (recorder: Recorder) => Promise<void>, { evenIfLeft = false, isHook = false } = {}): Promise<void> {
     return this.#jobs.run(async () => {
       if (this.#hasLeft && !evenIfLeft) return;
       try {
         const recorder = await this.#hold();
         if (recorder.thread.wasRewound) this.#onLeft();
+        if (this.#hasMissedHook) {
+          recorder.calls.markGap();
+          await recorder.thread.save();
+          this.#hasMissedHook = false;
+        }
         if (!this.#hasLeft || evenIfLeft) await job(recorder);
         if (this.#hasLeft || !recorder.isBusy) await this.#release();
       } catch (error) {
         // The next job starts again from the store, as after a crash, and marks what it has missed as approximate.
         this.#recorder = undefined;
+        this.#hasMissedHook ||= isHook;
         await this.#release();
         const { message, hint } = toFailure(error);
         this.notices.add(`Some steps are not being recorded. ${message} ${hint}`);

@@ -81,6 +81,7 @@ export class TranscriptSync {
       await (past.length > 0 ? writePast(this.#thread, past) : this.#thread.save());
       updates = rest;
     }
+    this.#writer.lookForGap(updates.flatMap((update) => ("item" in update ? update.item : [])));
     await this.#write(updates, isTurnOver);
   }
 
