@@ -1,7 +1,9 @@
 // `claude`, `codex` and `new`, where no real agent is needed.
-import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { hookedAgents } from "../../src/drivers/hooks/agents.ts";
+import { hooksFor } from "../../src/drivers/hooks/config.ts";
 import { findProgram, searchPath } from "../../src/exec/search-path.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
 
@@ -52,4 +54,24 @@ test("new makes a session with a folder and no entries, and asks no model", asyn
   expect([await world.entries("s"), world.provider.requests]).toEqual([[], []]);
   expect(textAt(await world.path("s"), "a")).toBe("0\n");
   expect(await world.prompt("s", "Go")).toMatchObject({ status: "completed", text: "Done: Go" });
+});
+
+/** A line of a script that runs the hook for an event, as an agent would, and prints its answer. */
+function hookLine(world, event) {
+  const { command } = hooksFor(hookedAgents.claude, world.env.OFFSHOOT_HOME).Stop[0].hooks[0];
+  return `echo '{"hook_event_name":"${event}"}' | (${command})`;
+}
+
+test.each([
+  ["is emptied", "tmp", 'rm -r "$TMPDIR"/offshoot-*'],
+  ["is missing", "none", ""],
+  ["has a long path", "x".repeat(120), ""],
+])("hooks are answered when the temporary folder %s", async (_, name, script) => {
+  await using world = await createWorld();
+  const TMPDIR = join(world.root, name);
+  if (name !== "none") mkdirSync(TMPDIR);
+  installScript(world, [script, hookLine(world, "Teleport"), hookLine(world, "Stop")].join("\n"));
+  const { code, stdout } = await world.offshoot("claude", { env: { TMPDIR } });
+  expect([code, stdout]).toEqual([0, expect.stringContaining("'Teleport' is unknown")]);
+  expect(readdirSync(world.root, { withFileTypes: true }).filter((each) => each.isSocket())).toEqual([]);
 });
