@@ -1,8 +1,9 @@
 // The recorder, given hooks and rows in the orders that are hard to get from a real agent.
 import { appendFileSync, statSync, truncateSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
+import { hookTimeoutMs } from "../../src/drivers/hooks/protocol.ts";
 import { createBench } from "../files/bench.ts";
-import { textAt, writeFiles } from "../support/world.ts";
+import { textAt, until, writeFiles } from "../support/world.ts";
 import { startFakeAgent } from "./fake-agent.ts";
 import { agentNames } from "./support.ts";
 
@@ -203,4 +204,32 @@ describe.each(agentNames)("a gap in the hooks of %s", (name) => {
     expect(resultsIn(lines)).toEqual(["ok ~", "ok [x,y] ~", "ok [z]"]);
     expect(lines.join()).not.toContain("note");
   });
+});
+
+test("a store that does not answer keeps the agent waiting for one hook only", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "claude");
+  await agent.prompt("Go");
+  const { store } = agent.runtime;
+  let comeBack = () => {};
+  const away = new Promise((resolve) => {
+    comeBack = resolve;
+  });
+  const hanging = vi.spyOn(store, "transaction").mockImplementation(async (work) => {
+    await away;
+    return store.transaction(work);
+  });
+  agent.rows.calls({ id: "c1" });
+  const first = agent.startCall("c1");
+  await until(() => hanging.mock.calls.length > 0);
+  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + hookTimeoutMs);
+  writeFiles(agent.folder, { x: "1\n" });
+  agent.rows.result("c1");
+  await agent.call("c2", { y: "1\n" });
+  await agent.reply("Done.");
+  for (const spy of [clock, hanging]) spy.mockRestore();
+  comeBack();
+  await first;
+  expect(agent.notices()).toContain("is stuck");
+  expect((await agent.exit()).filter((line) => line.startsWith("ok"))).toEqual(["ok [x,y] ~", "ok ~"]);
 });

@@ -14,6 +14,7 @@ import { getSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { folderResource, type Resource, sessionResource, sharingResource } from "../../store/coordination/resources.ts";
 import type { HookEvent } from "../hooks/events.ts";
+import { hookTimeoutMs } from "../hooks/protocol.ts";
 import type { HookAnswer } from "../hooks/server.ts";
 import { Recorder } from "./recorder.ts";
 
@@ -45,6 +46,8 @@ export class RecorderSupervisor implements AsyncDisposable {
   #hasLeft = false;
   /** A hook has come to nothing because of a failure, and no recorder has stored that yet. */
   #hasMissedHook = false;
+  /** When the first job was given since one last succeeded. */
+  #waitingSince: number | undefined;
   #shown = 0;
   #lastEvent: HookEvent["kind"] | undefined;
   #recorder: Recorder | undefined;
@@ -83,7 +86,8 @@ export class RecorderSupervisor implements AsyncDisposable {
   async onHook(event: HookEvent): Promise<HookAnswer> {
     if (this.#stop.signal.aborted) return {};
     if (event.kind !== "call_end" && !event.subagentId) this.#lastEvent = event.kind;
-    await this.#record((recorder) => recorder.onHook(event), { isHook: true });
+    if (Date.now() - (this.#waitingSince ?? Infinity) >= hookTimeoutMs) this.#skipHook();
+    else await this.#record((recorder) => recorder.onHook(event), { isHook: true });
     if (this.#hasLeft && (event.kind === "prompt" || event.kind === "call_start"))
       return { decision: "block", reason: "The session has just been rewound, so this conversation does not go on." };
     if (!shownAfter.has(event.kind) || event.subagentId) return {};
@@ -94,6 +98,12 @@ export class RecorderSupervisor implements AsyncDisposable {
       ...(unshown && { systemMessage: `Offshoot: ${unshown}` }),
       ...(news && { hookSpecificOutput: { hookEventName: "UserPromptSubmit", additionalContext: news } }),
     };
+  }
+
+  /** A recorder that has been stuck for as long as a hook waits must not cost the agent that time at every step. */
+  #skipHook(): void {
+    this.#hasMissedHook = true;
+    this.notices.add("The recorder is stuck, so the agent does not wait for it, and these steps are approximate.");
   }
 
   /** Resolves once the transcript has been read as far as it goes. */
@@ -147,6 +157,7 @@ export class RecorderSupervisor implements AsyncDisposable {
   }
 
   #record(job: (recorder: Recorder) => Promise<void>, { evenIfLeft = false, isHook = false } = {}): Promise<void> {
+    this.#waitingSince ??= Date.now();
     return this.#jobs.run(async () => {
       if (this.#hasLeft && !evenIfLeft) return;
       try {
@@ -159,6 +170,7 @@ export class RecorderSupervisor implements AsyncDisposable {
         }
         if (!this.#hasLeft || evenIfLeft) await job(recorder);
         if (this.#hasLeft || !recorder.isBusy) await this.#release();
+        this.#waitingSince = undefined;
       } catch (error) {
         // The next job starts again from the store, as after a crash, and marks what it has missed as approximate.
         this.#recorder = undefined;
