@@ -1,5 +1,5 @@
 // The recorder, given hooks and rows in the orders that are hard to get from a real agent.
-import { appendFileSync, statSync, truncateSync } from "node:fs";
+import { appendFileSync, rmSync, statSync, truncateSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { hookTimeoutMs } from "../../src/drivers/hooks/protocol.ts";
 import { createBench } from "../files/bench.ts";
@@ -232,4 +232,20 @@ test("a store that does not answer keeps the agent waiting for one hook only", a
   await first;
   expect(agent.notices()).toContain("is stuck");
   expect((await agent.exit()).filter((line) => line.startsWith("ok"))).toEqual(["ok [x,y] ~", "ok ~"]);
+});
+
+test("the user is told when a call deletes the folder, and a command that then cannot start is an error", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "codex");
+  await agent.prompt("Go");
+  agent.rows.calls({ id: "c1" });
+  await agent.startCall("c1");
+  rmSync(agent.folder, { recursive: true });
+  await agent.endCall("c1");
+  agent.rows.result("c1");
+  agent.rows.calls({ id: "c2" });
+  agent.rows.result("c2", 'exec_command failed: CreateProcess { message: "No such file or directory" }');
+  await agent.reply("Done.");
+  expect((await agent.exit()).slice(2, 5)).toEqual(["ok", "assistant", "error"]);
+  expect(agent.notices()).toBe(`${agent.folder} is gone. The session keeps the files as they last were.`);
 });

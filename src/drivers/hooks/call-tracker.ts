@@ -242,6 +242,8 @@ export class CallTracker {
 
   async #save(options: CaptureOptions, since?: string): Promise<NonNullable<HookedCall["after"]>> {
     await using lock = await lockSandbox(this.#sandbox.runtime, this.#sandbox.record.id);
+    const { hasFolder, folder, runtime } = lock.sandbox;
+    if (!hasFolder) runtime.caller.notify(`${folder} is gone. The session keeps the files as they last were.`);
     const before = await loadCheckpoint(lock.sandbox, since);
     if (!options.paths) this.#scannedAt = Date.now();
     const now = await save(lock, options);

@@ -35,7 +35,7 @@ export function partsOf(item: Json): ReplyPart[] {
 
 /** A result has no flag for an error. A command's exit code is in the lines that Codex puts before its output. */
 const failureHeading =
-  /^(?:(?:Chunk ID|Wall time):.*\n)*(?:(?:Process exited with code|Exit code:) [1-9-]|Script failed)/;
+  /^(?:(?:Chunk ID|Wall time):.*\n)*(?:(?:Process exited with code|Exit code:) [1-9-]|Script failed|exec_command failed:)/;
 
 export function itemOf(item: Json): Item | undefined {
   switch (item.type) {
