@@ -77,6 +77,7 @@ export async function startFakeAgent(world, name, { transcript = true, ...option
     rows: Object.fromEntries(writers),
     lines: async () => linesOf(await entries()),
     untilEntries: (count) => until(async () => (await entries()).length >= count, `${count} entries`),
+    prompts: () => [...supervisor.prompts],
     notices: () => [...supervisor.notices].join("\n"),
 
     startCall: (id, more = {}) =>

@@ -249,3 +249,15 @@ test("the user is told when a call deletes the folder, and a command that then c
   expect((await agent.exit()).slice(2, 5)).toEqual(["ok", "assistant", "error"]);
   expect(agent.notices()).toBe(`${agent.folder} is gone. The session keeps the files as they last were.`);
 });
+
+test("a prompt is known to have been sent after a failure, so that a restart does not send it again", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "claude");
+  await agent.prompt("Go");
+  await agent.reply("Done.");
+  const failing = vi.spyOn(agent.runtime.store, "transaction").mockRejectedValue(new Error("The disk is full."));
+  await agent.hook("SubagentStop");
+  failing.mockRestore();
+  await agent.exit();
+  expect(agent.prompts()).toEqual(["Go"]);
+});

@@ -48,6 +48,8 @@ export class RecorderSupervisor implements AsyncDisposable {
   #hasMissedHook = false;
   /** When the first job was given since one last succeeded. */
   #waitingSince: number | undefined;
+  /** The prompts that recorders which have since failed had seen. The next one skips their rows. */
+  readonly #earlierPrompts = new Set<string>();
   #shown = 0;
   #lastEvent: HookEvent["kind"] | undefined;
   #recorder: Recorder | undefined;
@@ -113,7 +115,7 @@ export class RecorderSupervisor implements AsyncDisposable {
 
   /** What the user has sent, as they typed it. */
   get prompts(): ReadonlySet<string> {
-    return this.#recorder?.transcript.prompts ?? new Set();
+    return new Set([...this.#earlierPrompts, ...(this.#recorder?.transcript.prompts ?? [])]);
   }
 
   /** Names the agent's process, for an agent whose hooks do not. */
@@ -172,6 +174,7 @@ export class RecorderSupervisor implements AsyncDisposable {
         if (this.#hasLeft || !recorder.isBusy) await this.#release();
         this.#waitingSince = undefined;
       } catch (error) {
+        for (const prompt of this.prompts) this.#earlierPrompts.add(prompt);
         // The next job starts again from the store, as after a crash, and marks what it has missed as approximate.
         this.#recorder = undefined;
         this.#hasMissedHook ||= isHook;
