@@ -29,6 +29,7 @@ const rowMakers = {
       calls: (...calls) => reply(calls.map(toolUse), "tool_use"),
       result: (id, content = "ok") => [row("user", { content: [{ type: "tool_result", tool_use_id: id, content }] })],
       reply: (text) => reply([{ type: "text", text }], "end_turn"),
+      added: (content) => [{ ...row("user", { content }), isMeta: true }],
       unknown: (kind) => [row(kind, {})],
     };
   },

@@ -261,3 +261,15 @@ test("a prompt is known to have been sent after a failure, so that a restart doe
   await agent.exit();
   expect(agent.prompts()).toEqual(["Go"]);
 });
+
+test("what a Stop hook of the user's sends Claude Code back to do is a note", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "claude");
+  await agent.prompt("Go");
+  await agent.reply("Done.");
+  agent.rows.added("Stop hook feedback:\nThe tests fail.");
+  await agent.call("c1", { a: "1\n" });
+  await agent.reply("Fixed.");
+  expect(await agent.exit()).toEqual(["user Go", "assistant Done.", "note", "assistant", "ok [a]", "assistant Fixed."]);
+  expect((await agent.entries())[2].text).toContain("The tests fail.");
+});

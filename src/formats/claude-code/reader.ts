@@ -49,6 +49,8 @@ export class ClaudeCodeReader implements RowReader {
     const printed = string(object(row.message).content ?? row.content).startsWith("<local-command-std");
     if (printed && this.#command) this.#command.hasRun = true;
     const added = addedTextIn(row);
+    // This is all that says why the agent goes on after its last reply.
+    if (added.startsWith("Stop hook feedback:")) return this.#readingsOf([{ kind: "note", text: added }], row);
     if (
       added &&
       ((this.#command && !this.#command.hasRun) ||
