@@ -40,10 +40,11 @@ export async function driverOf(
   return (await terminalOf(runtime, id)) ?? agentDriverOf(runtime, settings.agent);
 }
 
-async function terminalOf(
+/** The agent in whose own terminal the session is open, if any. */
+export async function terminalOf(
   { store: { db, leases } }: WithStore,
   sessionId: string,
-): Promise<AttachedDriver | undefined> {
+): Promise<(AttachedDriver & { kind: "terminal" }) | undefined> {
   const recording = await getRecording(db, sessionId);
   if (!recording) return undefined;
   const { agent, open } = recording;

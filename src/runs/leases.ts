@@ -1,7 +1,7 @@
 import { titleOfPreset } from "../agents/acp-presets.ts";
 import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
-import { type AttachedDriver, driverOf, isAttached } from "../drivers/driver.ts";
+import { type AttachedDriver, driverOf, isAttached, terminalOf } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
@@ -58,12 +58,20 @@ export async function checkNotAttached(
     case "mcp":
       throw busy(`${session.name} belongs to an MCP client, whose server is ${nameHolder(driver.server)}.`, hint);
     case "terminal":
-      throw busy(
-        openInTerminal(session, driver),
-        phrase`Close it there first, or work on a copy: ${action("fork", session.name)}`,
-      );
+      throw mustClose(session, driver);
   }
 }
+
+export async function checkNotInTerminal(runtime: WithStore, session: SessionRecord): Promise<void> {
+  const driver = await terminalOf(runtime, session.id);
+  if (driver) throw mustClose(session, driver);
+}
+
+const mustClose = (session: SessionRecord, driver: AttachedDriver & { kind: "terminal" }): OffshootError =>
+  busy(
+    openInTerminal(session, driver),
+    phrase`Close it there first, or work on a copy: ${action("fork", session.name)}`,
+  );
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
 export async function holdFolder({ store }: WithStore, folder: string): Promise<Lease> {

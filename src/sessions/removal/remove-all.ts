@@ -4,7 +4,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { busy, notFound, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
-import { holdSession } from "../../runs/leases.ts";
+import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { deleteBranches, finishPending, lockForRemoval, lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
@@ -58,6 +58,7 @@ export async function removeAll(
   const leases: Lease[] = [];
   for (const session of targets.flatMap(({ sessions }) => sessions)) {
     leases.push(held.use(await holdSession(runtime, session)));
+    await checkNotInTerminal(runtime, session);
     if (!(await getSession(runtime.store.db, { id: session.id })))
       throw notFound(`${session.name} has been removed already.`, "There is nothing to do.");
   }

@@ -1,0 +1,28 @@
+// What other commands do to a session that is open in an agent's own terminal.
+import { expect, test } from "vitest";
+import { createWorld } from "../support/world.ts";
+import { openInStandIn } from "./stand-in.ts";
+
+const isOpen = "is open in Claude Code's own terminal";
+
+/** Gives the name of task 1's session. */
+async function startTask(world) {
+  await world.json("task", "add", "Tidy");
+  world.provider.reply("Tidied.");
+  await world.json("task", "start", "1");
+  return (await world.json("list"))[0].name;
+}
+
+test("an open session is not removed, although its folder would stay for its task", async () => {
+  await using world = await createWorld();
+  const name = await startTask(world);
+  {
+    await using _ = await openInStandIn(world, "--session", name);
+    for (const command of [`rm ${name}`, `rm ${name} --force`, "task rm 1 --force"])
+      expect(await world.offshoot(...command.split(" "))).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining(isOpen),
+      });
+  }
+  await world.json("rm", name);
+});
