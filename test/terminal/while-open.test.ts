@@ -26,3 +26,10 @@ test("an open session is not removed, although its folder would stay for its tas
   }
   await world.json("rm", name);
 });
+
+test("a task's folder is kept for the session that is open in it, which is named", async () => {
+  await using world = await createWorld();
+  const name = await startTask(world);
+  await using _ = await openInStandIn(world, "--session", name);
+  expect((await world.offshoot("task", "archive", "1")).stderr).toContain(`${name} ${isOpen}`);
+});

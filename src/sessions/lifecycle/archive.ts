@@ -2,13 +2,13 @@ import { busy, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { stopBackgroundCommands } from "../../exec/commands/recover.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
-import { checkNotAttached, holdWithFiles } from "../../runs/leases.ts";
+import { checkNotAttached, checkNotInTerminal, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { userCommandHolder } from "../../sandbox/users.ts";
-import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import type { WithStore } from "../../store/store.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -95,6 +95,8 @@ export async function checkNotInUse(
 export async function checkNoExec(runtime: WithStore, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime.store, sandboxId);
   if (!use) return;
+  // An agent in its own terminal marks the folder as in use too.
+  for (const session of await listSessions(runtime.store.db, { sandboxId })) await checkNotInTerminal(runtime, session);
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;
   throw busy(message, "End that command, then try again.");
 }
