@@ -1,5 +1,10 @@
 // What other commands do to a session that is open in an agent's own terminal.
 import { expect, test } from "vitest";
+import { openRuntime } from "../../src/app/open-runtime.ts";
+import { findSession } from "../../src/sessions/find.ts";
+import { configureSession } from "../../src/sessions/lifecycle/configure.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { models } from "../support/provider/index.ts";
 import { createWorld } from "../support/world.ts";
 import { openInStandIn } from "./stand-in.ts";
 
@@ -32,4 +37,16 @@ test("a task's folder is kept for the session that is open in it, which is named
   const name = await startTask(world);
   await using _ = await openInStandIn(world, "--session", name);
   expect((await world.offshoot("task", "archive", "1")).stderr).toContain(`${name} ${isOpen}`);
+});
+
+test("an open session takes no other model, and its thread goes to no other session", async () => {
+  await using world = await createWorld();
+  await using _ = await openInStandIn(world, "--name", "s");
+  await using runtime = await openRuntime({ env: world.env, cwd: world.repo, notify() {} });
+  const session = await findSession(runtime, "s");
+  const [model, thread] = [models.openai, { mode: "continue", threadId: session.threadId }];
+  await expect(configureSession(runtime, session, { model })).rejects.toThrow(isOpen);
+  await expect(createSession(runtime, { thread, model, repo: null })).rejects.toThrow(isOpen);
+  await expect(createSession(runtime, { thread, model, name: "next" })).rejects.toThrow(isOpen);
+  expect(await world.json("list")).toMatchObject([{ name: "s", agent: "claude", threadId: session.threadId }]);
 });

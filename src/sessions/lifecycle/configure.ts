@@ -3,7 +3,7 @@ import type { Settings } from "../../core/settings.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { windowOf } from "../../models/window.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
-import { holdSession } from "../../runs/leases.ts";
+import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
@@ -22,6 +22,7 @@ export async function configureSession(
   const settings = { ...session.settings, ...(await changedSettings(runtime, session, choices)) };
   await checkRunnable(runtime, settings, { session });
   await using lease = await holdSession(runtime, session);
+  await checkNotInTerminal(runtime, session);
   return await renameSession(runtime, session, name, async (tx) => {
     await lease.fence(tx);
     await updateSession(tx, session.id, { settings });

@@ -4,7 +4,7 @@ import { busy } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
-import { holdSession } from "../../runs/leases.ts";
+import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings, settingsForLater } from "../../runs/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
@@ -133,10 +133,12 @@ async function reconfigure(
   await checkRunnable(runtime, settings, { session });
   if (JSON.stringify(settings) === JSON.stringify(session.settings)) return session;
   await using _ = await holdSession(runtime, session);
+  await checkNotInTerminal(runtime, session);
   return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;
 }
 
 async function holdIdle(runtime: WithStore, session: SessionRecord) {
+  await checkNotInTerminal(runtime, session);
   const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "waiting") return holdSession(runtime, session);
   throw busy(`That thread has a run that is ${status}, in ${session.name}.`, "Let that run end, or stop it, first.");
