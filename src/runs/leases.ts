@@ -6,7 +6,7 @@ import type { LoopRuntime } from "../loop/context.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
-import { folderResource, idOf, sessionResource } from "../store/coordination/resources.ts";
+import { folderResource, idOf, recorderResource, sessionResource } from "../store/coordination/resources.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
 
@@ -36,7 +36,15 @@ export async function checkNotHeld(runtime: WithStore, session: SessionRecord): 
   if (held) throw await isRunning(runtime, held);
 }
 
-async function isRunning({ store }: WithStore, { id, name }: SessionRecord): Promise<OffshootError> {
+async function isRunning({ store }: WithStore, session: SessionRecord): Promise<OffshootError> {
+  const { id, name } = session;
+  // A process that is only about to open the session in a terminal has met some other run.
+  const terminal = store.leases.holds(recorderResource(id)) ? undefined : await terminalOf({ store }, id);
+  if (terminal)
+    return busy(
+      `${openInTerminal(session, terminal)} It is in the middle of a turn.`,
+      "Wait for the turn to end, or press Esc there. Then try again.",
+    );
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return busy(message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }

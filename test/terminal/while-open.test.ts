@@ -4,8 +4,10 @@ import { openRuntime } from "../../src/app/open-runtime.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { configureSession } from "../../src/sessions/lifecycle/configure.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { recorderResource } from "../../src/store/coordination/resources.ts";
 import { models } from "../support/provider/index.ts";
 import { createWorld } from "../support/world.ts";
+import { startFakeAgent } from "./fake-agent.ts";
 import { openInStandIn } from "./stand-in.ts";
 
 const isOpen = "is open in Claude Code's own terminal";
@@ -49,4 +51,14 @@ test("an open session takes no other model, and its thread goes to no other sess
   await expect(createSession(runtime, { thread, model, repo: null })).rejects.toThrow(isOpen);
   await expect(createSession(runtime, { thread, model, name: "next" })).rejects.toThrow(isOpen);
   expect(await world.json("list")).toMatchObject([{ name: "s", agent: "claude", threadId: session.threadId }]);
+});
+
+test("what has to wait for a turn says how that is ended", async () => {
+  await using world = await createWorld();
+  await using agent = await startFakeAgent(world, "claude");
+  await using _ = await agent.runtime.store.leases.tryAcquire(recorderResource(agent.session.id));
+  await agent.prompt("Work");
+  await agent.startCall("one");
+  for (const command of ["merge", "sync", "rm"])
+    expect((await world.offshoot(command, "s")).stderr).toMatch(/in the middle of a turn.*press Esc there/s);
 });
