@@ -5,6 +5,7 @@ import { findSession } from "../../src/sessions/find.ts";
 import { configureSession } from "../../src/sessions/lifecycle/configure.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { recorderResource } from "../../src/store/coordination/resources.ts";
+import { createMcpWorld } from "../mcp/support.ts";
 import { models } from "../support/provider/index.ts";
 import { createWorld } from "../support/world.ts";
 import { startFakeAgent } from "./fake-agent.ts";
@@ -61,4 +62,10 @@ test("what has to wait for a turn says how that is ended", async () => {
   await agent.startCall("one");
   for (const command of ["merge", "sync", "rm"])
     expect((await world.offshoot(command, "s")).stderr).toMatch(/in the middle of a turn.*press Esc there/s);
+});
+
+test("an MCP client cannot switch to an open session, and is told why", async () => {
+  await using world = await createMcpWorld();
+  await using _ = await openInStandIn(world, "--name", "s");
+  expect(await (await world.serve()).refused("switch", { branch: "s" })).toContain(isOpen);
 });

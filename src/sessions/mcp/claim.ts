@@ -3,6 +3,7 @@
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
+import { terminalOf } from "../../drivers/driver.ts";
 import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { otherHeldSessions } from "../../sandbox/users.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
@@ -51,7 +52,7 @@ async function endInterruptedRun(
   const session = await getSession(db, { id });
   if (!lease || !session || session.summary.phase === "waiting") return undefined;
   if ((await otherHeldSessions(runtime, session)).length > 0) return undefined;
-  if (await leases.holderOf(recorderResource(id))) return undefined;
+  if ((await leases.holderOf(recorderResource(id))) || (await terminalOf(runtime, id))) return undefined;
   if (session.summary.phase !== "open") return session;
   await addToInbox(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
   await runtime.runs.perform(id, lease);

@@ -3,6 +3,7 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf } from "../../core/names.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { driverOf } from "../../drivers/driver.ts";
+import { checkNotInTerminal } from "../../runs/leases.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { hasBranch } from "../../sandbox/git/head.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -38,6 +39,7 @@ export async function sessionOnBranch(
 export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): Promise<Claim> {
   const claim = await tryClaim(runtime, session);
   if (claim) return claim;
+  await checkNotInTerminal(runtime, session);
   const branch = branchOf(session.name);
   const driver = await driverOf(runtime, session);
   const message =
