@@ -2,7 +2,7 @@
 import type { Usage } from "../core/usage.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
-import { claimResource, sessionResource } from "../store/coordination/resources.ts";
+import { claimResource, recorderResource, sessionResource } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
@@ -27,13 +27,15 @@ export interface SessionView {
   readonly usage: Usage;
   /** A live MCP server has claimed the session. A message goes to its client's agent, and no model is called. */
   readonly claimed?: true;
+  /** The session is open in its agent's own terminal, and takes prompts and stops only there. */
+  readonly inTerminal?: true;
 }
 
 export async function viewSessions({ store }: WithStore, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
   const [only] = sessions.length === 1 ? sessions : [];
   const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
-  const claims = only ? await store.leases.live(claimResource(only.sandboxId ?? "")) : [];
-  for (const { resource } of claims) held.add(resource);
+  for (const resource of only ? [claimResource(only.sandboxId ?? ""), recorderResource(only.id)] : [])
+    if (await store.leases.holderOf(resource)) held.add(resource);
   const withInput = await sessionsWithInput(store.db);
   const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
 
@@ -64,6 +66,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
       updatedAt: new Date(session.updatedAt).toISOString(),
       usage,
       ...(held.has(claimResource(session.sandboxId ?? "")) && { claimed: true }),
+      ...(held.has(recorderResource(session.id)) && { inTerminal: true }),
     };
   }
   return Promise.all(sessions.map(view));

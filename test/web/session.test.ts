@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
 import { call, calls, hang, models, outOfQuota, say, think } from "../support/provider/index.ts";
 import { bash, textAt, write, writeFiles } from "../support/world.ts";
+import { openInStandIn } from "../terminal/stand-in.ts";
 import { becomes, hasChromium, hides, shows, startBoard } from "./browser.ts";
 
 describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
@@ -35,6 +36,18 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
   }
   const lastRequest = () =>
     JSON.stringify(provider.requests.at(-1).body.messages ?? provider.requests.at(-1).body.input);
+
+  test("a session says so for as long as it is open in a terminal, and takes no message meanwhile", async () => {
+    const id = await create();
+    await using page = await board.open(`/s/${id}`);
+    await shows(composer(page));
+    {
+      await using _ = await openInStandIn(board.world, "--session", id);
+      await shows(page.getByPlaceholder("open in its agent's own terminal"));
+      expect(await composer(page).isDisabled()).toBe(true);
+    }
+    await becomes(() => composer(page).isEnabled(), true);
+  });
 
   test("a run shows its steps and their changes, its reply's HTML stays text, and its work is merged", async () => {
     const id = await create();

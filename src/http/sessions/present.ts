@@ -69,6 +69,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
       status: state === "interrupted" ? "idle" : state,
       interrupted: state === "interrupted",
       claimed: view.claimed ?? false,
+      in_terminal: view.inTerminal ?? false,
       agent_id: agentIdOf(settings.agent),
       agent_name: view.agent,
       llm_model: view.model,

@@ -64,7 +64,8 @@ export async function* updatesOf(
     // Hundreds of streams may watch sessions that are at rest, and a poll should cost them little.
     if (isPoll && record.updatedAt === restingSince) return undefined;
     const [session] = await presentSessions(runtime, [record]);
-    restingSince = session?.status === "running" || session?.claimed ? undefined : record.updatedAt;
+    const isHeld = session?.status === "running" || session?.claimed || session?.in_terminal;
+    restingSince = isHeld ? undefined : record.updatedAt;
     return session && { session, inbox: await readInbox(runtime.store.db, sessionId) };
   }
   // A reader that is dropped loses no entry, since it comes back with the id of its last.

@@ -1,5 +1,15 @@
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
-import { Archive, CornerDownRight, GitFork, Layers, Plug, Plus, SearchX, SquareKanban } from "lucide-react";
+import {
+  Archive,
+  CornerDownRight,
+  GitFork,
+  Layers,
+  Plug,
+  Plus,
+  SearchX,
+  SquareKanban,
+  SquareTerminal,
+} from "lucide-react";
 import type { Session } from "offshoot/client";
 import { useState } from "react";
 import { Link } from "wouter";
@@ -93,6 +103,7 @@ function Row({ session }: { session: Session }) {
           {session.forked_from && <Badge icon={GitFork}>Fork</Badge>}
           {session.parent_session_id && <Badge icon={CornerDownRight}>Subagent</Badge>}
           {session.claimed && <Badge icon={Plug}>MCP</Badge>}
+          {session.in_terminal && <Badge icon={SquareTerminal}>In a terminal</Badge>}
           {session.archived && <Badge icon={Archive}>Archived</Badge>}
         </span>
         <code className={cx("truncate", css.name)}>{name}</code>

@@ -30,14 +30,15 @@ interface ComposerProps {
   ref: Ref<ComposerHandle>;
 }
 
-function placeholderFor({ claimed, status }: Session): string {
+function placeholderFor({ claimed, in_terminal, status }: Session): string {
+  if (in_terminal) return "This session is open in its agent's own terminal. Write there, or fork it";
   if (claimed) return "The MCP client's agent gets this with its next tool result";
   if (status === "waiting") return "Queue a message for afterwards";
   return status === "running" ? "Steer the agent, or queue a message" : "Message the agent";
 }
 
 export function Composer({ session, onSent, children, ref }: ComposerProps) {
-  const { id, status } = session;
+  const { id, status, in_terminal: isInTerminal } = session;
   const [text, setText] = useStored(sessionStorage, `prompt.${id}`);
   const [files, setFiles] = useState<readonly File[]>([]);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -73,7 +74,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
   });
 
   const isEmpty = !text.trim() && files.length === 0;
-  const isRunning = status === "running";
+  const isRunning = status === "running" && !isInTerminal;
   const isBusy = isRunning || status === "waiting";
   const canQueue = isRunning && !session.claimed;
 
@@ -140,6 +141,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
           rows={2}
           aria-label="Message"
           placeholder={placeholderFor(session)}
+          disabled={isInTerminal}
           value={text}
           onChange={(event) => setText(event.target.value)}
           onKeyDown={onKeyDown}
@@ -169,7 +171,13 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
             </Button>
           )}
           {!(isBusy && isEmpty) && (
-            <Button type="submit" variant="primary" icon={ArrowUp} disabled={isEmpty} busy={send.isPending && isEmpty}>
+            <Button
+              type="submit"
+              variant="primary"
+              icon={ArrowUp}
+              disabled={isEmpty || isInTerminal}
+              busy={send.isPending && isEmpty}
+            >
               {canQueue ? "Steer" : status === "waiting" ? "Queue" : "Send"}
             </Button>
           )}

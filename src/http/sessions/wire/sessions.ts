@@ -14,6 +14,7 @@ export const Session = component("Session", {
   status: SessionStatus,
   interrupted: z.boolean().describe("Its run's process died, and it waits to be resumed."),
   claimed: z.boolean().describe("An MCP client has it. A message goes to that client's agent."),
+  in_terminal: z.boolean().describe("It is open in its agent's own terminal, and takes messages and stops only there."),
   archived: z.boolean(),
   agent_id: z.string(),
   agent_name: z.string(),
