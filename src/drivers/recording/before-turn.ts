@@ -14,10 +14,13 @@ import { getIntent } from "../../store/conversation/intents.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 
 /** A whole turn has an intent, as a call does, since the agent may act without reporting it. */
-export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;
+export const turnKey = ({ session }: Pick<Journal, "session">): string => `turn${session.threadId}`;
 
 /** Makes the folder ready. It also checkpoints, and notes, whatever a killed agent changed after its last result. */
-export async function prepareFolder({ runtime, journal, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
+export async function prepareFolder(
+  { runtime, journal, signal }: Pick<StepContext, "runtime" | "journal"> & { signal?: AbortSignal },
+  sandboxId: string,
+): Promise<Sandbox> {
   await using lock = await lockSandbox(runtime, sandboxId, signal);
   await ensureFolder(lock, signal);
   await save(lock);
