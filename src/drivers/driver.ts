@@ -28,6 +28,8 @@ export type AttachedDriver =
       readonly canRestart: boolean;
     };
 
+export type TerminalDriver = Extract<AttachedDriver, { kind: "terminal" }>;
+
 export type Driver = AgentDriver | AttachedDriver;
 
 /** What drives the session now. An attached driver takes the place of the agent's. */
@@ -44,7 +46,7 @@ export async function driverOf(
 export async function terminalOf(
   { store: { db, leases } }: WithStore,
   sessionId: string,
-): Promise<(AttachedDriver & { kind: "terminal" }) | undefined> {
+): Promise<TerminalDriver | undefined> {
   const recording = await getRecording(db, sessionId);
   if (!recording) return undefined;
   const { agent, open } = recording;
@@ -53,6 +55,15 @@ export async function terminalOf(
   // The user's own agent keeps the session if its recorder dies, since its next hook starts another.
   if (!recorder && !(open && open.mark === undefined && (await isAlive(open.process)))) return undefined;
   return { kind: "terminal", agent, pid: open?.process?.pid ?? recorder?.pid, canRestart: launcher !== undefined };
+}
+
+/** As `terminalOf`, but also an agent that has outlived the `offshoot` which started it. A new run would end that one. */
+export async function liveTerminalOf(runtime: WithStore, sessionId: string): Promise<TerminalDriver | undefined> {
+  const attached = await terminalOf(runtime, sessionId);
+  if (attached) return attached;
+  const { agent, open } = (await getRecording(runtime.store.db, sessionId)) ?? {};
+  if (!agent || !open?.process || !(await isAlive(open.process))) return undefined;
+  return { kind: "terminal", agent, pid: open.process.pid, canRestart: false };
 }
 
 /**

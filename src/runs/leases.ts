@@ -1,7 +1,7 @@
 import { titleOfPreset } from "../agents/acp-presets.ts";
 import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
-import { type AttachedDriver, driverOf, isAttached, terminalOf } from "../drivers/driver.ts";
+import { driverOf, isAttached, liveTerminalOf, type TerminalDriver, terminalOf } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
@@ -49,10 +49,8 @@ async function isRunning({ store }: WithStore, session: SessionRecord): Promise<
   return busy(message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
-export const openInTerminal = (
-  { name }: SessionRecord,
-  { agent, pid }: AttachedDriver & { kind: "terminal" },
-): string => `${name} is open in ${titleOfPreset(agent)}'s own terminal, in process ${pid}.`;
+export const openInTerminal = ({ name }: SessionRecord, { agent, pid }: TerminalDriver): string =>
+  `${name} is open in ${titleOfPreset(agent)}'s own terminal, in process ${pid}.`;
 
 /** Refuses while another program drives the session. `hint` is for an MCP client. */
 export async function checkNotAttached(
@@ -71,11 +69,11 @@ export async function checkNotAttached(
 }
 
 export async function checkNotInTerminal(runtime: WithStore, session: SessionRecord): Promise<void> {
-  const driver = await terminalOf(runtime, session.id);
+  const driver = await liveTerminalOf(runtime, session.id);
   if (driver) throw mustClose(session, driver);
 }
 
-const mustClose = (session: SessionRecord, driver: AttachedDriver & { kind: "terminal" }): OffshootError =>
+const mustClose = (session: SessionRecord, driver: TerminalDriver): OffshootError =>
   busy(
     openInTerminal(session, driver),
     phrase`Close it there first, or work on a copy: ${action("fork", session.name)}`,

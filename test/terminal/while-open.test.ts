@@ -1,13 +1,15 @@
 // What other commands do to a session that is open in an agent's own terminal.
 import { expect, test } from "vitest";
 import { openRuntime } from "../../src/app/open-runtime.ts";
+import { isAlive, sendSignal } from "../../src/exec/processes/signals.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { configureSession } from "../../src/sessions/lifecycle/configure.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { getRecording } from "../../src/store/conversation/recordings.ts";
 import { recorderResource } from "../../src/store/coordination/resources.ts";
 import { createMcpWorld } from "../mcp/support.ts";
 import { models } from "../support/provider/index.ts";
-import { createWorld } from "../support/world.ts";
+import { createWorld, until } from "../support/world.ts";
 import { startFakeAgent } from "./fake-agent.ts";
 import { openInStandIn } from "./stand-in.ts";
 
@@ -68,4 +70,21 @@ test("an MCP client cannot switch to an open session, and is told why", async ()
   await using world = await createMcpWorld();
   await using _ = await openInStandIn(world, "--name", "s");
   expect(await (await world.serve()).refused("switch", { branch: "s" })).toContain(isOpen);
+});
+
+test("a session is not removed under an agent that has outlived its launcher", async () => {
+  await using world = await createWorld();
+  await using runtime = await openRuntime({ env: world.env, cwd: world.repo, notify() {} });
+  const { running, pid } = await openInStandIn(world, "--name", "s");
+  const { id } = await findSession(runtime, "s");
+  const agent = await until(async () => (await getRecording(runtime.store.db, id)).open.process);
+  try {
+    sendSignal(running.pid, "SIGKILL");
+    await until(async () => !(await runtime.store.leases.holderOf(recorderResource(id))));
+    expect((await world.offshoot("rm", "s")).stderr).toContain(`${isOpen}, in process ${pid}`);
+  } finally {
+    sendSignal(pid, "SIGKILL");
+  }
+  await until(async () => !(await isAlive(agent)));
+  await world.json("rm", "s");
 });
