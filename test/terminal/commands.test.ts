@@ -48,6 +48,20 @@ test.each([
   expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining("Close it there first") });
 });
 
+test("a session takes the program as its agent, unless it has one of the user's own, whose guards then stay", async () => {
+  await using world = await createWorld();
+  installScript(world, "true");
+  writeFiles(world.home, { "agents/careful.yaml": "name: careful\napprove: [bash]\n" });
+  const open = async (name, ...flags) => {
+    await world.json("new", "--name", name, ...flags);
+    const { stderr } = await world.offshoot("claude", "--session", name);
+    return [(await world.json("show", name)).session.agent, stderr.includes("do not apply")];
+  };
+  expect(await open("plain")).toEqual(["claude", false]);
+  expect(await open("other", "--agent", "codex")).toEqual(["claude", false]);
+  expect(await open("guarded", "--agent", "careful")).toEqual(["careful", true]);
+});
+
 test("new makes a session with a folder and no entries, and asks no model", async () => {
   await using world = await createWorld();
   expect(await world.json("new", "--name", "s")).toMatchObject({ name: "s", status: "idle" });

@@ -1,4 +1,3 @@
-import type { ChildProcess } from "node:child_process";
 import { text as readAll } from "node:stream/consumers";
 import { badInput, checkOneOf, failureFor, toFailure } from "../../core/errors.ts";
 import { type HookedAgent, hookedAgentNamed, hookedAgents } from "../../drivers/hooks/agents.ts";
@@ -36,14 +35,10 @@ async function open(cli: Cli, agent: HookedAgent, args: string[], flags: Termina
   programOf(runtime, agent);
   const session = await sessionFor(cli, agent, flags);
   const { err } = cli;
-  err.line(`${err.paint("bold", session.name)} ${err.paint("dim", `is recorded from ${agent.title}`)}`);
-  let child: ChildProcess | undefined;
   process.exitCode = await launchAgent(runtime, session, agent, {
     args,
-    onStart(started) {
-      if (!child) passSignalsOn((signal) => child?.kill(signal));
-      child = started;
-    },
+    onOpen: () => err.line(`${err.paint("bold", session.name)} ${err.paint("dim", `is recorded from ${agent.title}`)}`),
+    onStart: passSignalsOn,
   });
   if (!process.stderr.isTTY) return;
   printNext(err, [

@@ -125,6 +125,7 @@ export class TranscriptPrinter {
       `${listSome(paths, this.#full ? Infinity : 8)}${approximate ? " (approximate)" : ""}`;
     if (changed.length > 0) note("yellow", `changed ${list(changed)}`);
     if (changedLocal.length > 0) note("dim", `changed local: ${list(changedLocal)}`);
+    if (approximate && changed.length + changedLocal.length === 0) note("dim", "(approximate)");
     if (labels) note("cyan", `label ${labels.join(", ")}`);
   }
 

@@ -3,7 +3,6 @@
 
 import { advise } from "../../core/caller.ts";
 import type { Environment } from "../../core/environment.ts";
-import { newId } from "../../core/ids.ts";
 import { isObject, mapStrings, tryParseJson } from "../../core/text/json.ts";
 import { Follower } from "../../formats/follower.ts";
 import type { AgentPlace } from "../../formats/native.ts";
@@ -33,7 +32,7 @@ export class HookedTurn implements AsyncDisposable {
   }
 
   static async start(context: StepContext, agent: HookedAgent): Promise<HookedTurn> {
-    const [gate, key] = [new HookGate(agent), `acp-${newId()}`];
+    const [gate, key] = [new HookGate(agent), `acp-${context.journal.session.id}`];
     const server = await serveHooks(context.runtime.home, key, (event) => gate.onHook(event).then(() => ({})));
     return new HookedTurn(context, agent, gate, key, server);
   }

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { badInput, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
@@ -18,8 +18,8 @@ export async function folderOf(runtime: SandboxRuntime, session: SessionRecord):
 export interface ExecOptions {
   /** The file descriptor for the command's stdout. */
   readonly stdout: number;
-  /** Receives a function that passes a signal on to the command. */
-  onStart(kill: (signal: NodeJS.Signals) => void): void;
+  /** Is given the command's process, so that signals can be passed on. */
+  onStart(child: ChildProcess): void;
 }
 
 /** Runs a person's own command in the folder, unconfined and on their terminal. Returns its exit code. */
@@ -40,7 +40,7 @@ export async function execInSession(
     env: commandEnvironment(shell),
     stdio: [0, options.stdout, 2],
   });
-  options.onStart((signal) => child.kill(signal));
+  options.onStart(child);
   return await new Promise((resolve, reject) => {
     child.on("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.on("error", (cause) => {

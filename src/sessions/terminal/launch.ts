@@ -21,6 +21,7 @@ import { sandboxIdOf } from "../find.ts";
 import { endOpenRun } from "../lifecycle/end-open-run.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Launch, prepareLaunch } from "./prepare.ts";
+import { hasOwnAgent } from "./start.ts";
 
 /** How long an agent has to close by itself after a rewind. */
 const closeGraceMs = 5000;
@@ -30,6 +31,8 @@ const orderlySignals: readonly unknown[] = [null, "SIGINT", "SIGTERM", "SIGHUP"]
 
 export interface LaunchOptions {
   readonly args: readonly string[];
+  /** Called once the session is this process's. */
+  onOpen(): void;
   /** Is given each process of the agent's, so that signals can be passed on. */
   onStart(child: ChildProcess): void;
 }
@@ -48,7 +51,8 @@ export async function launchAgent(
   await using recorder = launcher && (await leases.tryAcquire(recorderResource(session.id)));
   if (!recorder) throw busy(`${session.name} has just been opened in another terminal.`, "Go on with it there.");
   await using _ = await leases.tryAcquire(useResource(sandboxIdOf(session), newId()));
-  warnOfLostGuards(runtime, session, agent);
+  options.onOpen();
+  warnOfUnusedRules(runtime, session, agent);
 
   for (let args = options.args, isFirst = true; ; isFirst = false) {
     const launch = await prepareLaunch(runtime, session, agent, { args, isFirst });
@@ -60,13 +64,15 @@ export async function launchAgent(
   }
 }
 
-function warnOfLostGuards({ caller }: Runtime, { name, settings }: SessionRecord, { title }: HookedAgent): void {
-  const guards = [settings.network === false && "the network", settings.extensions?.length && "extensions"].filter(
-    Boolean,
-  );
-  if (guards.length > 0)
+function warnOfUnusedRules({ caller }: Runtime, { name, settings }: SessionRecord, { title }: HookedAgent): void {
+  const unused = [
+    hasOwnAgent(settings) && `the agent ${settings.agent.name}`,
+    settings.network === false && "no network",
+    Boolean(settings.extensions?.length) && "extensions",
+  ].filter((rule) => rule !== false);
+  if (unused.length > 0)
     caller.notify(
-      `${title} runs under its own rules, so the settings of ${name} for ${guards.join(" and ")} do not apply.`,
+      `${title} runs under its own rules. These settings of ${name} do not apply in it: ${unused.join(", ")}.`,
     );
 }
 

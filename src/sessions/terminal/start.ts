@@ -1,5 +1,7 @@
 // What both ways into an agent's own terminal share: a session for that agent, and a recording that is ready to continue.
+import { isDeepStrictEqual } from "node:util";
 import { presets } from "../../agents/acp-presets.ts";
+import { defaultSpec } from "../../agents/agent.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { HookedAgent } from "../../drivers/hooks/agents.ts";
 import { isNews, isSpoken } from "../../drivers/terminal/thread.ts";
@@ -18,10 +20,17 @@ export function createRecordedSession(
   return createEmptySession(runtime, { ...options, agent, mayShare: true });
 }
 
-/** The session's settings with this agent as its own, so that a later prompt from elsewhere goes to it too. */
+/** Whether the session's agent is one that its user has defined, perhaps with approvals and a prompt. */
+export const hasOwnAgent = ({ agent }: Settings): boolean =>
+  ![defaultSpec, ...presets].some((builtIn) => isDeepStrictEqual(builtIn, agent));
+
+/**
+ * The session's settings with this agent, so that a later prompt from elsewhere goes to it too. An agent of the user's own
+ * stays, or such a prompt would run without its guards.
+ */
 export function settingsWith({ settings }: SessionRecord, agent: HookedAgent): Settings {
   const preset = presets.find(({ name }) => name === agent.name);
-  return preset?.model ? { ...settings, agent: preset, model: preset.model } : settings;
+  return preset?.model && !hasOwnAgent(settings) ? { ...settings, agent: preset, model: preset.model } : settings;
 }
 
 /** Whether the recording's transcript holds just the conversation that the session has now. */
