@@ -120,7 +120,7 @@ test("a session whose subagent works on in the background cannot be merged", asy
   await agent.prompt("Go");
   await agent.call("c1", { a: "1\n" });
   await agent.reply("It goes on.");
-  await refused(bench.merge("s"), "busy", "is running");
+  await refused(bench.merge("s"), "busy", "is open in Claude Code's own terminal");
   setStatus(bench, "idle");
   await agent.hook("SubagentStop", { agent_id: "sub" });
   await until(() => bench.merge("s").catch(() => false));

@@ -273,3 +273,13 @@ test("what a Stop hook of the user's sends Claude Code back to do is a note", as
   expect(await agent.exit()).toEqual(["user Go", "assistant Done.", "note", "assistant", "ok [a]", "assistant Fixed."]);
   expect((await agent.entries())[2].text).toContain("The tests fail.");
 });
+
+test("a conversation that is cleared stays so, though nothing is said afterwards", async () => {
+  await using bench = await createBench();
+  await using agent = await startFakeAgent(bench, "claude");
+  await agent.prompt("Go");
+  await agent.reply("Done.");
+  await agent.hook("SessionStart", { session_id: "next", transcript_path: `${agent.path}.next` });
+  expect(await agent.exit()).toEqual(["user Go", "assistant Done.", "compaction"]);
+  expect((await agent.entries())[2].cleared).toBe(true);
+});

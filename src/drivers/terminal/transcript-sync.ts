@@ -71,7 +71,8 @@ export class TranscriptSync {
       this.#open("recorded");
       return this.read({ toEnd, isTurnOver });
     }
-    const wasEmptied = this.#unmatched === "continued" && this.hasRows;
+    // After `/clear`, or a rewind to the first prompt, a transcript can stay empty for good.
+    const wasEmptied = this.#unmatched === "continued" ? this.hasRows : toEnd;
     if (this.#unmatched && (updates.length > 0 || wasEmptied))
       updates = await this.#skipKnown(updates, this.#unmatched);
     if (recording.mayHavePast) {

@@ -10,6 +10,7 @@ import { writeTranscript } from "../../drivers/hooks/transcript.ts";
 import { choosesCodexProvider, commandLineOf } from "../../drivers/terminal/arguments.ts";
 import { codexProvider } from "../../drivers/terminal/codex-provider.ts";
 import { finishRecording } from "../../drivers/terminal/recover.ts";
+import { isSpoken } from "../../drivers/terminal/thread.ts";
 import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { markVariable } from "../../exec/processes/signals.ts";
 import { findProgram, searchPath } from "../../exec/search-path.ts";
@@ -109,7 +110,9 @@ async function conversationFor(
 ) {
   const last = await getRecording(sandbox.runtime.store.db, journal.session.id);
   const own = last?.agent === agent.name && last.cwd === place.cwd && isUpToDate(last, journal) && last.conversation;
-  if (own && agent.format.pathOf(own.id, place) === own.path) return { ...own, isNew: false };
+  // Claude Code refuses to resume a conversation in which nothing was said.
+  const wasUsed = own && journal.entries.slice(own.firstSeq - 1).some(isSpoken);
+  if (wasUsed && agent.format.pathOf(own.id, place) === own.path) return { ...own, isNew: false };
   const asksProvider = agent.name === "codex" && !choosesCodexProvider(place.args);
   const providerOf = asksProvider ? () => codexProvider(place.program, place) : undefined;
   const written = await writeTranscript(
