@@ -110,9 +110,10 @@ export async function startFakeAgent(world, name, { transcript = true, ...option
       return hook("Stop", { last_assistant_message: text });
     },
 
-    /** Another recorder takes over, knowing only what the store has. */
-    async replaceRecorder() {
+    /** Another recorder takes over, knowing only what the store has. `meanwhile` runs while there is none. */
+    async replaceRecorder(meanwhile = () => {}) {
       await supervisor[Symbol.asyncDispose]();
+      meanwhile();
       supervisor = new RecorderSupervisor(runtime, session.id);
     },
 

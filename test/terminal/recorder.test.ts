@@ -177,11 +177,12 @@ describe.each(agentNames)("a gap in the hooks of %s", (name) => {
     await agent.call("c1", { w: "1\n" });
     agent.rows.calls({ id: "c2" });
     await agent.startCall("c2");
-    writeFiles(agent.folder, { x: "1\n", y: "1\n" });
-    agent.rows.result("c2");
-    agent.rows.calls({ id: "c3" });
-    agent.rows.result("c3");
-    await agent.replaceRecorder();
+    await agent.replaceRecorder(() => {
+      writeFiles(agent.folder, { x: "1\n", y: "1\n" });
+      agent.rows.result("c2");
+      agent.rows.calls({ id: "c3" });
+      agent.rows.result("c3");
+    });
     expect(resultsIn(await agent.exit({ wasKilled: true }))).toEqual(["ok [w]", "ok [x,y] ~", "ok ~"]);
     expect(agent.notices()).toContain("ran with no checkpoint");
   });
