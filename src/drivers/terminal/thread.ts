@@ -11,8 +11,8 @@ import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type EntryPlace, entriesByKey, putAgentRows } from "../../store/conversation/agent-rows.ts";
 import { putRecording, type Recording } from "../../store/conversation/recordings.ts";
-import { type SessionChanges, updateSession } from "../../store/conversation/sessions.ts";
-import { createThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";
+import { type SessionChanges, switchThread } from "../../store/conversation/sessions.ts";
+import { createThread, readEntries } from "../../store/conversation/threads.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { packBlob, putBlobs } from "../../store/files/blobs.ts";
@@ -154,9 +154,9 @@ export class RecordedThread {
     const { session } = this.#journal;
     await this.#journal.transaction(async (tx) => {
       const threadId = await createThread(tx, session.id, last);
-      await leaveThread(tx, session.threadId, await currentCheckpointId(tx, this.sandbox.record.id));
+      const leftAt = await currentCheckpointId(tx, this.sandbox.record.id);
       const summary = { ...emptySummary, usage: session.summary.usage };
-      await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
+      await switchThread(tx, session, { threadId, summary, leftAt });
       this.recording.end = { threadId, seq: last?.seq ?? 0 };
       await putRecording(tx, session.id, this.recording);
     });

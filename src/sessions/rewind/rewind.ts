@@ -15,8 +15,8 @@ import { since } from "../../sandbox/local/prune-caches.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getRecording } from "../../store/conversation/recordings.ts";
-import { readSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
+import { readSession, type SessionRecord, switchThread } from "../../store/conversation/sessions.ts";
+import { createThread, getThread, lastEntry, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { WithStore } from "../../store/store.ts";
@@ -74,14 +74,13 @@ export async function rewindSession(
   const later =
     to === "undo" ? [] : await readEntries(runtime.store.db, session.threadId, { after: destination.last?.seq ?? 0 });
 
-  const switchThread = async (tx: Db, leftAt: string | null) => {
+  const toDestination = async (tx: Db, leftAt: string | null) => {
     await lease?.fence(tx);
     const threadId = destination.threadId ?? (await createThread(tx, session.id, destination.last));
     const entries = destination.threadId ? await readEntries(tx, threadId) : [];
     const { usage } = session.summary;
     const summary = destination.threadId ? summaryOf(foldThread(threadId, entries), usage) : { ...emptySummary, usage };
-    await leaveThread(tx, session.threadId, leftAt);
-    await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
+    await switchThread(tx, session, { threadId, summary, leftAt });
   };
   let files: FilesRewound = { ...noChanges, skipped: [], warnings: [], overwrites: [] };
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
@@ -93,8 +92,8 @@ export async function rewindSession(
     const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
     files = dryRun
       ? (await previewRewind(rewind)).result
-      : await rewindFiles(rewind, { last: destination.last, undone, switchThread });
-  } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
+      : await rewindFiles(rewind, { last: destination.last, undone, switchThread: toDestination });
+  } else if (!dryRun) await runtime.store.transaction((tx) => toDestination(tx, null));
 
   if (lease && summary) {
     const text = `This conversation was rewound. What was tried:\n${wellFormed(summary)}`;

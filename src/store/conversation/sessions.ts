@@ -7,6 +7,7 @@ import { markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
 import { fromJson, putRow } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
+import { leaveThread } from "./threads.ts";
 
 export interface SessionRecord {
   readonly id: string;
@@ -108,6 +109,16 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
   // Entries commit with their session's summary, so this announces them too.
   markChanged(db, sessionTopic(id));
   return row && toRecord(row);
+}
+
+/** Moves a session to another thread. An undo returns to the one that it leaves, and to the checkpoint `leftAt`. */
+export async function switchThread(
+  db: Db,
+  session: SessionRecord,
+  { threadId, summary, leftAt }: { threadId: string; summary: Summary; leftAt: string | null },
+): Promise<void> {
+  await leaveThread(db, session.threadId, leftAt);
+  await updateSession(db, session.id, { threadId, previousThreadId: session.threadId, summary });
 }
 
 export async function deleteSession(db: Db, id: string): Promise<void> {
