@@ -14,7 +14,7 @@ const layers = {
     "exec",
     "sandbox",
     "models tools",
-    "agents formats",
+    "agents forges formats",
     "loop",
     "drivers views",
     "runs",
