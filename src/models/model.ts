@@ -40,6 +40,8 @@ export interface Endpoint {
   readonly keyVariable: string;
   /** A function, so that printing a model does not print its key. */
   key(): string | undefined;
+  /** What every request carries, the key included. Names are in lower case. */
+  headers(): Record<string, string>;
   /** Goes through the proxy, if one is set for this address. */
   readonly fetch: typeof globalThis.fetch;
 }

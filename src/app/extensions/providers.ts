@@ -1,6 +1,6 @@
-import { type Environment, withoutSecrets } from "../../core/environment.ts";
+import type { Environment } from "../../core/environment.ts";
 import type { Model } from "../../models/model.ts";
-import { providers } from "../../models/setup/endpoints.ts";
+import { environmentFor } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
 import { ensure } from "../definitions/check.ts";
 import { convertModel } from "../definitions/convert.ts";
@@ -20,7 +20,9 @@ export function checkProvider(name: string, provider: ProviderDefinition): void 
     (typeof provider === "object" &&
       provider &&
       ("languageModel" in provider ||
-        (typeof provider.baseUrl === "string" && protocols.includes(provider.protocol ?? "chat"))));
+        (typeof provider.baseUrl === "string" &&
+          provider.baseUrl.trim() &&
+          protocols.includes(provider.protocol ?? "chat"))));
   ensure(
     isFine,
     `That is not a provider, for '${name}'.`,
@@ -50,10 +52,9 @@ export async function modelFrom(
   }
   // The key is the provider's own or none: one from the environment never goes to an address that an extension names.
   const { protocol = "chat", baseUrl, apiKey, contextWindow } = provider;
-  const { urlVariables, keyVariables } = providers[protocol];
-  const settings = { [urlVariables[0]]: baseUrl, [keyVariables[0]]: apiKey };
   ensure(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
-  const model = await resolveModel(`${protocol}/${modelId}`, { ...withoutSecrets(env), ...settings });
+  const ownEnv = environmentFor({ provider: protocol, baseUrl, apiKey }, env);
+  const model = await resolveModel(`${protocol}/${modelId}`, ownEnv);
   const endpoint = model.endpoint && {
     ...model.endpoint,
     urlVariable: `the baseUrl of '${name}'`,

@@ -60,11 +60,19 @@ function valuesIn(name: string, value: string): string[] {
   const isWhole = secretForm.test(value) || (isSecretName(name) && !isPath(value) && !plainUrl.test(value));
   // A header's value is also used without its scheme.
   const whole = isWhole ? [value, value.replace(/^(Bearer|Basic|token) +/i, "")] : [];
-  const parts = [...passwords, ...parameters, ...inHeaders];
+  const parts = [...passwords, ...parameters, ...inHeaders, ...(/_HEADERS$/.test(name) ? inHeaderLines(value) : [])];
   return [...new Set([...whole, ...parts, ...parts.map(percentDecoded)])].filter(
     (each) => each.length >= minSecretChars && !placeholder.test(each),
   );
 }
+
+/** The values in lines of `Name: value`. A gateway's key can have any name, so only a label in plain words is spared. */
+const inHeaderLines = (text: string): string[] =>
+  Array.from(text.matchAll(/^[ \t]*(?!anthropic-)([\w-]+)[ \t]*:(.*)/gim)).flatMap(([, name = "", given = ""]) => {
+    const value = given.trim().replace(/^(Bearer|Basic|token) +/i, "");
+    const isLabel = /^[a-z]+([-_./ ][a-z]+)+$/i.test(value) || plainUrl.test(value);
+    return isSecretName(name) || isSecretName(value) || !isLabel ? value : [];
+  });
 
 function percentDecoded(text: string): string {
   try {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ReadAgent } from "../../agents/omnigent.ts";
 import { withCaller } from "../../core/caller.ts";
 import type { Settings } from "../../core/settings.ts";
-import { environmentFor } from "../../loop/config/registry.ts";
+import { environmentFor } from "../../models/setup/endpoints.ts";
 import { checkRunnable, firstSettings } from "../../runs/settings.ts";
 import { createSession } from "../../sessions/lifecycle/create.ts";
 import { type FilesPlan, planFiles } from "../../sessions/lifecycle/plan-files.ts";

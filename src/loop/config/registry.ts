@@ -1,13 +1,13 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
 import type { Agent } from "../../agents/agent.ts";
-import { type Environment, withoutSecrets } from "../../core/environment.ts";
+import type { Environment } from "../../core/environment.ts";
 import { OffshootError, phrasesOf } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
-import { providers } from "../../models/setup/endpoints.ts";
+import { environmentFor } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
-import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
+import { getEndpoint } from "../../store/conversation/endpoints.ts";
 import type { LoopRuntime } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 
@@ -66,12 +66,6 @@ function renamed(model: Model, id: string): Model {
   const copy = { ...model, id };
   originals.set(copy, model);
   return copy;
-}
-
-/** The variables that reach `endpoint`. They hold none of the environment's keys, so none can be sent there. */
-export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: Environment): Environment {
-  const { keyVariables, urlVariables } = providers[provider];
-  return { ...withoutSecrets(env), [keyVariables[0]]: apiKey, ...(baseUrl && { [urlVariables[0]]: baseUrl }) };
 }
 
 /** If the agent's file named a server or a key for the model's provider, returns the variables that stand for those. */

@@ -8,15 +8,16 @@ import type { ProviderError } from "./provider-error.ts";
 /** A shorter key is a placeholder for a server that wants no key, and may well be an ordinary word. */
 const shortestKey = 8;
 
-function secretOf(model: Model): string | undefined {
-  const key = model.endpoint?.key();
-  return key && key.length >= shortestKey ? key : undefined;
+/** Whatever a request's headers hold, but for the API's own settings, may be a key. */
+function secretsOf({ endpoint }: Pick<Model, "endpoint">): string[] {
+  return Object.entries(endpoint?.headers() ?? {})
+    .flatMap(([name, value]) => (name.startsWith("anthropic-") ? [] : value.replace(/^(?:Bearer|Basic) +/i, "")))
+    .filter((value) => value.length >= shortestKey);
 }
 
 /** A failure in one safe line. Servers repeat the key that they were sent, so it is taken out. */
-export function reasonOf(failure: ProviderError, model: Model): string {
-  const key = secretOf(model);
-  const words = key ? failure.message.replaceAll(key, "[key]") : failure.message;
+export function reasonOf(failure: ProviderError, model: Pick<Model, "endpoint">): string {
+  const words = secretsOf(model).reduce((text, secret) => text.replaceAll(secret, "[key]"), failure.message);
   const line = clip(wellFormed(printable(words).replace(/\s+/g, " ").trim()), 500).replace(/\.$/, "");
   const { status } = failure.details;
   return status === undefined ? line : `${line || "no reason given"} (HTTP ${status})`;
@@ -26,9 +27,9 @@ export function reasonOf(failure: ProviderError, model: Model): string {
 export function explain(failure: ProviderError, model: Model, attempts: number): OffshootError {
   const [what, hint] = adviceOn(failure, model);
   const tries = attempts > 1 ? `, after ${plural(attempts, "attempt")}` : "";
-  const key = secretOf(model);
   const { cause } = failure.details;
-  const isSafe = !key || !inspect(cause, { depth: 6, maxStringLength: null }).includes(key);
+  const printed = inspect(cause, { depth: 6, maxStringLength: null });
+  const isSafe = !secretsOf(model).some((secret) => printed.includes(secret));
   const code = failure.kind === "too_long" ? "context_too_long" : "model_failed";
   return new OffshootError(code, `${what}${tries}: ${reasonOf(failure, model)}.`, hint, isSafe ? { cause } : {});
 }
@@ -50,6 +51,11 @@ function adviceOn(failure: ProviderError, { id, endpoint }: Model): [what: strin
       ];
     case "bad_key":
       return [`The key for ${id} was not accepted`, `Check ${key}: it must hold a valid key for this provider.`];
+    case "no_workspace":
+      return [
+        `The key for ${id} names no workspace that it may use`,
+        `Set ANTHROPIC_WORKSPACE_ID to the id of the workspace, or set ${key} to a key that belongs to one.`,
+      ];
     case "forbidden":
       return [`Access to ${id} was denied`, `Check that the account behind ${key} may use this model.`];
     case "no_quota":

@@ -10,6 +10,7 @@ export type ProviderErrorKind =
   /** For the rest, the same request would fail again. */
   | "too_long"
   | "bad_key"
+  | "no_workspace"
   | "forbidden"
   | "no_quota"
   | "not_found"
@@ -113,6 +114,7 @@ function kindOf(
   if (status === 413 || tooLong.test(body)) return "too_long";
   if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
   if (status === 402 || noQuota.test(body)) return "no_quota";
+  if (/anthropic-workspace-id/i.test(body)) return "no_workspace";
   if (status === 401 || badKey.test(body)) return "bad_key";
   if (shouldRetry === "false") return "refused";
   if (status === 429 || /rate_limit/.test(body)) return "rate_limited";

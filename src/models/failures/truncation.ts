@@ -65,10 +65,9 @@ function textOf({ prompt, tools }: PreparedRequest): string {
 
 /** The window that Ollama loaded the model with. Any other server has no answer to this. */
 async function loadedWindow(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<number | undefined> {
-  const key = endpoint.key();
   try {
     const response = await endpoint.fetch(`${endpoint.baseUrl.replace(/\/v1$/, "")}/api/ps`, {
-      headers: key ? { authorization: `Bearer ${key}` } : {},
+      headers: endpoint.headers(),
       signal: AbortSignal.any([signal, AbortSignal.timeout(5_000)]),
     });
     const loaded = getArray(await response.json(), "models").find((each) =>

@@ -11,7 +11,9 @@ export const anthropic: Protocol = {
   async adapter(modelId, endpoint) {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
     const fetch = patchingStreams(endpoint.fetch, () => supplyUsage);
-    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch })(modelId);
+    const headers = endpoint.headers();
+    const login = "x-api-key" in headers ? { apiKey: endpoint.key() } : { authToken: endpoint.key() };
+    return createAnthropic({ baseURL: endpoint.baseUrl, ...login, headers, fetch })(modelId);
   },
 
   rules(modelId, contextWindow) {

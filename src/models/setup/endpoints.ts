@@ -1,8 +1,9 @@
-import type { Environment } from "../../core/environment.ts";
+import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import type { Endpoint } from "../model.ts";
 import { createFetch } from "./fetch.ts";
+import { anthropicHeaders, bearerHeaders, googleHeaders, type Key, type RequestHeaders } from "./headers.ts";
 import { proxyFor } from "./proxy.ts";
 
 interface Provider {
@@ -15,6 +16,8 @@ interface Provider {
   readonly defaultModel?: string;
   /** Adds the version that people often leave off a base URL. */
   completePath(path: string): string;
+  /** By default, the key is sent as a Bearer token. */
+  headers?(key: Key, env: Environment): RequestHeaders;
 }
 
 const endingInV1 = (path: string) => (path.endsWith("/v1") ? path : `${path}/v1`);
@@ -23,12 +26,13 @@ const endingInV1 = (path: string) => (path.endsWith("/v1") ? path : `${path}/v1`
 export const providers = {
   anthropic: {
     protocol: "anthropic",
-    keyVariables: ["ANTHROPIC_API_KEY"],
+    keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
     urlVariables: ["ANTHROPIC_BASE_URL"],
     needsKey: true,
     defaultUrl: "https://api.anthropic.com/v1",
     defaultModel: "claude-sonnet-5-5",
     completePath: endingInV1,
+    headers: anthropicHeaders,
   },
   openai: {
     protocol: "openai",
@@ -47,6 +51,7 @@ export const providers = {
     defaultUrl: "https://generativelanguage.googleapis.com/v1beta",
     defaultModel: "gemini-4-argon",
     completePath: (path) => (/\/v\d\w*$/.test(path) ? path : `${path}/v1beta`),
+    headers: googleHeaders,
   },
   openrouter: {
     protocol: "chat",
@@ -89,6 +94,22 @@ export function setting(
   return { variable, value: env[variable]?.trim() || undefined };
 }
 
+/** Whether the user has set what the provider requires: its key, or its address if it needs no key. */
+export function isSetUp(name: ProviderName, env: Environment): boolean {
+  const { needsKey, keyVariables, urlVariables } = providers[name];
+  return setting(env, needsKey ? keyVariables : urlVariables).value !== undefined;
+}
+
+/** The variables that reach a server with a key of its own. Nothing of the user's own account is sent there. */
+export function environmentFor(
+  { provider, baseUrl, apiKey }: { provider: ProviderName; baseUrl?: string | undefined; apiKey?: string | undefined },
+  env: Environment,
+): Environment {
+  const { keyVariables, urlVariables } = providers[provider];
+  const own = { [keyVariables[0]]: apiKey, ...(baseUrl && { [urlVariables[0]]: baseUrl }) };
+  return { ...withoutSecrets(env), ANTHROPIC_WORKSPACE_ID: undefined, ...own };
+}
+
 const unavailable = (message: string, hint: string | Phrase) => new OffshootError("model_unavailable", message, hint);
 
 /** Reads and checks a provider's settings. No message repeats a value, since a URL can hold a secret too. */
@@ -120,12 +141,14 @@ export function endpointOf(name: ProviderName, env: Environment): Endpoint {
     const message = `${address.variable} holds a user name, a password or a query, which cannot be sent.`;
     throw unavailable(message, `Give the address alone, and the key in ${key.variable}.`);
   }
+  const headers = (provider.headers ?? bearerHeaders)(key, env);
   return {
     provider: name,
     baseUrl: url.origin + provider.completePath(url.pathname.replace(/\/+$/, "")),
     urlVariable: address.variable,
     keyVariable: key.variable,
     key: () => key.value,
+    headers: () => headers,
     fetch: createFetch(proxyFor(url, env)),
   };
 }

@@ -5,7 +5,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isStandIn } from "../../core/settings.ts";
 import type { Model } from "../model.ts";
-import { endpointOf, isProvider, providerNames, providers, setting } from "./endpoints.ts";
+import { endpointOf, isProvider, isSetUp, providerNames, providers, setting } from "./endpoints.ts";
 
 // Everything heavy is imported where it is first needed: most commands call no model.
 
@@ -66,10 +66,10 @@ export interface ProviderStatus {
 export function describeProviders(env: Environment): ProviderStatus[] {
   return providerNames.map((provider) => {
     const { needsKey, keyVariables, urlVariables } = providers[provider];
-    const { variable, value } = setting(env, needsKey ? keyVariables : urlVariables);
+    const { variable } = setting(env, needsKey ? keyVariables : urlVariables);
     try {
       endpointOf(provider, env);
-      return { provider, variable, ready: value !== undefined };
+      return { provider, variable, ready: isSetUp(provider, env) };
     } catch {
       return { provider, variable, ready: false };
     }

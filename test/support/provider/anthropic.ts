@@ -78,7 +78,7 @@ const error = (type, text, more = {}) => ({ type: "error", error: { type, messag
 export const anthropic = {
   path: /^\/anthropic\/v1\/messages$/,
   mostBytes: 32_000_000,
-  keyOf: (headers) => headers["x-api-key"],
+  keyOf: (headers) => headers["x-api-key"] ?? headers.authorization?.replace("Bearer ", ""),
 
   view: (body) => ({
     protocol: "anthropic",
@@ -108,8 +108,12 @@ export const anthropic = {
     }),
   }),
 
-  check(request) {
-    const { body, messages, images } = request;
+  check(request, { workspace }) {
+    const { body, headers, messages, images } = request;
+    demand(
+      !workspace || headers["anthropic-workspace-id"] === workspace,
+      "This API key is not scoped to a workspace, so this request must include the anthropic-workspace-id header.",
+    );
     demand(
       body.messages.every(({ role }) => role === "user" || role === "assistant"),
       "Unexpected role",

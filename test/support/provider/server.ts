@@ -22,6 +22,10 @@ export interface ProviderOptions {
   textOnly?: boolean;
   /** As Groq and Cerebras do. */
   refuseReasoningContent?: boolean;
+  /** The key serves several of Anthropic's workspaces, so a request must name this one. */
+  workspace?: string;
+  /** What `GET /models` answers, by the first step of the path, such as `openai`. Any other has no list. */
+  lists?: Record<string, unknown>;
 }
 
 export type Request = ReturnType<typeof describe> & {
@@ -43,6 +47,7 @@ export async function startProvider(options: ProviderOptions = {}) {
   let fallback: Answer | undefined;
   const requests: Request[] = [];
   const refusals: { status: number; message: string; request?: Request }[] = [];
+  const listings: { url: string; headers: Record<string, string> }[] = [];
   const arrivals = new EventEmitter();
   let callCount = 0;
 
@@ -53,6 +58,8 @@ export async function startProvider(options: ProviderOptions = {}) {
       const names = new Set(requests.map(({ model }) => (model.includes(":") ? model : `${model}:latest`)));
       return sendJson(response, 200, { models: [...names].map((name) => ({ name, context_length: options.window })) });
     }
+    const [, lister] = /^\/(\w+)\/v1(?:beta)?\/models$/.exec(path) ?? [];
+    if (lister) return list(lister, incoming, response);
     const protocol = protocols.find((each) => each.path.test(path));
     if (!protocol) return sendJson(response, 404, { error: { message: `No route for ${path}` } });
 
@@ -88,6 +95,16 @@ export async function startProvider(options: ProviderOptions = {}) {
       const refusal = error instanceof Refusal ? error : new Refusal(String(error));
       refuse(refusal.status, protocol.refusal(refusal));
     }
+  }
+
+  async function list(name, { url, headers }, response) {
+    listings.push({ url, headers });
+    const protocol = { anthropic, openai, google }[name] ?? chat;
+    const given = protocol.keyOf(headers);
+    if (given !== key && name !== "ollama") return sendJson(response, ...protocol.failures.bad_key({ key: given }));
+    if (name === "anthropic" && !headers["anthropic-version"]) return sendJson(response, 400, "No anthropic-version");
+    const body = await options.lists?.[name];
+    sendJson(response, body === undefined ? 404 : 200, body ?? { error: { message: "Not found" } });
   }
 
   /** Fills in what a test left to the provider: ids and usage. */
@@ -129,6 +146,8 @@ export async function startProvider(options: ProviderOptions = {}) {
     /** The requests that passed every check, those answered with an injected failure included. */
     requests,
     refusals,
+    /** The requests for a list of models. */
+    listings,
     /** Queues one answer for each request to come. */
     reply(...answers: Answer[]) {
       queue.push(...answers);
