@@ -38,3 +38,4 @@ export function createClient(options: ClientOptions = {}) {
 }
 
 export type Client = ReturnType<typeof createClient>;
+export type { AllowRule } from "./core/allow/rules.ts";

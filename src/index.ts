@@ -42,6 +42,7 @@ export type {
   SessionContext,
   Ui,
 } from "./app/extensions/types.ts";
+export type { AllowRule } from "./core/allow/rules.ts";
 export { type ErrorCode, OffshootError } from "./core/errors.ts";
 export type { SandboxShutdown } from "./core/settings.ts";
 export type { Usage } from "./core/usage.ts";

@@ -20,6 +20,7 @@ import { addTasks } from "./task-program.ts";
 const chat = () => import("./chat/chat.ts");
 const demo = () => import("./demo/demo.ts");
 const runs = () => import("./commands/runs.ts");
+const allowed = () => import("./commands/allowed.ts");
 const terminal = () => import("./commands/terminal.ts");
 const inspect = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
@@ -117,7 +118,14 @@ function addRunning(add: AddCommand): void {
     .option("--force", "in your own folder, overwrite ignored files and your edits unasked");
 
   add("stop <session>", "stop its run, as Ctrl-C does", runs, "stop");
-  add("approve <session>", "allow the call that it waits on", runs, "approve");
+  add("approve <session>", "allow the call that it waits on", runs, "approve")
+    .optionsGroup("From now on, in this session, also allow:")
+    .addOption(new Option("--always", "calls like it, by the rule that was suggested").conflicts("alwaysTool"))
+    .addOption(new Option("--always-prefix <words>", "commands that start with these words").conflicts("always"))
+    .addOption(new Option("--always-tool", "every call of its tool").conflicts("alwaysPrefix"));
+  add("allowed <session>", 'list its "always allow" rules, or take them back', allowed, "allowed")
+    .addOption(new Option("--revoke <rule>", "take back this rule, as it is listed").conflicts("revokeAll"))
+    .option("--revoke-all", "take back all of them");
   add("deny <session> [reason]", "refuse the call that it waits on", runs, "deny");
   add("answer <session> <text>", "answer the question that it waits on", runs, "answer");
   add("compact <session>", "summarise its history for the model", runs, "compact");

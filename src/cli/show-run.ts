@@ -1,6 +1,9 @@
 // Shows a run to a person: prints it, stops it on Ctrl-C, asks its questions, and says how it ended.
+
 import { createInterface } from "node:readline";
+import { describeRule } from "../core/allow/rules.ts";
 import type { Settings } from "../core/settings.ts";
+import { printable } from "../core/text/text.ts";
 import type { OnEvent } from "../loop/events.ts";
 import type { RunHandle, RunOptions } from "../runs/handle.ts";
 import type { Answer } from "../runs/input/send.ts";
@@ -108,7 +111,9 @@ async function ask(
 ): Promise<Answer | "stop" | "elsewhere" | undefined> {
   if (settled?.aborted) return "elsewhere";
   const isApproval = question.wants === "approval";
-  const prompt = isApproval ? "Allow it? y for yes; n for no, or say why not: " : "Your answer: ";
+  const rule = question.suggestedRule;
+  const always = rule ? `a to allow ${printable(describeRule(rule))} in this session; ` : "";
+  const prompt = isApproval ? `Allow it? y for yes; ${always}n for no, or say why not: ` : "Your answer: ";
   const reader = createInterface({ input: process.stdin, output: process.stderr });
   reader.setPrompt(`       ${screen.paint("yellow", prompt)}`);
   const asking = new AbortController();
@@ -122,8 +127,10 @@ async function ask(
       reader.on("SIGINT", () => leave("stop")).on("close", leave);
       reader.on("line", (line) => {
         const text = line.trim();
-        if (!text) reader.prompt();
+        const isAlways = isApproval && /^a(lways)?$/i.test(text);
+        if (!text || (isAlways && !rule)) reader.prompt();
         else if (!isApproval) resolve({ kind: "answer", text });
+        else if (isAlways) resolve({ kind: "approve", always: true });
         else
           resolve(
             /^y(es)?$/i.test(text)

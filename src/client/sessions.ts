@@ -1,9 +1,11 @@
+import type { AllowRule } from "../core/allow/rules.ts";
 import type { Agent } from "../http/agents/wire.ts";
 import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../http/omnigent/wire.ts";
 import type { Page, PageQuery } from "../http/routing/wire.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type * as work from "../http/sessions/wire/work.ts";
+import type { Always } from "../runs/input/always.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {
@@ -65,7 +67,13 @@ export function sessionsClient(http: Transport) {
       send(id, { type: "message", data: { role: "user", content }, ...options }, idempotencyKey),
     /** Resolves once the run has stopped. */
     stop: (id: string) => send(id, { type: "interrupt" }),
-    approve: (id: string, questionId: string) => settle(id, questionId, "accept"),
+    /** With `always`, later calls of the same kind run unasked in this session. */
+    approve: (id: string, elicitation_id: string, { always }: { always?: Always } = {}) =>
+      send(id, { type: "approval", data: { elicitation_id, action: "accept", always } }),
+    allowed: (id: string) => get<{ data: AllowRule[] }>(at(id, "/allowed")),
+    /** Takes back one rule, or all, and gives those that are left. */
+    revoke: (id: string, rule: AllowRule | "all") =>
+      http.json<{ data: AllowRule[] }>("DELETE", at(id, "/allowed"), { query: rule === "all" ? {} : rule }),
     answer: (id: string, questionId: string, text: string) => settle(id, questionId, "accept", text),
     deny: (id: string, questionId: string, reason?: string) => settle(id, questionId, "decline", reason),
     compact: (id: string) => send(id, { type: "compact" }),

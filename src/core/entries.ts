@@ -1,4 +1,5 @@
 import type { JSONSchema7, SharedV3ProviderMetadata } from "@ai-sdk/provider";
+import { type AllowRule, describeRule, type RuleTarget } from "./allow/rules.ts";
 import type { Failure } from "./errors.ts";
 import type { FileChanges } from "./file-changes.ts";
 import type { Usage } from "./usage.ts";
@@ -109,6 +110,8 @@ export interface QuestionBody extends AboutCall {
   readonly kind: "question";
   readonly wants: "approval" | "answer";
   readonly text: string;
+  /** Set on an approval that a rule could give from now on. */
+  readonly target?: RuleTarget;
   /** Set if a subagent asked the question. The answer is passed on to that subagent. */
   readonly from?: { readonly sessionId: string; readonly runId: string; readonly questionId: string };
 }
@@ -117,6 +120,10 @@ export interface QuestionBody extends AboutCall {
 export interface ApprovalBody extends AboutCall {
   readonly kind: "approval";
   readonly passedOn?: true;
+  /** The rule that came with the answer. This is only a record of it: the rules in force are stored with the session. */
+  readonly always?: AllowRule;
+  /** Nobody was asked, since a rule allows the call. */
+  readonly byRule?: true;
 }
 
 /** Something that Offshoot tells the model, such as that its folder has changed. */
@@ -237,7 +244,9 @@ export function textOf(body: EntryBody): string {
     case "assistant":
       return wordsIn(body, "text");
     case "approval":
-      return body.passedOn ? "Passed on to the subagent." : `Approved ${body.tool}.`;
+      if (body.passedOn) return "Passed on to the subagent.";
+      if (body.byRule) return `Approved ${body.tool} by an "always allow" rule.`;
+      return `Approved ${body.tool}.${body.always ? ` This session now allows ${describeRule(body.always)}.` : ""}`;
     case "custom":
       return body.customType;
     case "end":

@@ -1,3 +1,4 @@
+import type { AllowRule } from "./allow/rules.ts";
 import type { UserBody } from "./entries.ts";
 import type { Settings } from "./settings.ts";
 
@@ -27,6 +28,8 @@ export interface AnswerInput extends Sent {
   /** False for a denial. */
   readonly accepted: boolean;
   readonly text?: string;
+  /** An approval also adds this rule to the session. */
+  readonly always?: AllowRule;
 }
 
 /** All that people and programs can send to a session. */

@@ -2,6 +2,7 @@ import { agentRoutes } from "./agents/routes.ts";
 import { raceRoutes } from "./races/routes.ts";
 import { openApiOf } from "./routing/openapi.ts";
 import { type Route, route } from "./routing/route.ts";
+import { allowedRoutes } from "./sessions/allowed.ts";
 import { conversationRoutes } from "./sessions/conversation.ts";
 import { createRoute } from "./sessions/create.ts";
 import { forkRoute } from "./sessions/fork.ts";
@@ -20,6 +21,7 @@ export const routes: readonly Route[] = [
   ...lifecycleRoutes,
   ...agentRoutes,
   ...inputRoutes,
+  ...allowedRoutes,
   ...conversationRoutes,
   forkRoute,
   ...workRoutes,

@@ -1,9 +1,11 @@
 import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/types.ts";
 import type { Scope } from "../app/scope.ts";
+import type { AllowRule } from "../core/allow/rules.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
+import type { Always } from "../runs/input/always.ts";
 import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
@@ -11,6 +13,7 @@ import { folderOf, runInSession } from "../sessions/files/folder.ts";
 import { cutOf, findSession, rewindTargetOf } from "../sessions/find.ts";
 import { type Compacted, compactSession } from "../sessions/history/compact.ts";
 import { entryViews } from "../sessions/history/read.ts";
+import { listAllowRules, revokeAllowRule } from "../sessions/lifecycle/allow-rules.ts";
 import { type Archived, archiveSession } from "../sessions/lifecycle/archive.ts";
 import { type ContextUse, configureSession, contextUseOf } from "../sessions/lifecycle/configure.ts";
 import { forkSession } from "../sessions/lifecycle/fork.ts";
@@ -150,8 +153,11 @@ export class Session {
     });
   }
 
-  approve<Output extends Schema = Schema>(options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
-    return this.#answer({ kind: "approve" }, options);
+  /** With `always`, later calls of the same kind run unasked in this session. */
+  approve<Output extends Schema = Schema>(
+    options?: RunOptions<Output> & { readonly always?: Always },
+  ): Promise<Result<Infer<Output>>> {
+    return this.#answer({ kind: "approve", always: options?.always }, options);
   }
 
   deny<Output extends Schema = Schema>(reason?: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
@@ -160,6 +166,23 @@ export class Session {
 
   answer<Output extends Schema = Schema>(text: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
     return this.#answer({ kind: "answer", text }, options);
+  }
+
+  /** The rules that approvals with `always` have added, oldest first. */
+  allowed(): Promise<AllowRule[]> {
+    return this.#with(listAllowRules);
+  }
+
+  /** Takes back one of those rules, or all, and gives those that are left. */
+  revoke(rule: AllowRule | "all"): Promise<AllowRule[]> {
+    return this.#with((runtime, session) => {
+      ensure(
+        rule === "all" || typeof rule?.tool === "string",
+        "That is not a rule.",
+        'Pass one of allowed(), or "all".',
+      );
+      return revokeAllowRule(runtime, session, rule);
+    });
   }
 
   /** Of the entries after the `seq` `after`: the first `limit`, or the last `last`. */

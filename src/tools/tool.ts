@@ -38,7 +38,7 @@ export interface ToolOutput {
   readonly usage?: Usage;
   readonly changes?: FileChanges;
   /** Set when there is no result yet: a subagent waits for an answer to `text`. The call is made again afterwards. */
-  readonly waitsOn?: Pick<QuestionBody, "wants" | "from">;
+  readonly waitsOn?: Pick<QuestionBody, "wants" | "target" | "from">;
 }
 
 interface ToolBase<Arguments extends Schema> {

@@ -22,6 +22,11 @@ export const CommonFields = z.object({
 
 export const AttachmentView = z.object({ name: z.string(), mediaType: z.string(), bytes: z.int() });
 
+export const AllowRuleView = z.object({
+  tool: z.string(),
+  prefix: z.string().optional().describe("The words that a command starts with. Without it, every call of the tool."),
+});
+
 const CallView = z.object({
   id: z.string(),
   name: z.string(),
@@ -51,6 +56,9 @@ export const KindFields = z.object({
   /** What a tool returned for its program, or what an extension appended. */
   data: z.unknown(),
   wants: z.enum(["approval", "answer"]),
+  suggestedRule: AllowRuleView.describe("What approving with `always` would allow from then on."),
+  always: AllowRuleView.describe("The rule that came with an approval."),
+  byRule: z.literal(true).describe("A rule approved the call, so nobody was asked."),
   error: z.custom<Failure>(),
   cancelled: Strings.describe("The queued prompts that a stop handed back."),
 });
@@ -72,8 +80,8 @@ export type EntryView =
       "tool" | "callIndex" | "status" | "isError",
       "attachments" | "data" | "usage" | "approximate"
     >
-  | Variant<"question", "tool" | "callIndex" | "wants">
-  | Variant<"approval", "tool" | "callIndex">
+  | Variant<"question", "tool" | "callIndex" | "wants", "suggestedRule">
+  | Variant<"approval", "tool" | "callIndex", "always" | "byRule">
   | Variant<"note", never, "usage" | "approximate" | "byHand">
   | Variant<"compaction", "model" | "usage", "cleared">
   | Variant<"end", "status", "error" | "cancelled">

@@ -1,3 +1,4 @@
+import { suggestRule } from "../core/allow/rules.ts";
 import { type Attachment, callsOf, type Entry, textOf, wordsIn } from "../core/entries.ts";
 import { failureFor } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
@@ -23,10 +24,14 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
       const [isError, attachments] = [status !== "ok", viewAttachments(entry.attachments)];
       return { ...common, kind, tool, callIndex, status, data, usage, approximate, isError, attachments };
     }
-    case "question":
-      return { ...common, kind, tool: entry.tool, callIndex: entry.callIndex, wants: entry.wants };
-    case "approval":
-      return { ...common, kind, tool: entry.tool, callIndex: entry.callIndex };
+    case "question": {
+      const { tool, callIndex, wants, target } = entry;
+      return { ...common, kind, tool, callIndex, wants, suggestedRule: target && suggestRule(target) };
+    }
+    case "approval": {
+      const { tool, callIndex, always, byRule } = entry;
+      return { ...common, kind, tool, callIndex, always, byRule };
+    }
     case "compaction":
       return { ...common, kind, model: entry.model, usage: entry.usage, cleared: entry.cleared };
     case "end": {

@@ -113,3 +113,11 @@ test.skipIf(!hasTerminal)("on a terminal `run` asks, and drops a question that i
   expect(await terminal.ended()).toBe(0);
   expect(terminal.text.match(/Approved|denied|All done/g)).toEqual(["Approved", "denied", "All done"]);
 });
+
+test("a rule answers the agent's later requests, each for once, but not one for a compound command", async () => {
+  await using world = await createAcpWorld();
+  world.turns([asking("git status"), asking("git status --short"), asking("git status; echo 1 > a")]);
+  expect((await world.ask("go")).question.suggestedRule).toEqual({ tool: "shell", prefix: "git status" });
+  expect((await world.answer({ kind: "approve", always: true })).question.text).toContain("echo 1 > a");
+  expect([answers(world), textAt(await world.folder(), "a")]).toEqual([["allow_once", "allow_once"], "0\n"]);
+});

@@ -155,6 +155,23 @@ test("approvals and questions are elicitations, and the first word on each stand
   expect(await sessions.files(id)).toEqual({ files: ["a"] });
 });
 
+test("an approval can add a rule, which is listed and can be revoked", async () => {
+  const { id } = await sessions.create({ agent_id: "careful", workspace: world.repo });
+  provider.reply(bash("echo one"), bash("echo two"), "Done.");
+  await sessions.prompt(id, "go");
+  const [{ elicitation_id, suggested_rule }] = (await server.settled(id)).pending_elicitations;
+  expect(suggested_rule).toEqual({ tool: "bash", prefix: "echo" });
+  await expect(sessions.approve(id, elicitation_id, { always: { prefix: "rm" } })).rejects.toMatchObject({
+    status: 400,
+  });
+  await sessions.approve(id, elicitation_id, { always: true });
+  await server.settled(id);
+  expect(provider.requests.at(-1).results.map(({ text }) => text)).toEqual(["one", "two"]);
+  expect(await sessions.allowed(id)).toEqual({ data: [suggested_rule] });
+  await expect(sessions.revoke(id, { tool: "bash" })).rejects.toMatchObject({ status: 404 });
+  expect(await sessions.revoke(id, suggested_rule)).toEqual({ data: [] });
+});
+
 test("uploaded files outlast a clean-up, reach the model, and can be had back", async () => {
   const { id } = await sessions.create();
   const png = await sharp({ create: { width: 4, height: 4, channels: 3, background: "red" } })

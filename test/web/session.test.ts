@@ -168,7 +168,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     const id = await create({ agent_id: "careful" });
     await using page = await board.open(`/s/${id}`);
     provider.reply(
-      calls(bash("echo no > a.txt"), bash("echo yes >> a.txt")),
+      calls(bash("echo no > a.txt"), bash("echo yes >> a.txt"), bash("git status"), bash("git status -s")),
       call("ask", { question: "Tea or coffee?" }),
       say("Thanks."),
     );
@@ -178,6 +178,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await approval.getByLabel("Reason for denying").fill("Append instead");
     await button(approval, "Deny").click();
     await button(approval.filter({ hasText: "echo yes" }), "Approve").click();
+    await button(approval.filter({ hasText: "commands that start with git status" }), "Always allow").click();
     const question = page.getByRole("region", { name: "Question" }).filter({ hasText: "Tea or coffee?" });
     await shows(question.locator("input:focus"));
     await page.keyboard.type("Oolong\n");
@@ -185,6 +186,11 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await shows(message(page, "Thanks."));
     expect(lastRequest()).toMatch(/Append instead.*Oolong/);
     expect(await fileOf(id, "a.txt")).toBe("zero\nyes\n");
+
+    await button(page, "Session actions").click();
+    await page.getByRole("menuitem", { name: "Always allowed" }).click();
+    await button(page.getByRole("dialog").filter({ hasText: "git status" }), "Revoke").click();
+    await shows(page.getByText("Nothing is always allowed."));
   });
 
   test("a reload in mid-run loses and repeats nothing, and a message steers the run", async () => {

@@ -140,7 +140,18 @@ export async function stop(cli: Cli, name: string): Promise<void> {
   });
 }
 
-export const approve = (cli: Cli, name: string) => settle(cli, name, { kind: "approve" });
+interface ApproveFlags {
+  readonly always?: boolean;
+  readonly alwaysPrefix?: string;
+  readonly alwaysTool?: boolean;
+}
+
+export function approve(cli: Cli, name: string, flags: ApproveFlags): Promise<void> {
+  const { alwaysPrefix: prefix, alwaysTool } = flags;
+  const always = prefix !== undefined ? { prefix } : alwaysTool ? "tool" : flags.always;
+  return settle(cli, name, { kind: "approve", always });
+}
+
 export const deny = (cli: Cli, name: string, text?: string) => settle(cli, name, { kind: "deny", text });
 export const answer = (cli: Cli, name: string, text: string) => settle(cli, name, { kind: "answer", text });
 

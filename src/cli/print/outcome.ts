@@ -1,3 +1,4 @@
+import { describeRule } from "../../core/allow/rules.ts";
 import { combineChanges, countChanges, hasChanges } from "../../core/file-changes.ts";
 import { plural, printable } from "../../core/text/text.ts";
 import type { EntryView } from "../../views/entry.ts";
@@ -51,10 +52,14 @@ export function printHandedBack(screen: Screen, why: string, prompt: string | un
   if (prompt) screen.line(`${why}:\n${printable(prompt).replace(/^/gm, "  ")}`);
 }
 
-export function answersTo(name: string, { wants }: EntryView): [string, string][] {
+export function answersTo(name: string, { wants, suggestedRule: rule }: EntryView): [string, string][] {
   if (wants === "answer") return [[`offshoot answer ${name} "…"`, "answer, and continue"]];
+  const always: [string, string][] = rule
+    ? [[`offshoot approve ${name} --always`, `also allow ${printable(describeRule(rule))}`]]
+    : [];
   return [
     [`offshoot approve ${name}`, "run the call, and continue"],
+    ...always,
     [`offshoot deny ${name}`, "continue without it"],
   ];
 }

@@ -1,9 +1,13 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { RuleTarget } from "../../core/allow/rules.ts";
 import type { ToolCall } from "../../core/entries.ts";
 import type { ReportedCall } from "../recording/reports.ts";
 
 /** If a command prints without end, only the last of its output is kept. */
 const maxOutputChars = 1_000_000;
+
+/** Any other argument beside a command, such as `env` or `shell`, may change what it does. */
+const harmlessArguments = new Set(["description", "timeout", "cwd", "workdir", "run_in_background"]);
 
 /** A call as ACP reports it: in updates, each of which replaces some of its fields. */
 export class AcpCall implements ReportedCall {
@@ -61,6 +65,17 @@ export class AcpCall implements ReportedCall {
     // A title is shown after the name, and Claude Code's titles start with the name.
     const rest = name && title?.startsWith(`${name} `) ? title.slice(name.length + 1) : title;
     return { type: "tool_call", id: toolCallId, name: name || kind || "tool", input, title: rest || undefined };
+  }
+
+  /** Undefined where a rule would cover unlike calls: those of nameless tools, or commands that are not spelled out. */
+  get target(): RuleTarget | undefined {
+    const { name, kind, rawInput } = this.#fields;
+    const tool = this.part.name;
+    if (kind === "switch_mode") return undefined;
+    if (kind !== "execute") return name || (kind && kind !== "other") ? { tool } : undefined;
+    const { cmd, command = cmd, ...rest } = Object(rawInput);
+    const isPlain = typeof command === "string" && Object.keys(rest).every((key) => harmlessArguments.has(key));
+    return isPlain ? { tool, command } : undefined;
   }
 
   get result(): string {

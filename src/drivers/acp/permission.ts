@@ -1,8 +1,10 @@
 // An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
+import type { RuleTarget } from "../../core/allow/rules.ts";
 import { callsOf, type ToolCall } from "../../core/entries.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";
 import { nextStep } from "../../core/next-step.ts";
+import { approveByRule } from "../../loop/calls/approval.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { reviseCall } from "../../loop/listeners/revisions.ts";
@@ -22,7 +24,7 @@ export interface Decision {
 export async function decide(
   context: StepContext,
   recorder: Recorder,
-  request: { call: CallUpdate; withdrawn: AbortSignal },
+  request: { call: CallUpdate; target: RuleTarget | undefined; withdrawn: AbortSignal },
   granted?: ToolCall,
 ): Promise<Decision> {
   const { open, call, args } = await recorder.pause(request.call);
@@ -43,9 +45,13 @@ export async function decide(
   } else if (granted?.name === call.name && granted.input === call.input) {
     await context.journal.append([{ kind: "approval", ...about }]);
     given = { accepted: true };
+  } else if (await approveByRule(context, open, request.target)) {
+    given = { accepted: true };
   } else {
+    // A command that had a secret taken out of it is not stored a second time, as it was sent.
+    const target = call.input === JSON.stringify(args) ? request.target : undefined;
     await context.journal.append([
-      { kind: "question", ...about, wants: "approval", text: `${call.name} ${call.input}` },
+      { kind: "question", ...about, wants: "approval", text: `${call.name} ${call.input}`, target },
     ]);
     given = await waitForAnswer(context, request.withdrawn);
   }

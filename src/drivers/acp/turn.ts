@@ -92,7 +92,8 @@ async function listen(context: StepContext, connection: Connection, recorder: Re
       if (hasEnded && (await isLoopWaiting(context))) connection.cancel();
     } else if (event?.kind === "permission") {
       const call = updates.apply({ ...event.call, status: "pending" });
-      const decision = await decide(context, recorder, { call, withdrawn: event.withdrawn }, granted);
+      const request = { call, target: call.call.target, withdrawn: event.withdrawn };
+      const decision = await decide(context, recorder, request, granted);
       granted = undefined;
       reason ??= decision.reason;
       if (decision.reason) connection.cancel();

@@ -52,7 +52,7 @@ export class UpdateReader {
     return false;
   }
 
-  apply(update: ToolCallUpdate): CallUpdate {
+  apply(update: ToolCallUpdate): CallUpdate & { call: AcpCall } {
     const call = this.#calls.get(update.toolCallId) ?? new AcpCall(update.toolCallId);
     const output = call.apply(update);
     this.#calls.set(update.toolCallId, call.isFinished ? null : call);

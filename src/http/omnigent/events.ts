@@ -38,11 +38,11 @@ export function answerOf(
   sessionName: string,
 ): Answer {
   if (type === "approval") {
-    const { elicitation_id: questionId, action, content } = data;
+    const { elicitation_id: questionId, action, content, always } = data;
     const text = typeof content === "string" ? content : content?.text;
     if (action !== "accept") return { kind: "deny", text, questionId };
     const wantsAnswer = open.some(({ question }) => question.id === questionId && question.wants === "answer");
-    return { kind: wantsAnswer ? "answer" : "approve", text, questionId };
+    return wantsAnswer ? { kind: "answer", text, questionId } : { kind: "approve", always, questionId };
   }
   const asked = open.find(({ question, call }) => isForClient(question) && call.id === data.call_id);
   if (asked)

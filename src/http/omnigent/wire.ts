@@ -1,6 +1,8 @@
 // The shapes of omnigent's protocol. An item is an entry or part of one, a response is a run, and an elicitation is a
 // question.
+
 import { z } from "zod";
+import { AllowRuleView } from "../../views/entry-fields.ts";
 import { component, Failure, frame, frames, Name, Time } from "../routing/wire.ts";
 
 export const Content = z
@@ -72,6 +74,7 @@ export const Elicitation = component("Elicitation", {
   }),
   wants: z.enum(["approval", "answer"]),
   tool: z.string(),
+  suggested_rule: AllowRuleView.optional().describe("What accepting with `always: true` would allow from then on."),
 });
 export type Elicitation = z.output<typeof Elicitation>;
 
@@ -105,6 +108,10 @@ export const SessionEvent = z.discriminatedUnion("type", [
         .union([z.string(), z.object({ text: z.string().optional() })])
         .nullish()
         .describe("The answer to a question, or the reason for a denial."),
+      always: z
+        .union([z.boolean(), z.literal("tool"), z.object({ prefix: z.string() })])
+        .optional()
+        .describe("With an approval, also allows later calls: by the suggested rule, of the tool, or with a prefix."),
     }),
   }),
   z.object({ type: z.enum(["interrupt", "stop_session", "compact"]) }),

@@ -28,11 +28,11 @@ export interface CallOutcome
 export function commitQuestion(
   { journal }: StepContext,
   open: OpenCall,
-  question: Pick<QuestionBody, "wants" | "text" | "from">,
+  question: Pick<QuestionBody, "wants" | "text" | "target" | "from">,
 ): Promise<void> {
-  const { wants, text, from } = question;
+  const { wants, text, target, from } = question;
   return journal.append([
-    { kind: "question", callIndex: open.index, tool: open.call.name, wants, text: wellFormed(text), from },
+    { kind: "question", callIndex: open.index, tool: open.call.name, wants, text: wellFormed(text), target, from },
   ]);
 }
 

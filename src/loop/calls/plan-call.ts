@@ -1,4 +1,5 @@
 import type { Agent } from "../../agents/agent.ts";
+import type { RuleTarget } from "../../core/allow/rules.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { check } from "../../core/schema.ts";
@@ -14,7 +15,7 @@ export interface RunnableCall {
 
 export type CallPlan =
   | RunnableCall
-  | { readonly kind: "ask"; readonly wants: "approval" | "answer"; readonly text: string }
+  | { readonly kind: "ask"; readonly wants: "approval" | "answer"; readonly text: string; readonly target?: RuleTarget }
   /** The call cannot be run as written. `text` tells the model how to fix it. */
   | { readonly kind: "reject"; readonly text: string };
 
@@ -49,7 +50,17 @@ export async function planCall(agent: Agent, open: OpenCall, input: string): Pro
 
   if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.value) };
   if (agent.approve.includes(name) && !open.approved) {
-    return { kind: "ask", wants: "approval", text: `${name} ${JSON.stringify(json)}` };
+    return {
+      kind: "ask",
+      wants: "approval",
+      text: `${name} ${JSON.stringify(json)}`,
+      target: targetOf(name, parsed.value),
+    };
   }
   return { kind: "run", open, tool, args: parsed.value };
+}
+
+function targetOf(tool: string, args: unknown): RuleTarget {
+  const { command } = Object(args);
+  return tool === "bash" && typeof command === "string" ? { tool, command } : { tool };
 }

@@ -1,4 +1,5 @@
 // Runs a reply's tool calls. For each: commit an intent, call the tool, checkpoint the files, commit the result.
+
 import assert from "node:assert";
 import type { OpenCall } from "../../core/fold.ts";
 import { check } from "../../core/schema.ts";
@@ -11,6 +12,7 @@ import { getIntent } from "../../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { reviseCall } from "../listeners/revisions.ts";
 import { noteEditsByHand } from "../notes/edit-notes.ts";
+import { approveByRule } from "./approval.ts";
 import { commitQuestion, commitResult, commitResultWithFiles, resultOf } from "./commit-result.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import { type CallPlan, planCall, type RunnableCall } from "./plan-call.ts";
@@ -46,14 +48,14 @@ export async function runCalls(context: StepContext, calls: readonly OpenCall[])
 const sandboxToLock = ({ journal }: StepContext, { tool }: RunnableCall): string | null =>
   tool.files === "none" || tool.files === "reads" ? null : journal.session.sandboxId;
 
-function followPlan(context: StepContext, open: OpenCall, plan: CallPlan): Promise<void> {
+async function followPlan(context: StepContext, open: OpenCall, plan: CallPlan): Promise<void> {
   switch (plan.kind) {
     case "run":
       return runCall(context, plan);
     case "reject":
       return commitResult(context, open, { status: "error", text: plan.text });
     case "ask":
-      return commitQuestion(context, open, plan);
+      if (!(await approveByRule(context, open, plan.target))) await commitQuestion(context, open, plan);
   }
 }
 

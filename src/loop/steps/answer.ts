@@ -1,6 +1,7 @@
 import type { OpenCall } from "../../core/fold.ts";
 import type { AnswerInput, InboxRow } from "../../core/inbox.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import { addAllowRule } from "../../store/conversation/allow-rules.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -13,7 +14,7 @@ export async function answer(
   row: InboxRow<AnswerInput>,
   open: OpenCall,
 ): Promise<void> {
-  const { accepted } = row.input;
+  const { accepted, always } = row.input;
   // The answer is masked, since it may be the result of a tool that the caller runs.
   const text = row.input.text && (await secretsOf(runtime, journal.session.sandboxId)).mask(row.input.text);
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
@@ -29,7 +30,8 @@ export async function answer(
   const entry: NewEntry = !accepted
     ? { ...about, kind: "tool_result", status: "not_run", text: text ? `${refusal} They said: ${text}` : refusal }
     : isApproval
-      ? { ...about, kind: "approval" }
+      ? { ...about, kind: "approval", always }
       : { ...about, kind: "tool_result", status: "ok", text: text ?? "" };
-  return journal.append([entry], { taking: row });
+  const write = always && ((tx: Db) => addAllowRule(tx, journal.session, always));
+  return journal.append([entry], { taking: row, write });
 }

@@ -1,4 +1,5 @@
 // Input becomes durable here, before anyone is told that it was taken.
+import { isDeepStrictEqual } from "node:util";
 import { conflict, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -86,7 +87,8 @@ export async function acceptAnswer(
   const first = (await readInbox(tx, id))
     .filter(isKind("answer"))
     .find((row) => row.input.questionId === input.questionId);
-  if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
+  const said = ({ accepted, text, always }: AnswerInput) => [accepted, text, always];
+  if (first && isDeepStrictEqual(said(first.input), said(input))) return first;
   if (!first && session.summary.phase === "waiting") return addToInbox(tx, id, runId, input);
   const hint = phrase`Continue with ${action("resume", name)}, or end the run with ${action("stop", name)}.`;
   throw refused(`What ${name} asked has been settled already.`, hint);

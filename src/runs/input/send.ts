@@ -1,4 +1,5 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
+
 import { badInput, busy, refused } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
@@ -14,6 +15,7 @@ import { checkNotAttached, openInTerminal } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
 import { type Choices, changedSettings } from "../settings.ts";
 import { acceptAnswer, acceptPrompt } from "./accept.ts";
+import { type Always, ruleFor } from "./always.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 
 export interface Prompt extends PromptOptions, Choices {
@@ -24,7 +26,10 @@ export interface Prompt extends PromptOptions, Choices {
   along?(tx: Db, row: InboxRow): Promise<void>;
 }
 
-export type Answer = ({ readonly kind: "approve" } | { readonly kind: "deny" | "answer"; readonly text?: string }) & {
+export type Answer = (
+  | { readonly kind: "approve"; readonly always?: Always }
+  | { readonly kind: "deny" | "answer"; readonly text?: string }
+) & {
   /** Refuse it unless this is the question that is open. */
   readonly questionId?: string;
 };
@@ -90,8 +95,16 @@ async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer
   if (answer.kind === "answer" && !text?.trim()) {
     throw badInput("The answer is empty.", phrase`Give one, or decline with ${action("deny", name)}.`);
   }
+  const always = answer.kind === "approve" ? ruleFor(runtime, question, answer.always ?? false) : undefined;
   await checkCanContinue(runtime, session);
   const sender = await runtime.store.leases.announce();
-  const input = { kind: "answer", questionId: question.id, accepted: answer.kind !== "deny", text, sender } as const;
+  const input = {
+    kind: "answer",
+    questionId: question.id,
+    accepted: answer.kind !== "deny",
+    text,
+    always,
+    sender,
+  } as const;
   return runtime.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
 }

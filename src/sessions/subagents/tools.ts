@@ -11,7 +11,7 @@ import { workOf } from "../../sandbox/merging/commits.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { readEntries } from "../../store/conversation/threads.ts";
+import { getEntry, readEntries } from "../../store/conversation/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
 import type { RunResult } from "../../views/result.ts";
 import { currentSandbox } from "../files/files-now.ts";
@@ -90,7 +90,9 @@ async function reportOn(
   if (question) {
     const text = `${question.text} (from the subagent ${child.name})`;
     const from = { sessionId: child.id, runId: question.runId ?? "", questionId: question.id };
-    return { text, waitsOn: { from, wants: question.wants ?? "answer" } };
+    const asked = await getEntry(runtime.store.db, question.id);
+    const target = asked?.kind === "question" ? asked.target : undefined;
+    return { text, waitsOn: { from, wants: question.wants ?? "answer", target } };
   }
   const ending = status === "completed" ? "" : `[The subagent did not finish: ${error?.message ?? endings[status]}]`;
   const parts = [clip(result.text, maxReplyChars), ending];

@@ -42,6 +42,7 @@ export const sessionTables: readonly (keyof Schema)[] = [
   "intents",
   "session_details",
   "uploaded_files",
+  "allow_rules",
   "agent_links",
   "recordings",
   "imports",

@@ -237,6 +237,14 @@ const migrations: readonly Migration[] = [
         first_seq integer not null, keys text not null, data ${types[dialect].bytes} not null)`,
     ],
   },
+  {
+    name: "allow rules",
+    statements: () => [
+      `create table allow_rules (
+        session_id text not null references sessions on delete cascade, tool text not null, prefix text not null,
+        created_at bigint not null, primary key (session_id, tool, prefix))`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -151,7 +151,7 @@ const bodies = {
     approximate: flag,
   }),
   question: z.object({ ...aboutCall, wants: z.enum(["approval", "answer"]), text }),
-  approval: z.object({ ...aboutCall, passedOn: flag }),
+  approval: z.object({ ...aboutCall, passedOn: flag, byRule: flag }),
   note: z.object({ text, byHand: flag, repeated: flag, retry: flag, usage: usage.optional(), approximate: flag }),
   compaction: z.object({ text, keptFrom: count, resultBytes: count.optional(), cleared: flag, model: text, usage }),
   end: z.object({

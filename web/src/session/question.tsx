@@ -6,13 +6,14 @@ import { client } from "../api/client.ts";
 import { Button, Input } from "../ui/index.ts";
 import { isTouched } from "../ui/media.ts";
 import { useStored } from "../ui/stored.ts";
+import { RuleText } from "./allowed-dialog.tsx";
 import { CallInput } from "./call.tsx";
 import { Markdown } from "./markdown.tsx";
 import css from "./session.module.css";
 
 /** What the run waits for: approval of a call, or an answer. */
 export function Question({ sessionId, question }: { sessionId: string; question: Elicitation }) {
-  const { elicitation_id: id, wants, tool, params } = question;
+  const { elicitation_id: id, wants, tool, params, suggested_rule: rule } = question;
   const [text, setText] = useStored(sessionStorage, `answer.${id}`);
   const isApproval = wants === "approval";
   const field = useRef<HTMLInputElement>(null);
@@ -22,13 +23,14 @@ export function Question({ sessionId, question }: { sessionId: string; question:
   }, [isApproval]);
 
   const settle = useMutation({
-    mutationFn(accepted: boolean) {
+    mutationFn(accepted: boolean | "always") {
+      if (accepted === "always") return client.sessions.approve(sessionId, id, { always: true });
       if (!accepted) return client.sessions.deny(sessionId, id, text.trim() || undefined);
       return isApproval ? client.sessions.approve(sessionId, id) : client.sessions.answer(sessionId, id, text);
     },
   });
   const isSettling = settle.isPending || settle.isSuccess;
-  const button = (accepted: boolean) => ({
+  const button = (accepted: boolean | "always") => ({
     busy: isSettling && settle.variables === accepted,
     onClick: () => isSettling || settle.mutate(accepted),
   });
@@ -52,6 +54,14 @@ export function Question({ sessionId, question }: { sessionId: string; question:
           <Markdown text={params.message} />
         )}
       </div>
+      {rule && (
+        <p className={css.rule}>
+          <span>
+            For the rest of this session: <RuleText rule={rule} />
+          </span>
+          <Button {...button("always")}>Always allow</Button>
+        </p>
+      )}
       <footer>
         <Input
           ref={field}
