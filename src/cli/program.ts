@@ -182,7 +182,7 @@ function addLooking(add: AddCommand): void {
 }
 
 function addLanding(add: AddCommand): void {
-  const message = ["-m, --message <text>", "by default, the first line of its prompt"] as const;
+  const message = ["-m, --message <text>", "by default, from its prompt and the changed files"] as const;
   withGateOptions(add("commit <session>", "commit its work to its branch", work, "commit")).option(...message);
   withGateOptions(add("merge <session>", "land its work on the branch that it started from", work, "merge"))
     .option("--into <branch>", "land it on this branch instead")
@@ -191,7 +191,7 @@ function addLanding(add: AddCommand): void {
     .option(...message);
   withGateOptions(add("sync <session>", "merge the branch that it started from into it", work, "sync"))
     .option("--from <branch>", "merge this branch instead")
-    .option("-m, --message <text>", "for its uncommitted work; by default, the first line of its prompt");
+    .option("-m, --message <text>", "for its uncommitted work; by default, from its prompt and the changed files");
   add("resolve <session> <path...>", "settle its conflicts by taking one side", work, "resolve").addOption(
     new Option("--take <side>", "whose version to keep").choices(["session", "base"]).makeOptionMandatory(),
   );

@@ -13,12 +13,14 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { differingPaths, treeChanges } from "../../sandbox/git/trees.ts";
+import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { findBranch, type TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { committer, hintsFor, type MakeCommit, runPreCommit } from "./hooks.ts";
+import { describeCommit, messageText } from "./messages/plain.ts";
 import type { Owner } from "./owner.ts";
 import { type CheckedWork, type SavedWork, workIn } from "./saved-work.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
@@ -130,7 +132,10 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
 
 async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {
   const { merging, head } = work.files.state;
-  return message ?? merging?.message ?? (await owner.subject(work, head));
+  const given = message ?? merging?.message;
+  if (given !== undefined) return given;
+  const from = head ?? (await emptyTree(work.checkout));
+  return messageText(await describeCommit(owner, work, { from, to: work.tree, since: head }));
 }
 
 async function mapInOrder<From, To>(

@@ -15,6 +15,7 @@ import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { targetOf } from "./branches.ts";
 import type { CommittedWork, GateOptions } from "./gate.ts";
+import { describeCommit, messageText } from "./messages/plain.ts";
 import type { Owner } from "./owner.ts";
 
 export interface MergeOptions extends GateOptions {
@@ -105,7 +106,8 @@ async function commitToLand(
   const { checkout, files, commit: head } = work;
   const { branch, tip } = target;
   if (squash || commit === false) {
-    const text = message ?? (await owner.subject(work, start.landings[0]?.commit));
+    const range = { from: tip, to: tree, since: start.landings[0]?.commit };
+    const text = message ?? messageText(await describeCommit(owner, work, range));
     // Work that is only staged gets its message, and its hooks, from the user's own commit.
     return commit === false ? userCommit(checkout, tree, [tip], text) : work.makeCommit(tree, [tip], text);
   }

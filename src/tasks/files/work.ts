@@ -2,7 +2,6 @@
 import { dirname } from "node:path";
 import { conflict, notFound } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { clip } from "../../core/text/text.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
@@ -16,6 +15,7 @@ import { type SyncOptions, type SyncResult, syncSession } from "../../sessions/w
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../../store/board/tasks.ts";
 import { findTask } from "../find.ts";
 import { hasUnfinishedRun, holdTask, latestOf, sessionsNotRunning, sessionsOf } from "../sessions.ts";
+import { ownerOfTask } from "./owner.ts";
 
 export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
   if (sandboxId) return sandboxId;
@@ -91,10 +91,7 @@ export async function mergeTask(
   const task = await findTask(runtime.store.db, stale.id);
   const session = latestOf(await sessionsNotRunning(runtime, task, { ended: true }));
   await using lock = await lockSandbox(runtime, sandboxIdOf(task));
-  const subject = async () => clip(task.title, 72);
-  const network = session?.settings.network ?? true;
-  const owner = { name: `Task ${task.number}`, sessionName: session?.name ?? "SESSION", network, subject };
-  const merged = await mergeSandbox(owner, lock, options);
+  const merged = await mergeSandbox(ownerOfTask(task, session), lock, options);
   await recordEditsByHand(lock);
   return merged;
 }
