@@ -6,7 +6,7 @@ import { defaultFileSettings, type FileSettings } from "../core/file-settings.ts
 import { loadConfig } from "./config.ts";
 import type { Config } from "./formats.ts";
 import { configNames } from "./settings-files.ts";
-import { trustRecordOf } from "./trust.ts";
+import { trustRecordOf } from "./trust-record.ts";
 
 /**
  * Makes a function that gives a repository's file settings. Every step asks, so the config is parsed again only when

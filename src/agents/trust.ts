@@ -1,10 +1,15 @@
 import { hash } from "node:crypto";
-import { mkdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
-import { newId } from "../core/ids.ts";
+import { readFile, rm } from "node:fs/promises";
+import type { Environment } from "../core/environment.ts";
 import { type AgentFolder, repositoryAgents } from "./agent-folder.ts";
+import { loadCommand, repositoryCommandPlaces } from "./commands/list.ts";
+import { scriptsIn } from "./commands/template.ts";
+import { fileTrustRecordOf, trustFiles } from "./file-trust.ts";
 import type { Config } from "./formats.ts";
 import { configNames, readRepositoryFiles, type SettingsFile } from "./settings-files.ts";
+import { checkoutSource } from "./sources/disk.ts";
+import { orReport, type SourceFile } from "./sources/source.ts";
+import { replaceRecord, trustRecordOf } from "./trust-record.ts";
 
 /** What trusting a repository allows, for the user to see. */
 export interface Trusted extends AgentFolder {
@@ -14,20 +19,32 @@ export interface Trusted extends AgentFolder {
 }
 
 /** Trusts the files that are now under the repository's `.offshoot/`. Any change to them takes the trust away. */
-export async function trust(home: string, repository: string): Promise<Trusted> {
+export async function trust(home: string, repository: string, env: Environment = {}): Promise<Trusted> {
   const files = await readRepositoryFiles(home, repository);
   // The config is parsed first, so that one that cannot be shown is not trusted.
   const config = await configAmong(files);
-  const record = await trustRecordOf(home, repository);
-  const draft = `${record}.${newId()}`;
-  await mkdir(dirname(record), { recursive: true, mode: 0o700 });
-  await writeFile(draft, digestOf(files));
-  await rename(draft, record);
-  return { config, files: [...files.keys()].map((name) => `.offshoot/${name}`), ...(await repositoryAgents(files)) };
+  const { files: others } = await filesToTrust(repository, env);
+  await replaceRecord(await trustRecordOf(home, repository), digestOf(files));
+  await trustFiles(home, repository, others);
+  const names = [...[...files.keys()].map((name) => `.offshoot/${name}`), ...others.map(({ name }) => name)];
+  return { config, files: [...new Set(names)], ...(await repositoryAgents(files)) };
+}
+
+/** The repository's files outside its settings that can run something. A damaged one is left out. */
+async function filesToTrust(repository: string, env: Environment): Promise<{ files: SourceFile[] }> {
+  const source = checkoutSource(repository, env);
+  const files: SourceFile[] = [];
+  const ignore = () => {};
+  for (const place of await repositoryCommandPlaces(source, ignore)) {
+    const command = await orReport(ignore, () => loadCommand(place));
+    if (command && scriptsIn(command).length > 0) files.push(command.content);
+  }
+  return { files };
 }
 
 export async function distrust(home: string, repository: string): Promise<void> {
   await rm(await trustRecordOf(home, repository), { force: true });
+  await rm(await fileTrustRecordOf(home, repository), { force: true });
 }
 
 /** The repository's settings, if they are trusted. Use these very bytes: the files may have changed again by now. */
@@ -42,11 +59,6 @@ export async function trustedFiles(home: string, repository: string): Promise<Ma
 export async function configAmong(files: ReadonlyMap<string, SettingsFile>): Promise<Config> {
   const [file] = configNames.flatMap((name) => files.get(name) ?? []);
   return file ? (await import("./formats.ts")).parseRepositoryConfig(file) : {};
-}
-
-/** A file for each repository, replaced whole, so that processes need no lock. */
-export async function trustRecordOf(home: string, repository: string): Promise<string> {
-  return join(home, "trust", sha256(await realpath(repository).catch(() => resolve(repository))));
 }
 
 const digestOf = (files: ReadonlyMap<string, SettingsFile>): string =>

@@ -7,9 +7,17 @@ interface Sent {
   readonly sender?: string;
 }
 
+/** A piece of a slash command's prompt: text, a shell command whose output goes there, or a file to add. */
+export type TemplatePart =
+  | { readonly text: string }
+  | { readonly run: string }
+  | { readonly file: { readonly paths: readonly string[]; readonly isSurelyFile: boolean } };
+
 export interface PromptInput extends Sent {
   readonly kind: "prompt";
   readonly message: UserBody;
+  /** What the message's text, which is a slash command as it was typed, becomes on delivery. */
+  readonly template?: readonly TemplatePart[];
   readonly source?: "extension";
   /** These settings apply when the prompt is delivered, so that an earlier run keeps its own. */
   readonly settings?: Partial<Settings>;

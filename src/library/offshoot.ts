@@ -188,7 +188,8 @@ export class Offshoot implements AsyncDisposable {
   trust(repo: string): Promise<readonly string[]> {
     return this.#in(
       repo,
-      async (runtime) => (await trust(runtime.home, (await settingsFolders(runtime.caller)).repository)).files,
+      async (runtime) =>
+        (await trust(runtime.home, (await settingsFolders(runtime.caller)).repository, runtime.caller.env)).files,
     );
   }
 

@@ -9,6 +9,8 @@ import { cutOf, latestSession } from "../../sessions/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/history/read.ts";
 import { type CreateOptions, createEmptySession, createSession } from "../../sessions/lifecycle/create.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type RunResult, resultOf } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
 import type { Cli } from "../cli.ts";
@@ -36,6 +38,13 @@ async function promptOf(given: string, { attach, maxTurns, maxCost }: PromptFlag
   return { text: await readPrompt(given), attach, maxTurns, maxCostUsd: maxCost };
 }
 
+/** A prompt that names no slash command is sent as it is, since it may start with a path. */
+async function expanded(runtime: Runtime, session: SessionRecord | undefined, prompt: PromptOptions) {
+  if (!prompt.text.trimStart().startsWith("/")) return prompt;
+  const { expandCommand } = await import("../../runs/input/command.ts");
+  return { ...prompt, ...(await expandCommand(runtime, session, prompt.text)) };
+}
+
 export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void> {
   const isNew = flags.session === undefined && !flags.continue;
   if (isNew && flags.steer) throw badInput("--steer needs a run to join.", "Add --session NAME or --continue.");
@@ -43,7 +52,10 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   const runtime = await cli.open();
   const { events } = flags;
   if (isNew) {
-    const { session, row } = await createSession(runtime, { ...flags, prompt });
+    const { session, row } = await createSession(runtime, {
+      ...flags,
+      prompt: await expanded(runtime, undefined, prompt),
+    });
     const facts = flags.here ? ["in your own folder"] : [];
     return row && showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
   }
@@ -51,7 +63,11 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   const session = flags.session === undefined ? await latestSession(runtime) : (await cli.find(flags.session))[1];
   if (flags.here) await checkWorksHere(runtime, session);
   const { status } = await viewSession(runtime, session);
-  const row = await runtime.runs.accept(session, { ...flags, ...prompt, kind: "prompt" });
+  const row = await runtime.runs.accept(session, {
+    ...flags,
+    ...(await expanded(runtime, session, prompt)),
+    kind: "prompt",
+  });
   if (status === "running")
     cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
@@ -114,7 +130,7 @@ export async function fork(cli: Cli, name: string, text: string | undefined, fla
     throw badInput(message, "Add one after the session's name.");
   }
   const cut = cutOf(at, before);
-  const prompt = text === undefined ? undefined : await promptOf(text, flags);
+  const prompt = text === undefined ? undefined : await expanded(runtime, source, await promptOf(text, flags));
   const { session, row, selectedText, isExact } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
   const facts = [`forked from ${origin}`];

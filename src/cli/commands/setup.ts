@@ -54,7 +54,7 @@ export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void
       out.line(`The settings of ${oneLine(repository)} are no longer used.`),
     );
   }
-  const { config, agents, problems, files } = await trustRepository(home, repository);
+  const { config, agents, problems, files } = await trustRepository(home, repository, cli.options.env);
   for (const { message, hint } of problems) cli.notice(`${message} ${hint}`);
   const names = agents.map(({ spec }) => spec.name);
   cli.result({ repository, trusted: true, files, config, agents: names }, (out) => {

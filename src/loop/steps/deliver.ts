@@ -14,10 +14,12 @@ import { outputRequest } from "../structured-output.ts";
 /** Moves a prompt from the inbox to the thread. A prompt that starts a run is preceded by a checkpoint. */
 export async function deliver(context: StepContext, sent: InboxRow<PromptInput>): Promise<void> {
   const { journal } = context;
-  const { input, error } = await reviseInput(context.listeners, sent.input);
+  const filled = sent.input.template
+    ? await (await import("./fill-template.ts")).fillTemplate(context, sent.input)
+    : sent.input;
+  const { input, error } = await reviseInput(context.listeners, filled);
   // The title was taken from the prompt as it was sent, which may hold what an extension has removed.
-  const isTitle =
-    input !== sent.input && !journal.state.run && journal.session.title === titleOf(sent.input.message.text);
+  const isTitle = input !== filled && !journal.state.run && journal.session.title === titleOf(sent.input.message.text);
   const session = isTitle ? { title: titleOf(input?.message.text ?? "") } : undefined;
   if (!input) return journal.append([], { taking: sent, session });
   if (session) await journal.append([], { session });

@@ -50,7 +50,14 @@ export async function acceptPrompt(
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
   const { settings, source } = placement;
-  const input = { kind: "prompt", message: body, settings, source, sender: message.sender } as const;
+  const input = {
+    kind: "prompt",
+    message: body,
+    template: message.template,
+    settings,
+    source,
+    sender: message.sender,
+  } as const;
   const runId = joins ?? newId();
   // The run that a subagent was made for is its parent's to resume.
   const isForParent = key !== undefined && key === session.parent?.callKey;

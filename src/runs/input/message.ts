@@ -4,6 +4,7 @@ import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { badInput, messageOf, type OffshootError, systemCode } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
+import type { TemplatePart } from "../../core/inbox.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
@@ -13,6 +14,8 @@ export const maxPromptBytes = 4 * 1024 * 1024;
 
 export interface PromptOptions extends RunLimits {
   readonly text: string;
+  /** What `text` stands for, if it is a slash command. `expandCommand` makes it. */
+  readonly template?: readonly TemplatePart[];
   /** Images, PDFs or text files: their paths, their bytes, or ones that are stored already. */
   readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array } | Attachment)[];
   readonly tools?: UserBody["tools"];
@@ -26,6 +29,7 @@ export interface PromptOptions extends RunLimits {
 /** A prompt that has been checked, and is ready to be stored. */
 export interface Message {
   readonly body: UserBody;
+  readonly template?: PromptOptions["template"];
   readonly blobs: readonly PackedBlob[];
   readonly idempotencyKey?: string;
   /** The server that accepted the prompt, and so is responsible for its run. If it dies, another resumes the run. */
@@ -76,7 +80,14 @@ export async function prepareMessage(
   };
   const { leases } = runtime.store;
   const sender = prompt.isUnattended ? undefined : await leases.announce();
-  return { body, blobs, idempotencyKey, sender, serverId: runtime.server && leases.holderId };
+  return {
+    body,
+    template: prompt.template,
+    blobs,
+    idempotencyKey,
+    sender,
+    serverId: runtime.server && leases.holderId,
+  };
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
