@@ -9,7 +9,8 @@ const run = (program, args) => execFileSync(program, args, { stdio: ["ignore", 2
 if (!existsSync(tsc)) run("npm", ["ci", "--global=false", "--prefix", ".", "--include=dev", "--ignore-scripts"]);
 rmSync("dist", { recursive: true, force: true });
 run(process.execPath, [tsc]);
-rmSync("dist/cli", { recursive: true });
+// Only the bundles use these two.
+for (const folder of ["dist/cli", "dist/highlight"]) rmSync(folder, { recursive: true });
 // Imported only now, since it may have been installed above.
 await (await import("./bundle-cli.mjs")).bundleCli();
 chmodSync("dist/cli/main.js", 0o755);

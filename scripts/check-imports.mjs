@@ -8,7 +8,7 @@ import { posix } from "node:path";
  */
 const layers = {
   src: [
-    "package.ts",
+    "package.ts highlight",
     "core",
     "store",
     "exec",
