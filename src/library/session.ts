@@ -261,8 +261,13 @@ export class Session {
     return this.#with((runtime, session) => resolveConflicts(runtime, session, options));
   }
 
-  compact(): Promise<Compacted> {
-    return this.#with((runtime, session) => compactSession(runtime, session, { signal: this.#scope.signal }));
+  /** Aborting `signal` rejects, and leaves the conversation as it was. */
+  compact(options: { readonly signal?: AbortSignal } = {}): Promise<Compacted> {
+    return this.#with((runtime, session) => {
+      checkRunOptions(options);
+      const signal = AbortSignal.any([this.#scope.signal, ...(options.signal ? [options.signal] : [])]);
+      return compactSession(runtime, session, { signal });
+    });
   }
 
   /** The session's folder, which is written first if need be. */

@@ -1,5 +1,6 @@
 import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
+import { userCommandIn } from "../../core/user-command.ts";
 import type { CallView, EntryView } from "../../views/entry.ts";
 import { argumentsOf, summarizeCall } from "./call-summary.ts";
 import { fit, oneLine } from "./layout.ts";
@@ -41,7 +42,8 @@ export class TranscriptPrinter {
     else if (kind === "compaction" && !(this.#full && text))
       this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
-    else if (entry.byHand) this.#text(seq, kind, hasChanges(entry) ? "Edited by hand." : text, "dim");
+    else if (entry.byHand && !userCommandIn(entry))
+      this.#text(seq, kind, hasChanges(entry) ? "Edited by hand." : text, "dim");
     else if (kind === "note") this.#note(entry);
     else this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "custom" ? "dim" : undefined);
     this.#footnotes(entry);

@@ -53,6 +53,9 @@ export async function findAgentLink({ runtime, journal }: StepContext, { folder 
   const key = hashOf(Buffer.from(JSON.stringify([settings.agent, threadId, folder])));
   const link = await getAgentLink(runtime.store.db, id);
   const known = journal.entries.findLastIndex((entry) => entry.id === link?.entryId) + 1;
-  const hasMissedReplies = journal.entries.slice(known).some(({ kind }) => kind === "assistant");
-  return link?.key === key && known > 0 && !hasMissedReplies ? { key, link, known } : { key, known: 0 };
+  // The agent has missed another's reply, or remembers what the user has cleared.
+  const isOutdated = journal.entries
+    .slice(known)
+    .some((entry) => entry.kind === "assistant" || (entry.kind === "compaction" && entry.cleared));
+  return link?.key === key && known > 0 && !isOutdated ? { key, link, known } : { key, known: 0 };
 }

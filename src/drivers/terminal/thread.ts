@@ -3,6 +3,7 @@ import { emptySummary } from "../../core/fold.ts";
 import { isSendable } from "../../core/repair/reply.ts";
 import { mapStrings } from "../../core/text/json.ts";
 import { wellFormed } from "../../core/text/text.ts";
+import { userCommandIn } from "../../core/user-command.ts";
 import type { Conversion } from "../../formats/entries.ts";
 import type { Reading } from "../../formats/format.ts";
 import { Journal, type NewEntry } from "../../loop/journal.ts";
@@ -35,7 +36,8 @@ export const isSpoken = (entry: Entry): boolean =>
   entry.kind === "user" || entry.kind === "compaction" || (entry.kind === "assistant" && isSendable(entry));
 
 /** Whether the entry tells the agent something that it cannot see for itself, such as that a branch was merged in. */
-export const isNews = (entry: Entry): boolean => entry.kind === "note" && !entry.byHand && !entry.repeated;
+export const isNews = (entry: Entry): boolean =>
+  entry.kind === "note" && (!entry.byHand || userCommandIn(entry) !== undefined) && !entry.repeated;
 
 /** A session's thread and its recording, which always commit together. It can be written only while `hold` has a lease. */
 export class RecordedThread {

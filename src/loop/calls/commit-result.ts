@@ -83,10 +83,10 @@ export async function commitResultWithFiles(
 }
 
 /** The call may have printed a value before it put that in a `.env`, or in one that only its checkpoint has found. */
-async function maskNewSecrets(
+export async function maskNewSecrets(
   checkpoint: Checkpoint,
   sandbox: Sandbox,
-  open: OpenCall,
+  open: Pick<OpenCall, "key">,
   outcome: CallOutcome,
 ): Promise<CallOutcome> {
   const tracker = await SecretTracker.of(sandbox);
@@ -101,7 +101,7 @@ async function maskNewSecrets(
   return { ...masked, log: outcome.log && (await packLog(sandbox, open)) };
 }
 
-export async function packLog(sandbox: Sandbox, open: OpenCall): Promise<PackedBlob | undefined> {
+export async function packLog(sandbox: Sandbox, open: Pick<OpenCall, "key">): Promise<PackedBlob | undefined> {
   const bytes = await readFile(commandFiles(sandbox.outputFolder, open.key).log).catch(() => undefined);
   return bytes && packBlob(bytes);
 }

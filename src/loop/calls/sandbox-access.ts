@@ -9,10 +9,11 @@ import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
+import type { Journal } from "../journal.ts";
 
 /** Gives a tool its access to a sandbox whose folder is ready. */
 export function accessTo(
-  { runtime, journal }: StepContext,
+  { runtime, journal }: Pick<StepContext, "runtime"> & { journal: Pick<Journal, "session" | "entries"> },
   sandbox: Sandbox,
   willWrite: SandboxAccess["willWrite"],
 ): SandboxAccess {

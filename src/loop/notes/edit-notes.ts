@@ -27,7 +27,7 @@ const otherFolder = "You have other files now. What you saw or changed earlier w
  * Returns a note for each version of the files that was checkpointed since the last entry, oldest first. A diff or a
  * fork takes a checkpoint and appends nothing, so there can be several.
  *
- * `isLeaving` says that a rewind is about to replace the present version. It then needs an entry even if only git's
+ * `isLeaving` says that a rewind or the user's command is about to replace the present version. It then needs an entry even if only git's
  * state differs, and even in an empty thread, where the first prompt would otherwise name it and stay entry 1.
  */
 export async function editNotes(
