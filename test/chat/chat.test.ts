@@ -26,7 +26,7 @@ describe.skipIf(!hasTerminal)("the chat", () => {
     await chat.rests("The run was stopped.");
 
     chat.type("/fork\r");
-    await chat.sees("→ make it two");
+    await chat.sees(/→ +\d+ › make it two/);
     chat.type(keys.enter);
     await chat.until(() => chat.input === "› make it two");
     provider.reply(bash("cat a"), "Forked and done.");
@@ -139,7 +139,7 @@ describe.skipIf(!hasTerminal)("the chat", () => {
     await chat.send("second", "Wrote two.");
     const folder = await world.path("s");
     chat.type("/rew\t\r");
-    await chat.sees("→ second");
+    await chat.sees(/→ +\d+ › second/);
     chat.type(keys.enter);
     await chat.sees(/1 file will change:\n +dropped\n.*Rewind\?/s);
     expect(textAt(folder, "dropped")).toBe("2\n");
@@ -149,8 +149,9 @@ describe.skipIf(!hasTerminal)("the chat", () => {
 
     await chat.send("\x15/tree", /◆ s {2}first\n +└─ at \d+: rewound {2}second/);
     await chat.send("/diff", "1 file changed:\n  kept  +1 -0");
-    await chat.send("/model nowhere/x", /Error: .*unknown provider/s);
-    await chat.send("/model chat/qwen3", "The model is now chat/qwen3.");
+    chat.type("/model nowhere/x\r");
+    await chat.sees(/Error: .*unknown provider.*› \/model nowhere\/x/s);
+    await chat.send("\x15/model chat/qwen3", "The model is now chat/qwen3.");
     await chat.send("third", "Other model.");
     expect(provider.requests.at(-1)).toMatchObject({ model: "qwen3", prompt: "third" });
     expect(provider.requests.at(-1).text).not.toContain("Wrote two.");

@@ -1,6 +1,7 @@
 import { toFailure } from "../../core/errors.ts";
 import { plural } from "../../core/text/text.ts";
-import type { Entry, HostedSession, Result, SessionInfo } from "../../index.ts";
+import type { Content, Entry, HostedSession, Result, SessionInfo } from "../../index.ts";
+import { loadHighlighting } from "./draw/code.ts";
 import { failureRows, headingRow, noteRow } from "./draw/reports.ts";
 import { type Dialogs, yesOrNo } from "./input/dialogs.ts";
 import type { Transcript } from "./transcript.ts";
@@ -11,6 +12,8 @@ const pollMs = 500;
 export interface ConversationOptions {
   readonly transcript: Transcript;
   readonly dialogs: Dialogs;
+  /** A message with the files and images that it names. */
+  contentOf(text: string, signal: AbortSignal): Promise<Content>;
   handBack(text: string): void;
   changed(): void;
 }
@@ -55,6 +58,7 @@ export class Conversation {
     const info = await this.session.info();
     this.#seq = entries.at(-1)?.seq ?? 0;
     if (withHistory) {
+      if (entries.length > 0) await loadHighlighting();
       transcript.print([headingRow(info)]);
       const earlier = (entries[0]?.seq ?? 1) - 1;
       const rest = `${plural(earlier, "earlier entry", "earlier entries")}: 'offshoot show ${info.name}' prints them.`;
@@ -86,9 +90,13 @@ export class Conversation {
     };
     const deliver = async () => {
       await before;
+      const content = await this.#options.contentOf(text, signal).catch((error: unknown) => {
+        if (signal.aborted) return text;
+        throw error;
+      });
       if (signal.aborted) takeBack();
-      else if (message.steers) await this.session.steer(text);
-      else if ((await this.session.prompt(text, { signal })).cancelled) await this.#catchUp().then(takeBack);
+      else if (message.steers) await this.session.steer(content);
+      else if ((await this.session.prompt(content, { signal })).cancelled) await this.catchUp().then(takeBack);
     };
     const sent = this.#track(
       deliver().catch((error: unknown) => {
@@ -105,7 +113,7 @@ export class Conversation {
     this.isStopping = true;
     this.#stop.abort();
     this.#stop = new AbortController();
-    const stopping = this.#lastStored.then(() => this.session.stop()).then(() => this.#catchUp());
+    const stopping = this.#lastStored.then(() => this.session.stop()).then(() => this.catchUp());
     this.#lastStored = this.#track(stopping).then(() => {
       this.isStopping = false;
     });
@@ -121,7 +129,7 @@ export class Conversation {
     if (measure) this.context = await this.session.contextUse();
     if (stored.length > 0 && (info.status === "idle" || info.status === "failed")) {
       // An extension swallowed these messages, or they would be in the thread by now.
-      await this.#catchUp();
+      await this.catchUp();
       this.pending = this.pending.filter((message) => !stored.includes(message));
     }
     // The status is polled, because no entry is written when another process dies in the middle of a run.
@@ -133,6 +141,7 @@ export class Conversation {
 
   async #follow(): Promise<void> {
     for await (const event of this.session.events({ after: this.#seq, signal: this.#leaving.signal })) {
+      await loadHighlighting();
       if (this.#hasLeft) return;
       this.#options.transcript.show(event);
       if (event.type === "entry") this.#note(event.entry);
@@ -153,7 +162,7 @@ export class Conversation {
     if (kind === "assistant" && usage?.inputTokens && this.context)
       this.context = { ...this.context, tokens: usage.inputTokens + usage.outputTokens };
     for (const wake of this.#onEntry.splice(0)) wake();
-    this.refresh({ measure: kind === "compaction" }).catch(this.#fail);
+    this.refresh({ measure: kind === "compaction" || entry.runId === null }).catch(this.#fail);
   }
 
   async #ask(entry: Entry): Promise<void> {
@@ -192,13 +201,14 @@ export class Conversation {
   async #track(work: Promise<unknown>): Promise<void> {
     this.#inFlight.add(work);
     this.#options.changed();
-    await work.then(() => this.#catchUp()).catch(this.#fail);
+    await work.then(() => this.catchUp()).catch(this.#fail);
     await this.refresh().catch(this.#fail);
     this.#inFlight.delete(work);
     this.#options.changed();
   }
 
-  async #catchUp(): Promise<void> {
+  /** Resolves once every stored entry is on the screen. */
+  async catchUp(): Promise<void> {
     const [last] = this.#hasLeft ? [] : await this.session.entries({ last: 1 });
     while (last && this.#seq < last.seq && !this.#hasLeft) await this.#nextEntry();
   }

@@ -11,14 +11,16 @@ export function chatWording(current: () => string | undefined): Wording {
     rewind: own("/rewind"),
     list: "/resume",
     diff: own("/diff"),
+    commit: own("/commit"),
     merge: own("/merge"),
+    sync: (session, from) => own(from ? `/sync ${from}` : "/sync")(session),
     model: "/model",
     undo: "/rewind undo",
     message: "/merge MESSAGE",
     here: "--here",
     base: "--base",
     withChanges: "--with-changes",
-    agent: "--agent",
+    agent: "/agent",
     network: "--network",
   };
 }

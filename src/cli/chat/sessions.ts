@@ -4,6 +4,16 @@ import { notFound, OffshootError } from "../../core/errors.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
 import { scopeBehind } from "../../library/adapter/check.ts";
 import { findSession } from "../../sessions/find.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { readSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+
+/** Calls an operation that the library has no method for. */
+export const operate = <Value>(
+  offshoot: Offshoot,
+  { id }: Session,
+  operation: (runtime: Runtime, session: SessionRecord) => Value | Promise<Value>,
+): Promise<Value> =>
+  scopeBehind(offshoot).run(async (runtime) => operation(runtime, await readSession(runtime.store.db, id)));
 
 /** The id of the session with this name, id or prefix. The library itself takes no prefixes. */
 export const findByPrefix = (offshoot: Offshoot, given: string): Promise<string> =>

@@ -1,8 +1,9 @@
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { formatBytes } from "../../core/text/text.ts";
+import { userCommandIn } from "../../core/user-command.ts";
 import type { Entry, SessionEvent } from "../../index.ts";
 import { describeRetry } from "../print/layout.ts";
-import { approvalRows, type Call, fullRows, resultRows } from "./draw/calls.ts";
+import { approvalRows, type Call, fullRows, resultRows, userCommandRows } from "./draw/calls.ts";
 import { Markdown } from "./draw/markdown.ts";
 import { failureRows, noteRow, promptRows } from "./draw/reports.ts";
 import { blank, indent, type Row, row } from "./draw/rows.ts";
@@ -13,6 +14,8 @@ const keptOutputChars = 4000;
 export class Transcript {
   /** The running calls, by their index in the reply, each with the end of its output so far. */
   readonly running = new Map<number, Call & { output: string }>();
+  /** The user's own command while it runs, with the end of its output so far. */
+  shell: { readonly command: string; output: string } | undefined;
   /** The end of what the model is thinking, until it says something. */
   reasoning = "";
   readonly #columns: () => number;
@@ -21,7 +24,7 @@ export class Transcript {
   #reply: { markdown: Markdown; text: string; hasRows: boolean } | undefined;
   #calls: readonly Call[] = [];
   readonly #approvals = new Set<number | undefined>();
-  #lastResult: [Call, Entry] | undefined;
+  #unfolded = (): Row[] => [noteRow("There is no tool call to unfold.")];
   /** Whether the last output was one line about a call, so that another such line can follow with no gap. */
   #isAfterCall = false;
 
@@ -42,13 +45,19 @@ export class Transcript {
   }
 
   print(rows: readonly Row[]): void {
+    if (rows.length === 0) return;
     this.#isAfterCall = false;
     this.#finished = this.#finished.concat(blank, rows);
     this.#changed();
   }
 
   unfold(): void {
-    this.print(this.#lastResult ? fullRows(...this.#lastResult) : [noteRow("There is no tool call to unfold.")]);
+    this.print(this.#unfolded());
+  }
+
+  showShellOutput(text: string): void {
+    if (this.shell) this.shell.output = (this.shell.output + text).slice(-keptOutputChars);
+    this.#changed();
   }
 
   /** Ends the streaming reply and the running calls, when no more events will come for them. */
@@ -91,7 +100,12 @@ export class Transcript {
 
   #entry(entry: Entry): void {
     const { kind, text, callIndex } = entry;
-    if (kind === "assistant") this.#finishReply(entry);
+    const userCommand = userCommandIn(entry);
+    if (userCommand) {
+      this.shell = undefined;
+      this.#unfolded = () => userCommandRows(userCommand, Infinity);
+      this.print(userCommandRows(userCommand));
+    } else if (kind === "assistant") this.#finishReply(entry);
     else if (kind === "tool_result") this.#result(entry);
     else if (kind === "user") {
       const files = (entry.attachments ?? []).map(({ name, bytes }) => `attached ${name} (${formatBytes(bytes)})`);
@@ -106,7 +120,8 @@ export class Transcript {
     } else if (kind === "end") {
       this.settle();
       this.print(entry.error ? failureRows(entry.error) : [row(["■ ", "yellow"], [text, "yellow"])]);
-    } else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
+    } else if (entry.cleared) this.print([noteRow("The conversation was cleared. The model sees nothing from above.")]);
+    else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
     else if (entry.byHand && hasChanges(entry)) this.print([noteRow(`Edited by hand: ${listChanges(entry)}`, "dim")]);
     else if (kind === "note") this.print([noteRow(text, "dim")]);
   }
@@ -152,7 +167,7 @@ export class Transcript {
     const call = this.#callOf(entry);
     const rows = resultRows(call, entry, this.#approvals.has(entry.callIndex));
     this.running.delete(entry.callIndex ?? -1);
-    this.#lastResult = [call, entry];
+    this.#unfolded = () => fullRows(call, entry);
     if (this.#isAfterCall) this.#finished.push(...rows);
     else this.print(rows);
     this.#isAfterCall = rows.length === 1;

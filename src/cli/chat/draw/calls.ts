@@ -1,8 +1,10 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
 import { diffArrays } from "diff";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
+import type { UserCommand } from "../../../core/user-command.ts";
 import type { Entry } from "../../../index.ts";
 import { argumentsOf, summarizeCall } from "../../print/call-summary.ts";
+import { changedLines } from "./code.ts";
 import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 export interface Call {
@@ -13,6 +15,7 @@ export interface Call {
 
 const under: Span = ["    "];
 const mostDiffLines = 24;
+const mostOutputLines = 60;
 
 const isChange = ({ name }: Call) => name === "edit" || name === "write";
 const textIn = (value: unknown) => (typeof value === "string" ? value : "");
@@ -63,6 +66,16 @@ export function approvalRows(call: Call): Row[] {
   ].map((each) => ({ ...each, spans: each.spans.map(([text, style]): Span => [spelled(text), style]) }));
 }
 
+export const userCommandRow = (command: string): Row => row(["! ", ["magenta", "bold"]], [command, "bold"]);
+
+/** The user ran the command to see its output, so much more of it is shown than of an agent's. */
+export function userCommandRows({ command, output }: UserCommand, most = mostOutputLines): Row[] {
+  const lines = linesIn(output);
+  const hidden = lines.length - most;
+  const fold = hidden > 0 ? [row(indent, [`… ${plural(hidden, "earlier line")} · Ctrl-O unfolds`, "dim"])] : [];
+  return [userCommandRow(command), ...fold, ...lines.slice(Math.max(0, hidden)).map((line) => row(indent, [line]))];
+}
+
 /** A call and its result, with nothing folded. */
 export const fullRows = (call: Call, { text }: Entry): Row[] => [
   row(indent, ...callSpans(call)),
@@ -76,21 +89,24 @@ function foldedChange(call: Call): Row[] {
   const shown = rows.slice(0, rows.length > most + 1 ? most : undefined);
   const rest = rows.length - shown.length;
   return [
-    ...shown.map((each) => ({ ...each, cut: each.spans.some(([text]) => text.length > 400) })),
+    ...shown.map((each) => ({ ...each, cut: each.spans.reduce((sum, [text]) => sum + text.length, 0) > 400 })),
     ...(rest > 0 ? [row(under, [`… ${plural(rest, "more line")}`, "dim"])] : []),
   ];
 }
 
 function changeRows(call: Call): Row[] {
-  const { old_text, new_text, content } = argumentsOf(call);
+  const { path, old_text, new_text, content } = argumentsOf(call);
   const [old, now] = [linesIn(textIn(old_text)), linesIn(textIn(call.name === "write" ? content : new_text))];
   // If the diff would be slow, all the old lines are shown as removed, and all the new ones as added.
   const runs = diffArrays(old, now, { maxEditLength: 1000 }) ?? [
     { value: old, removed: true, added: false },
     { value: now, removed: false, added: true },
   ];
-  return runs.flatMap(({ value, added, removed }) => {
-    const [sign, style]: Span = added ? ["+", "green"] : removed ? ["-", "red"] : [" ", "dim"];
-    return value.map((line) => row([`  ${sign} `, style], [line, style]));
-  });
+  const lines = runs.flatMap(({ value, added, removed }) =>
+    value.map((text) => ({ sign: added ? "+" : removed ? "-" : " ", text })),
+  );
+  return changedLines(lines, textIn(path)).map(({ sign: [sign, style], spans }) => ({
+    mark: [`  ${sign} `, style],
+    spans,
+  }));
 }

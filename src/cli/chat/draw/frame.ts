@@ -1,12 +1,26 @@
 // The part of the screen that changes: the work in progress, the editor or a question, and the status line.
-import { plural } from "../../../core/text/text.ts";
+import { clip, plural, printable } from "../../../core/text/text.ts";
 import { formatCost, formatTokens, modelName, oneLine, spinnerAt } from "../../print/layout.ts";
 import type { Controller } from "../controller.ts";
 import type { Conversation } from "../conversation.ts";
+import type { Composer } from "../input/composer.ts";
 import type { Choice, Dialog } from "../input/dialogs.ts";
 import { type Editor, withSpaces } from "../input/editor.ts";
-import { callSpans, outputRows } from "./calls.ts";
-import { blank, cutRow, cutTo, indent, linesOf, type Painter, type Row, row, type Span, widthOf } from "./rows.ts";
+import { shellCommandIn } from "../input/submission.ts";
+import { callSpans, outputRows, userCommandRow } from "./calls.ts";
+import {
+  blank,
+  cutRow,
+  cutTo,
+  graphemes,
+  indent,
+  linesOf,
+  type Painter,
+  type Row,
+  row,
+  type Span,
+  widthOf,
+} from "./rows.ts";
 
 export interface Frame {
   readonly lines: readonly string[];
@@ -31,11 +45,10 @@ export function frameOf(chat: Controller, canvas: Canvas): Frame {
   const rule = cutRow(undefined, ["─".repeat(columns), dialog ? "yellow" : "dim"]);
 
   const title = dialog ? draw([row(undefined, [dialog.question.title, "bold"])]).slice(0, most) : [];
-  const invitation = chat.conversation?.isRunning ? "Type to steer the run" : "Type a message, or / for commands";
+  const invitation = chat.conversation?.isRunning ? "Type to steer the run" : "Type a message, or / @ !";
   const placeholder = focus ? (focus.question.placeholder ?? "") : invitation;
   const input = editorRows((focus ?? composer).editor, placeholder, columns, most);
-  const completions = composer.completions.map(({ name, description }) => ({ label: `/${name}`, detail: description }));
-  const list = focus ? choiceRows(focus, columns, most) : listRows(completions, composer.selected, columns, most);
+  const list = focus ? choiceRows(focus, columns, most) : completionRows(composer, columns, most);
   const below = draw([...list, rule, cutRow(undefined, footer(chat, columns))]);
 
   const above = [...draw([...activityRows(chat, canvas), blank, rule]), ...title];
@@ -55,16 +68,22 @@ function activityRows(chat: Controller, { busyMs, columns }: Canvas): Row[] {
     cutRow(["● ", "yellow"], ...callSpans(call)),
     ...outputRows(call.output, transcript.running.size > 1 ? 2 : 6),
   ]);
+  const { shell } = transcript;
+  const own = shell ? [{ ...userCommandRow(shell.command), cut: true }, ...outputRows(shell.output, 12)] : [];
   const thought = oneLine(transcript.reasoning).slice(-2 * columns + 20);
   const thinking = thought ? [row(indent, [thought, ["dim", "italic"]])] : [];
 
-  const doing = conversation?.isStopping ? "Stopping" : command ? `/${command}` : thought ? "Thinking" : "Working";
+  const isStopping = conversation?.isStopping || command?.stop.signal.aborted;
+  const doing = isStopping ? "Stopping" : (command?.title ?? (thought ? "Thinking" : "Working"));
   const seconds = Math.floor((busyMs ?? 0) / 1000);
-  const facts = [seconds > 0 && `${seconds}s`, conversation?.isRunning && !conversation.isStopping && "Esc to stop"];
+  const facts = [
+    seconds > 0 && `${seconds}s`,
+    (conversation?.isRunning || command?.canStop) && !isStopping && "Esc to stop",
+  ];
   const turn: Span = [`${spinnerAt(busyMs ?? 0)} `, "cyan"];
   const details = facts.map((fact) => (fact ? ` · ${fact}` : "")).join("");
   const busy = busyMs === undefined ? [] : [cutRow(turn, [doing], [details, "dim"])];
-  const groups = [prompts, thinking, calls, [...busy, ...steers]];
+  const groups = [prompts, thinking, calls, own, [...busy, ...steers]];
   return [...transcript.preview(), ...groups.flatMap((rows) => (rows.length > 0 ? [blank, ...rows] : []))];
 }
 
@@ -80,8 +99,24 @@ function editorRows(editor: Editor, placeholder: string, columns: number, most: 
   return { rows: shown, x: x + 2, y: y - first };
 }
 
+function completionRows({ completions, selected, isListingFiles }: Composer, columns: number, most: number): Row[] {
+  if (isListingFiles) return [cutRow(indent, ["Listing files…", "dim"])];
+  // The end of a path says more than its start.
+  const labels = completions.map(({ label, detail }) => ({ label: endOf(oneLine(label), columns - 2), detail }));
+  return listRows(labels, selected, columns, most);
+}
+
+function endOf(text: string, columns: number): string {
+  if (widthOf(text) <= columns) return text;
+  const kept = graphemes(text).slice(-columns);
+  while (widthOf(kept.join("")) >= columns) kept.shift();
+  return `…${kept.join("")}`;
+}
+
 function choiceRows({ matches, question, selected }: Dialog, columns: number, most: number): Row[] {
-  if (matches.length > 0 || !question.choices) return listRows(matches, selected, columns, most);
+  const note = matches[selected]?.note;
+  const below = note ? [row(indent, [clip(oneLine(note), 2 * columns - 12), "yellow"])] : [];
+  if (matches.length > 0 || !question.choices) return [...listRows(matches, selected, columns, most), ...below];
   const onEnter = question.strict ? "Enter says no, and why." : "Enter takes it.";
   return [cutRow(indent, [question.takesText ? onEnter : "Nothing matches.", "dim"])];
 }
@@ -89,22 +124,23 @@ function choiceRows({ matches, question, selected }: Dialog, columns: number, mo
 function listRows(items: readonly Omit<Choice, "value">[], selected: number, columns: number, most: number): Row[] {
   const room = items.length > most ? Math.max(1, most - 1) : most;
   const first = Math.max(0, Math.min(selected - Math.floor(room / 2), items.length - room));
-  const shown = items.slice(first, first + room);
-  const width = Math.min(Math.floor(columns / 2), Math.max(0, ...shown.map(({ label }) => widthOf(oneLine(label)))));
-  const rows = shown.map(({ label, detail }, at) => {
+  const shown = items.slice(first, first + room).map((item) => ({ ...item, label: printable(item.label) }));
+  const width = Math.min(Math.floor(columns / 2), Math.max(0, ...shown.map(({ label }) => widthOf(label))));
+  const rows = shown.map(({ label, detail, isHeading }, at) => {
     const isSelected = first + at === selected;
-    const gap = " ".repeat(Math.max(0, width - widthOf(oneLine(label))) + 2);
-    const name: Span = [oneLine(label), isSelected ? ["cyan", "bold"] : undefined];
+    const gap = " ".repeat(Math.max(0, width - widthOf(label)) + 2);
+    const name: Span = [label, isSelected ? ["cyan", "bold"] : isHeading ? "bold" : undefined];
     return cutRow(isSelected ? ["→ ", "cyan"] : indent, name, [detail ? gap + detail : "", "dim"]);
   });
   return items.length > room ? [...rows, cutRow(indent, [`${selected + 1} of ${items.length}`, "dim"])] : rows;
 }
 
-function footer({ hint, focus, dialogs, conversation }: Controller, columns: number): Span {
+function footer({ hint, focus, dialogs, conversation, composer }: Controller, columns: number): Span {
   if (hint) return [hint, "yellow"];
-  const { choices, escape: onEscape = "cancel" } = focus?.question ?? {};
-  if (focus) return [`Enter to ${choices ? "choose" : "send"} · Esc to ${onEscape}`, "dim"];
+  const { choices, enter = choices ? "choose" : "send", escape: onEscape = "cancel" } = focus?.question ?? {};
+  if (focus) return [`Enter to ${enter} · Esc to ${onEscape}`, "dim"];
   if (dialogs.current) return ["Send or clear your text to answer.", "yellow"];
+  if (shellCommandIn(composer.editor.text) !== undefined) return ["Runs in the session's folder", "magenta"];
   return [conversation ? statusLine(conversation, columns) : "", "dim"];
 }
 

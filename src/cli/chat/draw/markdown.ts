@@ -1,18 +1,30 @@
 import { Lexer, type MarkedToken, type Token } from "marked";
 import type { Style } from "../../print/screen.ts";
+import { codeSpans, isHighlighted, mostHighlighted } from "./code.ts";
 import { blank, type Row, row, type Span, widthOfSpans, wrap } from "./rows.ts";
 
 /** A longer line is shown unstyled, because parsing it for every frame would be slow. */
 const longestStyled = 4000;
+const previewedLines = 60;
+
+interface Fence {
+  readonly marks: string;
+  readonly indent: number;
+  /** Undefined if the code is not highlighted. */
+  readonly language: string | undefined;
+}
 
 /**
  * Markdown that arrives in pieces. It is read a line at a time, so that a line that is complete is final and can go to
- * the scrollback, however long its list or its code block turns out. Only a table waits for its end.
+ * the scrollback, however long its list turns out. A table waits for its end, and so does code that is highlighted,
+ * since a string or a comment shows as one only once it is closed.
  */
 export class Markdown {
   readonly #columns: () => number;
   #partial = "";
-  #fence: { readonly marks: string; readonly indent: number } | undefined;
+  #fence: Fence | undefined;
+  #code: string[] = [];
+  #codeChars = 0;
   #table: string[] = [];
   #hasStarted = false;
   #hasPendingBlank = false;
@@ -29,7 +41,7 @@ export class Markdown {
   }
 
   end(): Row[] {
-    return [...(this.#partial ? this.add("\n") : []), ...this.#endTable()];
+    return [...(this.#partial ? this.add("\n") : []), ...this.#endCode(), ...this.#endTable()];
   }
 
   /** The rows that are not yet final, as they would look if no more text came. */
@@ -37,7 +49,8 @@ export class Markdown {
     const copy = new Markdown(this.#columns);
     copy.#partial = this.#partial.slice(-4 * longestStyled);
     copy.#fence = this.#fence;
-    copy.#table = this.#table.length > 60 ? this.#table.toSpliced(2, this.#table.length - 60) : [...this.#table];
+    copy.#code = this.#code.slice(-previewedLines);
+    copy.#table = this.#table.toSpliced(2, Math.max(0, this.#table.length - previewedLines));
     copy.#hasStarted = this.#hasStarted;
     copy.#hasPendingBlank = this.#hasPendingBlank;
     return copy.end();
@@ -46,21 +59,40 @@ export class Markdown {
   #read(line: string): Row[] {
     const [, spaces = "", marks = "", info = ""] = /^(\s*)(`{3,}(?!.*`)|~{3,})(.*)$/.exec(line) ?? [];
     if (this.#fence) {
-      const code = line.replace(new RegExp(`^ {0,${this.#fence.indent}}`), "");
-      const mark: Span = [" ".repeat(this.#fence.indent + 2)];
-      if (!marks.startsWith(this.#fence.marks) || info.trim()) return this.#emit([row(mark, [code, "cyan"])]);
+      if (!marks.startsWith(this.#fence.marks) || info.trim()) return this.#readCode(line, this.#fence);
+      const code = this.#endCode();
       this.#fence = undefined;
-      return [];
+      return code;
     }
     if (/^\s*\|/.test(line)) {
       this.#table.push(line);
       return [];
     }
     const table = this.#endTable();
-    if (marks) this.#fence = { marks, indent: spaces.length };
+    const [tag = ""] = /[\w+./-]+/.exec(info) ?? [];
+    if (marks) this.#fence = { marks, indent: spaces.length, language: isHighlighted(tag) ? tag : undefined };
     else if (!line.trim()) this.#hasPendingBlank = this.#hasStarted;
     else return [...table, ...this.#emit([lineRow(line, this.#columns())])];
     return table;
+  }
+
+  #readCode(line: string, fence: Fence): Row[] {
+    const fits = this.#codeChars + line.length < mostHighlighted;
+    // The rest of a huge block is shown as it comes, and plain.
+    const earlier = fits ? [] : this.#endCode();
+    if (!fits) this.#fence = { ...fence, language: undefined };
+    this.#code.push(line.replace(new RegExp(`^ {0,${fence.indent}}`), ""));
+    this.#codeChars += line.length + 1;
+    return this.#fence?.language ? [] : [...earlier, ...this.#endCode()];
+  }
+
+  #endCode(): Row[] {
+    const lines = this.#code.splice(0);
+    this.#codeChars = 0;
+    if (!this.#fence || lines.length === 0) return [];
+    const { indent, language } = this.#fence;
+    const styled = language ? codeSpans(lines, language) : lines.map((line): Span[] => [[line, "cyan"]]);
+    return this.#emit(styled.map((spans) => ({ mark: [" ".repeat(indent + 2)], spans })));
   }
 
   #endTable(): Row[] {

@@ -8,11 +8,14 @@ import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";
 import { treeLines } from "../../print/tree.ts";
 import type { CommandName } from "../input/composer.ts";
+import { changedLines } from "./code.ts";
 import { blank, cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 const mostPatchLines = 2000;
 
 export const noteRow = (text: string, style?: Style): Row => row(["· ", style ?? "dim"], [text, style]);
+
+export const warningRows = (warnings: readonly string[]): Row[] => warnings.map((text) => noteRow(text, "yellow"));
 
 export const failureRows = ({ message, hint }: Failure): Row[] => [
   row(undefined, ["Error: ", ["red", "bold"]], [message]),
@@ -50,27 +53,40 @@ export function overwriteRows(paths: readonly string[]): Row[] {
 
 export function diffRows({ files, patch }: Diff, session: string): Row[] {
   const lines = patch.replace(/\n$/, "").split("\n");
-  const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
-  let inHeader = false;
-  const body = lines.slice(0, mostPatchLines).flatMap((line): Row[] => {
-    inHeader = line.startsWith("diff ") || (inHeader && !line.startsWith("@@"));
-    if (line.startsWith("diff "))
-      return [blank, row(undefined, [line.replace(/^diff --git a\/(.*) b\/\1$/, "$1"), "bold"])];
-    if (inHeader) return /^(new|old|deleted|rename|Binary) /.test(line) ? [row(undefined, [line, "dim"])] : [];
-    const style = styles[line.charAt(0)];
-    return [row([line.charAt(0), style], [clip(line.slice(1), 2000), style])];
-  });
+  const body = lines
+    .slice(0, mostPatchLines)
+    .join("\n")
+    .split(/\n(?=diff )/)
+    .flatMap(filePatchRows);
   const rest = `${plural(lines.length - mostPatchLines, "more line")}: 'offshoot diff ${session}' prints them all.`;
+  return [...body.slice(1), ...(lines.length > mostPatchLines ? [noteRow(rest)] : []), blank, ...statRows(files)];
+}
+
+function filePatchRows(patch: string): Row[] {
+  const [header = [], ...hunks] = patch.split(/\n(?=@@)/).map((part) => part.split("\n"));
+  const title = (header[0] ?? "").replace(/^diff --git a\/(.*) b\/\1$/, "$1");
+  const facts = header.filter((line) => /^(new|old|deleted|rename|Binary) /.test(line));
+  const hunkRows = ([range = "", ...lines]: readonly string[]): Row[] => [
+    row(undefined, [range, "cyan"]),
+    ...changedLines(
+      lines.map((line) => ({ sign: line.charAt(0), text: clip(line.slice(1), 2000) })),
+      title.replace(/"$/, ""),
+    ).map(({ sign, spans }) => ({ mark: sign, spans })),
+  ];
+  return [
+    ...[blank, row(undefined, [title, "bold"])],
+    ...facts.map((line) => row(undefined, [line, "dim"])),
+    ...hunks.flatMap(hunkRows),
+  ];
+}
+
+export function statRows(files: Diff["files"]): Row[] {
   const counts = files.map(({ path, additions, deletions }) => {
     const size: Span[] =
       additions === null ? [["binary", "dim"]] : [[`+${additions}`, "green"], [" "], [`-${deletions}`, "red"]];
     return row(indent, [`${path}  `], ...size);
   });
-  return [
-    ...body.slice(1),
-    ...(lines.length > mostPatchLines ? [noteRow(rest)] : []),
-    ...[blank, noteRow(`${plural(files.length, "file")} changed:`), ...counts],
-  ];
+  return [noteRow(`${plural(files.length, "file")} changed:`), ...counts];
 }
 
 export const treeRows = (tree: SessionTree, currentId: string): Row[] =>
@@ -88,9 +104,12 @@ export const treeRows = (tree: SessionTree, currentId: string): Row[] =>
 const keys = [
   ["Enter", "send; during a run, steer it"],
   ["Ctrl-J", "new line; so do Alt-Enter, and \\ then Enter"],
-  ["Esc", "stop the run"],
+  ["@file", "attach a file, or lines of it: @file:10-20"],
+  ["!command", "run it in the session's folder; the model sees the output"],
+  ["Ctrl-V", "paste an image; or drag one in"],
+  ["Esc", "stop the run or the command"],
   ["Up, Down", "earlier messages"],
-  ["Tab", "complete a command"],
+  ["Tab", "complete a command or a file"],
   ["Ctrl-O", "unfold the last tool call"],
   ["Ctrl-C", "clear the text, or stop; twice, quit"],
   ["Ctrl-D", "quit"],

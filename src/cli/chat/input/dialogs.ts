@@ -1,11 +1,14 @@
-import { directionOf } from "./composer.ts";
 import { Editor } from "./editor.ts";
-import type { Key } from "./keys.ts";
+import { directionOf, type Key } from "./keys.ts";
 
 export interface Choice {
   readonly value: string;
   readonly label: string;
   readonly detail?: string;
+  /** Shown in full below the list, while the choice is selected. */
+  readonly note?: string;
+  /** Tab and Shift-Tab jump between the choices that have this. */
+  readonly isHeading?: boolean;
 }
 
 export interface Question {
@@ -15,6 +18,10 @@ export interface Question {
   /** The choice that is selected at first. */
   readonly start?: number;
   readonly placeholder?: string;
+  /** The text that the answer starts as. */
+  readonly draft?: string;
+  /** What Enter does, if not `choose` or `send`. */
+  readonly enter?: string;
   /** What Esc does, if not `cancel`. */
   readonly escape?: string;
   /** Text that matches no choice is an answer too. */
@@ -42,6 +49,7 @@ export class Dialog {
     this.settle = settle;
     this.selected = question.start ?? 0;
     this.#changed = changed;
+    if (question.draft) this.editor.set(question.draft);
   }
 
   get matches(): Choice[] {
@@ -49,8 +57,8 @@ export class Dialog {
     const typed = this.editor.text.trim().toLowerCase();
     if (strict) return choices.filter(({ label }) => label.toLowerCase().startsWith(typed));
     const words = typed.split(/\s+/);
-    const isMatch = ({ label, detail = "" }: Choice) =>
-      words.every((word) => `${label} ${detail}`.toLowerCase().includes(word));
+    const isMatch = ({ label, detail = "", note = "" }: Choice) =>
+      words.every((word) => `${label} ${detail} ${note}`.toLowerCase().includes(word));
     const found = choices.filter((choice) => this.#found.has(choice.value) && !isMatch(choice));
     return [...choices.filter(isMatch), ...found.map((each) => ({ ...each, detail: this.#found.get(each.value) }))];
   }
@@ -62,6 +70,9 @@ export class Dialog {
     const before = editor.text;
     if (by && matches.length > 0) this.selected = (this.selected + by + matches.length) % matches.length;
     else if (page) this.selected = Math.max(0, Math.min(matches.length - 1, this.selected + page));
+    else if (key.name === "tab" || key.name === "shift+tab") this.#jump(matches, key.name === "tab" ? 1 : -1);
+    else if (!before && matches.length > 0 && (key.name === "home" || key.name === "end"))
+      this.selected = key.name === "home" ? 0 : matches.length - 1;
     else if (editor.press(key)) {
       if (editor.text !== before) this.#filter();
     } else if (key.name === "enter") {
@@ -72,9 +83,14 @@ export class Dialog {
     }
   }
 
+  #jump(matches: readonly Choice[], by: 1 | -1): void {
+    const headings = matches.flatMap(({ isHeading }, at) => (isHeading && (at - this.selected) * by > 0 ? at : []));
+    this.selected = headings.at(by > 0 ? 0 : -1) ?? this.selected;
+  }
+
   #filter(): void {
     const { text } = this.editor;
-    this.selected = 0;
+    this.selected = text.trim() ? 0 : (this.question.start ?? 0);
     this.#found = new Map();
     if (!text.trim()) return;
     const show = (found: ReadonlyMap<string, string>) => {

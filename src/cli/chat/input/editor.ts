@@ -1,5 +1,6 @@
 import { plural, printable } from "../../../core/text/text.ts";
 import { graphemes, widthOf } from "../draw/rows.ts";
+import { imageMark } from "./images.ts";
 import type { Key } from "./keys.ts";
 
 const pasteMark = /\[paste \d+: [\d,]+ \w+\]/g;
@@ -33,15 +34,21 @@ export class Editor {
     this.#replace(0, this.text.length, this.#folded(printable(value), 100));
   }
 
+  /** Puts `text` in place of what lies between `from` and the cursor. */
+  replaceFrom(from: number, text: string): void {
+    this.#replace(from, this.cursor, printable(text));
+  }
+
   /** False if the key means nothing here, or the cursor can go no further up or down. */
   press({ name, text = "" }: Key): boolean {
     const { cursor } = this;
     const [head, tail] = [this.text.slice(0, cursor), this.text.slice(cursor)];
     const lineStart = head.lastIndexOf("\n") + 1;
     const lineEnd = cursor + `${tail}\n`.indexOf("\n");
-    const marks = [...this.#pastes.keys()];
+    const marks = [...this.#pastes.keys(), ...(this.text.match(imageMark) ?? [])];
     const back = () => cursor - (marks.find((mark) => head.endsWith(mark)) ?? graphemes(head).at(-1) ?? "").length;
     const ahead = () => cursor + (marks.find((mark) => tail.startsWith(mark)) ?? graphemes(tail)[0] ?? "").length;
+    const markBack = () => marks.flatMap((mark) => (head.trimEnd().endsWith(mark) ? head.lastIndexOf(mark) : []))[0];
     const wordBack = () => head.search(/[\p{L}\p{M}\p{N}_]*[^\p{L}\p{M}\p{N}_]*$/u);
     const wordAhead = () => cursor + (/^[^\p{L}\p{M}\p{N}_]*[\p{L}\p{M}\p{N}_]*/u.exec(tail)?.[0].length ?? 0);
     const is = (...names: string[]) => names.includes(name);
@@ -57,8 +64,8 @@ export class Editor {
     else if (is("alt+right", "ctrl+right", "alt+f")) this.cursor = wordAhead();
     else if (is("home", "ctrl+a")) this.cursor = lineStart;
     else if (is("end", "ctrl+e")) this.cursor = lineEnd;
-    else if (is("ctrl+w")) this.#kill(head.search(/\S*\s*$/), cursor);
-    else if (is("alt+backspace", "ctrl+backspace")) this.#kill(wordBack(), cursor);
+    else if (is("ctrl+w")) this.#kill(markBack() ?? head.search(/\S*\s*$/), cursor);
+    else if (is("alt+backspace", "ctrl+backspace")) this.#kill(markBack() ?? wordBack(), cursor);
     else if (is("alt+d", "ctrl+delete")) this.#kill(cursor, wordAhead());
     else if (is("ctrl+u")) this.#kill(lineStart === cursor ? back() : lineStart, cursor);
     else if (is("ctrl+k")) this.#kill(cursor, lineEnd === cursor ? ahead() : lineEnd);

@@ -4,6 +4,11 @@ export interface Key {
   readonly text?: string;
 }
 
+export function directionOf({ name }: Key): 1 | -1 | undefined {
+  if (name === "up" || name === "ctrl+p") return -1;
+  return name === "down" || name === "ctrl+n" ? 1 : undefined;
+}
+
 const esc = "\x1b";
 const [pasteStart, pasteEnd] = [`${esc}[200~`, `${esc}[201~`];
 

@@ -1,0 +1,49 @@
+import { badInput } from "../../../core/errors.ts";
+import type { Host } from "../../../index.ts";
+import { helpRows } from "../draw/reports.ts";
+import type { CommandName } from "../input/composer.ts";
+import type { Command, CommandContext } from "./context.ts";
+import { clear, compact, fork, rewind, tree } from "./history.ts";
+import { changeAgent, changeModel, changeThinking } from "./settings.ts";
+import { reload, resume, startNew } from "./switch.ts";
+import { commit, diff, merge, sync } from "./work.ts";
+
+const builtIn: readonly (Command & CommandName)[] = [
+  { name: "new", description: "start a new session", run: startNew },
+  { name: "resume", description: "go to another session", run: resume },
+  { name: "fork", description: "branch off at any step, files too", run: fork },
+  { name: "rewind", description: "go back to any step, files too", run: rewind },
+  { name: "tree", description: "draw this session's forks and rewinds", anyTime: true, run: tree },
+  { name: "diff", description: "show the unmerged work", anyTime: true, run: diff },
+  { name: "commit", description: "commit the work to its branch", canStop: true, run: commit },
+  { name: "sync", description: "merge the base branch into the work", canStop: true, run: sync },
+  { name: "merge", description: "land the work on its base branch", canStop: true, run: merge },
+  { name: "model", description: "change the model", canStop: true, run: changeModel },
+  { name: "agent", description: "change the agent", run: changeAgent },
+  { name: "thinking", description: "set how hard the model thinks", run: changeThinking },
+  { name: "compact", description: "summarise the conversation for the model", canStop: true, run: compact },
+  { name: "clear", description: "start afresh, with the same files", run: clear },
+  { name: "reload", description: "load the extensions again", run: reload },
+  { name: "help", description: "list commands and keys", anyTime: true, run: help },
+  { name: "quit", description: "leave the chat", anyTime: true, run: (context) => context.quit() },
+];
+
+/** A built-in command hides an extension's of the same name. */
+export const commandsOf = (host: Host): CommandName[] => [
+  ...builtIn,
+  ...host.commands.filter(({ name }) => !builtIn.some((command) => command.name === name)),
+];
+
+/** An unknown name gives a command that fails, so that what was typed is kept as for any other failure. */
+export function commandNamed(host: Host, name: string): Command {
+  const run: Command["run"] = async (_, args) => {
+    const hint = "/help lists them. To send this as a message, put a space before it.";
+    if (!host.commands.some((each) => each.name === name)) throw badInput(`There is no command /${name}.`, hint);
+    await host.session.prompt(`/${name} ${args}`);
+  };
+  return builtIn.find((command) => command.name === name) ?? { anyTime: true, run };
+}
+
+function help({ host, print }: CommandContext): void {
+  print(helpRows(commandsOf(host)));
+}
