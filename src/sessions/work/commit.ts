@@ -6,6 +6,7 @@ import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import { applyUpdates, updateToCommit } from "./branches.ts";
@@ -33,6 +34,7 @@ export async function commitSession(
   const works = await passGate(ownerOf(session), lock, options);
   await applyUpdates(lock, works.flatMap(updateToCommit));
   await recordEditsByHand(lock, { session });
+  await recordLanding(lock, works);
 
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
     const commit = works[position]?.commit ?? "";

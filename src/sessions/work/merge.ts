@@ -16,6 +16,7 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
+import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import { applyUpdates, listBranches, targetOf, updateToCommit } from "./branches.ts";
@@ -87,6 +88,11 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   crashPoint("merge_committed");
   if (withWork.length > 0) await recordAndLand(lock, withWork);
   else if (options.commit !== false) await noteMerged(lock.sandbox.runtime.store.db, lock.sandbox.record.id);
+  await recordLanding(
+    lock,
+    withWork.map(({ work }) => work),
+    { isDelivered: true },
+  );
 
   const resultOf = async (plan: MergePlan): Promise<Merged> => {
     const made = hasWork(plan) ? plan : await asFinished(plan, lock.finishedLandings);

@@ -107,6 +107,14 @@ export interface Schema {
     brought_checkpoint_id: string | null;
     include_rules: string;
   };
+  traced_checkouts: { sandbox_id: string; position: number; checkpoint_id: string | null; is_delivered: number };
+  traced_files: {
+    sandbox_id: string;
+    position: number;
+    path: string;
+    checkpoint_id: string | null;
+    versions: string | null;
+  };
 
   // Tasks and workflows.
   /** This table has one row. */

@@ -4,7 +4,7 @@ import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts"
 import { addRow, findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
-import { type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
+import { diffTrees, type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
 
 /** What differs from the base commit, by path. Null is a deletion. */
 export type Overlay = ReadonlyMap<BytePath, Node | null>;
@@ -63,8 +63,16 @@ export async function readCheckouts(db: Db, id: string): Promise<StoredCheckout[
   return JSON.parse(row.checkouts);
 }
 
-export const readOverlay = (db: Db, { tree }: StoredCheckout): Promise<Overlay> =>
-  readTree({ read: (hashes) => readBlobs(db, hashes), write: () => assert.fail("Reading writes no page.") }, tree);
+const pagesIn = (db: Db): Pages => ({
+  read: (hashes) => readBlobs(db, hashes),
+  write: () => assert.fail("Reading writes no page."),
+});
+
+export const readOverlay = (db: Db, { tree }: StoredCheckout): Promise<Overlay> => readTree(pagesIn(db), tree);
+
+/** What differs between two overlays. Undefined stands for the base's own node. */
+export const diffOverlays = (db: Db, from: StoredCheckout | undefined, to: StoredCheckout) =>
+  diffTrees<Node | null>(pagesIn(db), from?.tree ?? null, to.tree);
 
 /**
  * The overlay of the checkout that was last worked on, of those that were started from `userFolder`. Its checkpoint is

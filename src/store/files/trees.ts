@@ -1,5 +1,6 @@
 // A tree is a map from names to JSON values, stored as a hash trie of content-addressed pages. Equal maps have equal
 // hashes, and changing one name stores a few small pages, however large the map is.
+import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../../core/groups.ts";
 
 /** Where a tree's pages are kept. */
@@ -41,6 +42,26 @@ export async function readTree<Value>(pages: Pages, root: string | null): Promis
     level = next;
   }
   return tree;
+}
+
+/** The updates that turn one tree into another. Pages that both have are not read. */
+export async function diffTrees<Value>(
+  pages: Pages,
+  from: string | null,
+  to: string | null,
+): Promise<TreeUpdate<Value>[]> {
+  if (from === to) return [];
+  const [before, after] = from && to ? await readPages<Value>(pages, [from, to]) : [];
+  const updates: TreeUpdate<Value>[] = [];
+  if (before && after && "children" in before && "children" in after) {
+    for (const [slot, child] of after.children.entries())
+      for (const update of await diffTrees<Value>(pages, before.children[slot] ?? null, child)) updates.push(update);
+    return updates;
+  }
+  const [old, now] = [await readTree<Value>(pages, from), await readTree<Value>(pages, to)];
+  for (const name of new Set([...old.keys(), ...now.keys()]))
+    if (!isDeepStrictEqual(old.get(name), now.get(name))) updates.push([name, now.get(name)]);
+  return updates;
 }
 
 /** Stores the tree that `updates` make of `root`, and gives its hash. An empty tree is null. */

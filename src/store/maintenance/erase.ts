@@ -14,6 +14,7 @@ import { addRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { readCheckpointChain } from "../files/checkpoints.ts";
 import { sandboxesBeingRemoved } from "../files/sandboxes.ts";
+import { forgetTracesOfForks } from "../files/traces.ts";
 import type { Store } from "../store.ts";
 import { pruneThreads } from "./prune-threads.ts";
 
@@ -48,6 +49,7 @@ async function leftByRewinds(tx: Db, erased: readonly RemovedRecord[]): Promise<
  */
 async function skipUndone(tx: Db, left: readonly string[]): Promise<void> {
   if (left.length === 0) return;
+  await forgetTracesOfForks(tx);
   const rows = await tx.selectFrom("entries").select("checkpoint_id").distinct().execute();
   const used = new Set(rows.map(({ checkpoint_id }) => checkpoint_id));
   for (const id of left.filter((each) => !used.has(each))) {

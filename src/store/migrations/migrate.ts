@@ -245,6 +245,19 @@ const migrations: readonly Migration[] = [
         created_at bigint not null, primary key (session_id, tool, prefix))`,
     ],
   },
+  {
+    name: "blame",
+    statements: () => [
+      `create table traced_checkouts (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        checkpoint_id text, is_delivered integer not null, primary key (sandbox_id, position))`,
+      `create table traced_files (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        path text not null, checkpoint_id text, versions text, primary key (sandbox_id, position, path))`,
+      "create index traced_files_by_path on traced_files (path)",
+      `create index entries_with_changes on entries (checkpoint_id) where payload like '%"changed":%'`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

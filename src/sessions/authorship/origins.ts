@@ -1,0 +1,50 @@
+// The origin of each line of a file, and the compact form in which that is stored.
+import type { FileVersion, LineRun, LineSource } from "../../store/files/traces.ts";
+
+/** A line of a source, counted from 0. Null is a line that nobody is known to have written. */
+export type Origin = { readonly source: LineSource; readonly line: number } | null;
+
+type Packed = Pick<FileVersion, "sources" | "runs">;
+
+export const entryIdOf = (origin: Origin | undefined): string | undefined =>
+  origin && "entryId" in origin.source ? origin.source.entryId : undefined;
+
+export const keyOfSource = (source: LineSource): string =>
+  `${"entryId" in source ? source.entryId : source.commit}:${source.path}`;
+
+export function packOrigins(origins: readonly Origin[]): Packed {
+  const [sources, indexes] = [[] as LineSource[], new Map<string, number>()];
+  const indexOf = (source: LineSource) => {
+    const index = indexes.get(keyOfSource(source)) ?? sources.push(source) - 1;
+    indexes.set(keyOfSource(source), index);
+    return index;
+  };
+  const runs: [...LineRun][] = [];
+  for (const origin of origins) {
+    const [last, source] = [runs.at(-1), origin ? indexOf(origin.source) : undefined];
+    if (last && last[1] === source && (!origin || (last[2] ?? 0) + last[0] === origin.line)) last[0]++;
+    else runs.push(origin ? [1, source, origin.line] : [1]);
+  }
+  return { sources, runs };
+}
+
+export function originAt({ sources, runs }: Packed, line: number): Origin {
+  let offset = line;
+  for (const [count, index = -1, first = 0] of runs) {
+    const source = sources[index];
+    if (offset < count) return source ? { source, line: first + offset } : null;
+    offset -= count;
+  }
+  return null;
+}
+
+/** Each line that a step wrote: its place in the version, and a key that it has in every version. */
+export function* writtenLines({ sources, runs }: Packed): Generator<[line: number, key: string]> {
+  let line = 0;
+  for (const [count, index = -1, first = 0] of runs) {
+    const source = sources[index];
+    if (source && "entryId" in source)
+      for (let offset = 0; offset < count; offset++) yield [line + offset, `${keyOfSource(source)}:${first + offset}`];
+    line += count;
+  }
+}
