@@ -152,6 +152,29 @@ const absolutePath = (what: string, example: string) =>
     }),
   );
 
+const forge = z
+  .strictObject({
+    url: text.superRefine((url, context) => {
+      if (/^https?:\/\/[^\s@?#]+$/i.test(url) && URL.canParse(url)) return;
+      // The value is not shown, since it may hold a password.
+      const hint = "Give the address of its home page, with no login in it, such as https://code.example.com.";
+      refuse(context, "a forge's 'url' must be an HTTP or HTTPS address", hint);
+    }),
+    kind: z.enum(["github", "gitea", "forgejo"]),
+    token_env: text
+      .superRefine((name, context) => {
+        if (/^(?!gh[pousr]_|github_pat_|[\da-f]{40}$)[A-Za-z_]\w*$/.test(name)) return;
+        const hint = "Put the token in a variable, and give its name with no $, such as GITEA_TOKEN.";
+        refuse(context, "'token_env' must be the name of an environment variable", hint);
+      })
+      .optional(),
+    ssh_host: text.min(1).optional(),
+  })
+  .superRefine(({ kind, token_env }, context) => {
+    if (kind === "github" || token_env !== undefined) return;
+    refuse(context, "this forge needs 'token_env'", "Name the variable that holds its token, such as GITEA_TOKEN.");
+  });
+
 const configFile = z.strictObject({
   model: model.optional(),
   /** A command that runs whenever a sandbox's folder is written. */
@@ -166,11 +189,13 @@ const configFile = z.strictObject({
   folders: absolutePath("'folders'", "~/offshoot-sessions").optional(),
   /** Credential files that confined commands may read. */
   allow_read: z.array(absolutePath("each of 'allow_read'", "~/.aws")).optional(),
+  /** The hosts of pull requests besides github.com, and whose token is in which variable. */
+  forges: z.array(forge).optional(),
 });
 
 const repositoryConfigFile = configFile.superRefine((config, context) => {
   const hint = "Move it to your own config.yaml, in Offshoot's home.";
-  for (const key of ["folders", "allow_read"] as const)
+  for (const key of ["folders", "allow_read", "forges"] as const)
     if (config[key] !== undefined) refuse(context, `a repository cannot set '${key}'`, hint, [key]);
 });
 

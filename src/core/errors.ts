@@ -20,6 +20,12 @@ const codes = {
   /** The work that would be committed holds a secret, or the mask of one. */
   secret_found: { exit: 1, http: 409 },
   git_failed: { exit: 1, http: 409 },
+  /** The forge cannot be used as configured: no token, or one that it refuses. */
+  forge_unavailable: { exit: 2, http: 400 },
+  /** The forge could not be reached, did not answer in time, or kept failing. */
+  forge_failed: { exit: 1, http: 503 },
+  /** The forge allows no more requests for now. */
+  rate_limited: { exit: 1, http: 429 },
   /** Something that Offshoot needs is missing from this machine, or is too old. */
   unsupported: { exit: 1, http: 409 },
   store_too_new: { exit: 1, http: 500 },

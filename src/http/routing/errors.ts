@@ -12,6 +12,7 @@ const codes = {
   409: "conflict",
   413: "too_large",
   415: "unsupported_media_type",
+  429: "rate_limited",
   500: "internal_error",
   502: "model_failed",
   503: "unavailable",
