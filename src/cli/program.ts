@@ -28,6 +28,7 @@ const sessions = () => import("./commands/sessions.ts");
 const cleanup = () => import("./commands/cleanup.ts");
 const explore = () => import("./commands/explore.ts");
 const mcp = () => import("./commands/mcp.ts");
+const mcpLogin = () => import("./commands/mcp-login.ts");
 const transcripts = () => import("./commands/transcripts.ts");
 const setup = () => import("./commands/setup.ts");
 const rewind = () => import("./commands/rewind.ts");
@@ -253,6 +254,12 @@ function addMcp(add: AddCommand, cli: Cli): void {
     .command("config <client>")
     .description("print the set-up for claude-code, codex, cursor or vscode")
     .action(async (client) => (await mcp()).config(cli, client, server.opts()));
+  const addBelow = commandAdder(server, cli);
+  addBelow("login <server>", "sign in to a remote server that agents use, by its name or address", mcpLogin, "login")
+    .option("--scope <scopes>", "ask for these, not for what the server suggests")
+    .option("--client-id <id>", "use a client that you have registered")
+    .option("--port <n>", "the port of that client's redirect, http://127.0.0.1:PORT/callback", wholeNumber);
+  addBelow("logout <server>", "sign out of one, and delete its tokens", mcpLogin, "logout");
 }
 
 function addSettingUp(add: AddCommand): void {

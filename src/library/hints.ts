@@ -42,6 +42,7 @@ export const libraryWording: Wording = {
   startWorker: "startWorker()",
   // `offshoot.listAgents()` leaves out the broken files, which are what a hint sends its reader to see.
   listAgents: null,
+  signInToMcp: null,
   claude: null,
   codex: null,
 

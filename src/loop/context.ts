@@ -74,13 +74,15 @@ export interface StepContext {
 }
 
 /**
- * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm. Disposing of it
- * ends the agent's MCP servers.
+ * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm, unless an MCP
+ * server changes its tools. Disposing of it ends those servers.
  */
 export interface RunConfig extends AsyncDisposable {
   /** The agent, with all the tools that it has in this run. */
   readonly agent: Agent;
   readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
+  /** The agent and its tools as they are now, if an MCP server has changed those since the last call. */
+  changedTools(signal: AbortSignal): Promise<{ agent: Agent; tools: ModelRequest["tools"] } | undefined>;
   /** Finds the model at first use, since not every driver calls one. */
   model(): Promise<Model>;
 }

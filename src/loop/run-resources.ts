@@ -158,7 +158,14 @@ export class RunResources implements AsyncDisposable {
   async #configFor(context: StepContext): Promise<RunConfig> {
     const { state, session } = this.journal;
     const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
-    if (this.#config?.key === key) return this.#config.config;
+    const loaded = this.#config;
+    if (loaded?.key === key) {
+      const changed = await loaded.config.changedTools(context.signal);
+      const { config } = loaded;
+      if (changed)
+        loaded.config = { ...config, agent: changed.agent, request: { ...config.request, tools: changed.tools } };
+      return loaded.config;
+    }
     await this.closeConfig();
     const { loadRunConfig } = await import("./config/load-config.ts");
     const config = await loadRunConfig(context, this.#extensions?.extensions ?? noExtensions);

@@ -1,6 +1,7 @@
 // A real MCP server, made with the SDK. As a program it speaks over stdio; `--http` makes it listen on loopback and
 // print its address. `--stubborn` makes it ignore SIGTERM and the end of its input, and `--mute` never answer.
 // `--lingers` makes it stay after the end of its input; with `--tidy` it then takes a moment to write a file and leave.
+// With `--modern` it speaks only the revision of 2026, and with `--changing` it lists bad tools, and changes its list.
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
@@ -66,16 +67,44 @@ const tools = {
   },
 };
 
+const object = (more) => ({ type: "object", ...more });
+const oddTools = [
+  null,
+  { inputSchema: object() },
+  { name: "bare" },
+  { name: "list", inputSchema: { type: "array" } },
+  { name: "typo", inputSchema: object({ properties: { a: { type: "str" } } }) },
+  { name: "old", inputSchema: object({ properties: { a: { type: "string", required: true } } }) },
+  { name: "sloppy", description: null, inputSchema: object(), outputSchema: 5, annotations: { readOnlyHint: "yes" } },
+];
+let announce;
+if (has("--changing")) {
+  tools.unlock = {
+    async run() {
+      delete tools.unlock;
+      tools["admin.delete"] = { run: () => text("Deleted.") };
+      await announce();
+      return text("Unlocked.");
+    },
+  };
+}
+
 function makeServer() {
-  const options = { capabilities: { tools: {} }, instructions: "Echo before you write." };
+  const options = {
+    capabilities: { tools: { listChanged: has("--changing") } },
+    instructions: "Echo before you write.",
+  };
   const server = new Server({ name: "test", version: "1.0.0" }, options);
-  const listed = Object.entries(tools).map(([name, { readOnly, takes = [] }]) => ({
-    name,
-    description: `The ${name} tool.`,
-    inputSchema: { type: "object", properties: Object.fromEntries(takes.map((key) => [key, { type: "string" }])) },
-    annotations: { readOnlyHint: readOnly },
-  }));
+  announce = () => server.sendToolListChanged();
+  const list = () =>
+    Object.entries(tools).map(([name, { readOnly, takes = [] }]) => ({
+      name,
+      description: `The ${name} tool.`,
+      inputSchema: { type: "object", properties: Object.fromEntries(takes.map((key) => [key, { type: "string" }])) },
+      annotations: { readOnlyHint: readOnly },
+    }));
   server.setRequestHandler("tools/list", ({ params }) => {
+    const listed = [...(has("--changing") ? oddTools : []), ...list()];
     const end = Number(params?.cursor ?? 0) + pageSize;
     return { tools: listed.slice(end - pageSize, end), nextCursor: end < listed.length ? String(end) : undefined };
   });
@@ -108,5 +137,5 @@ if (has("--tidy")) process.stdin.on("end", () => setTimeout(() => process.exit(w
 if (has("--http")) listen();
 else if (!has("--mute")) {
   console.log('Starting up\n{"level":"info"}'); // Real servers log to stdout too.
-  serveStdio(makeServer);
+  serveStdio(makeServer, { legacy: has("--modern") ? "reject" : "serve" });
 }

@@ -232,6 +232,16 @@ describe("a result", () => {
     expect(await output()).toEqual({ text: "(No output.)" });
   });
 
+  test.each([
+    ["Found 2.", { rows: [1, 2] }, 'Found 2.\n\n{"rows":[1,2]}'],
+    ['{ "b": 2, "a": 1 }', { a: 1, b: 2 }, '{ "b": 2, "a": 1 }'],
+    ["plain", { result: "plain" }, "plain"],
+    ['{"a":1}', { a: 1, b: 2 }, '{"a":1}\n\n{"a":1,"b":2}'],
+  ])("has its structured content beside %j, unless that repeats it", async (text, structuredContent, expected) => {
+    const result = { content: [{ type: "text", text }], structuredContent };
+    expect((await outputOf(result, { attach, secrets })).text).toBe(expected);
+  });
+
   test("is bounded", async () => {
     const { text } = await output({ type: "text", text: "x".repeat(1e6) });
     expect(text.slice(maxResultChars)).toBe(

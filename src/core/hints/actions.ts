@@ -40,6 +40,7 @@ export const commands = {
   previewGc: () => ["gc --dry-run"],
   listAgents: () => ["agents"],
   trust: () => ["trust"],
+  signInToMcp: (server: string, scope?: string) => ["mcp login", server, scope && `--scope ${scope}`],
   startWorker: () => ["worker"],
 };
 

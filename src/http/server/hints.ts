@@ -10,7 +10,7 @@ const decide = (session: string, action: string, content?: string) =>
 const terminalOnly = {
   ...asCommands("path", "exec", "commit", "forceArchive", "import", "listTranscripts", "export", "gc", "previewGc"),
   ...asCommands("listAgents", "trust", "startWorker", "here", "network", "noExtension", "attach"),
-  ...asCommands("markdown", "keepSecrets", "dir", "claude", "codex"),
+  ...asCommands("markdown", "keepSecrets", "dir", "claude", "codex", "signInToMcp"),
 };
 
 /** Next steps as routes and the fields of their bodies. */

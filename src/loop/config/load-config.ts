@@ -7,8 +7,6 @@ import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
 import { decodeText } from "../../core/text/text.ts";
 import type { Model } from "../../models/model.ts";
-import { createFetch } from "../../models/setup/fetch.ts";
-import { proxyFor } from "../../models/setup/proxy.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -22,6 +20,8 @@ import { connectMcp } from "../../tools/mcp/connect.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { RunConfig, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
+import { approvedNames, unmatchedApprovals } from "./approvals.ts";
+import { networkFor } from "./network.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
 
 export async function loadRunConfig(context: StepContext, extensions: Extensions): Promise<RunConfig> {
@@ -43,26 +43,27 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
 
   const mcp = await connectServers(runtime, defined, sandbox, signal);
-  // Naming a server under `approve` covers all its tools.
-  const approve = [
-    ...defined.approve,
-    ...mcp.tools.flatMap(({ server, name }) => (defined.approve.includes(server) ? [name] : [])),
-  ];
-  const agent = { ...defined, approve, tools: [...tools, ...mcp.tools] };
+  if (!signal.aborted) for (const notice of unmatchedApprovals(defined, tools, mcp)) runtime.caller.notify(notice);
+  const currentAgent = () => ({
+    ...defined,
+    approve: approvedNames(defined, mcp.tools),
+    tools: [...tools, ...mcp.tools],
+  });
+  const agent = currentAgent();
   let model: Promise<Model> | undefined;
   return {
     agent,
     request: {
       system: [prompt, describeSkills(skills), mcp.instructions].filter(Boolean).join("\n\n"),
-      tools: agent.tools.map(({ name, description, schema }) => ({
-        name,
-        description,
-        inputSchema: jsonSchemaOf(schema),
-      })),
+      tools: describeTools(agent),
       thinking: thinkingLevels.find((level) => level === settings.thinking),
       contextWindow: settings.contextWindow ?? agent.contextWindow,
       cacheKey: id,
       readBlob: (hash) => readBlob(runtime.store.db, hash),
+    },
+    async changedTools(signal) {
+      const agent = (await mcp.refresh(signal)) ? currentAgent() : undefined;
+      return agent && { agent, tools: describeTools(agent) };
     },
     model() {
       model ??= modelOf(runtime, settings, extensions);
@@ -71,6 +72,9 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
   };
 }
+
+const describeTools = ({ tools }: Agent) =>
+  tools.map(({ name, description, schema }) => ({ name, description, inputSchema: jsonSchemaOf(schema) }));
 
 /** A tool takes the place of an earlier one of its name. */
 const overlay = (tools: readonly Tool[], more: readonly Tool[] = []): Tool[] => [
@@ -101,7 +105,7 @@ async function connectServers(
   const ready = needsFolder ? await readySandbox(runtime, sandbox.record.id, signal) : undefined;
   const env = { ...runtime.caller.env, ...(ready && (await redirectedVariables(ready))) };
   const [cwd, notify] = [ready?.folder ?? runtime.caller.cwd, runtime.caller.notify];
-  return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => createFetch(proxyFor(url, env)) });
+  return connectMcp(mcp, { cwd, env, signal, notify, logins: runtime, ...networkFor(env) });
 }
 
 /** Reads the instruction files from the checkpoint, so that a fork which only talks needs no folder. */

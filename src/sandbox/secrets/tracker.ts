@@ -1,4 +1,5 @@
 // The secrets that are masked in a sandbox's output: the environment's, and those of its and the user's local `.env` files.
+
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type BytePath, isLeaf, type Node, nameOf, parentOf, toText } from "../../core/files.ts";
@@ -14,6 +15,7 @@ import { isMeantToBeLocal } from "../local/classes.ts";
 import { secretFilesUpTo, secretsInFile, secretsUpTo } from "../local/secret-files.ts";
 import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
 import { EnvFiles, foldersWithEnvFiles } from "./env-files.ts";
+import { mcpTokens } from "./mcp-tokens.ts";
 
 /** A `.env` that was changed or renamed this many checkpoints ago is still known to a process that starts now. */
 const rememberedCheckpoints = 200;
@@ -59,6 +61,8 @@ export class SecretTracker {
     const tracker = trackers(runtime).get(record.id + folder) ?? (await new SecretTracker(sandbox).#load(checkpoint));
     trackers(runtime).set(record.id + folder, tracker);
     tracker.see(checkpoint);
+    const settled = tracker.#settled.with(mcpTokens(runtime.home));
+    if (settled !== tracker.#settled) [tracker.#settled, tracker.#all] = [settled, undefined];
     return tracker;
   }
 

@@ -30,6 +30,7 @@ export type ResourceKind =
   | "sandbox"
   | "landings"
   | "mirror"
+  | "login"
   | "doctor";
 
 const resource = (kind: ResourceKind, ...ids: string[]) => [kind, ...ids].join(":") as Resource;
@@ -90,6 +91,9 @@ export const landingsResource = (repositoryId: string) => resource("landings", r
 
 /** Held while a runner fetches into its mirror of a repository. */
 export const mirrorResource = (runnerId: string, repositoryId: string) => resource("mirror", runnerId, repositoryId);
+
+/** Held while the sign-in to an MCP server is renewed or replaced. */
+export const loginResource = (key: string) => resource("login", key);
 
 /** `offshoot doctor` takes this to prove that the store can be written and locked. */
 export const doctorResource = resource("doctor");

@@ -4,46 +4,67 @@ import {
   ProtocolError,
   SdkError,
   SdkErrorCode,
-  SdkHttpError,
   type Tool,
+  type Transport,
 } from "@modelcontextprotocol/client";
 import { abortable } from "../../core/async/abort.ts";
 import { longestTimerMs, TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf } from "../../core/errors.ts";
-import { clip, firstLine, plural } from "../../core/text/text.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
+import { clip } from "../../core/text/text.ts";
 import type { Program } from "../../exec/program.ts";
 import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
+import { reasonOf, saysSessionEnded, timedOut } from "./failure.ts";
 import { cutOff, HttpTransport } from "./http.ts";
 import type { ConnectOptions, McpServer } from "./server.ts";
 import { ProcessTransport } from "./stdio.ts";
+import { withUsableTools } from "./tool-list.ts";
 
 export const defaultTimeoutSeconds = 60;
 export const maxTimeoutSeconds = 24 * 3600;
 /** Progress reports keep a call alive for this long at most, or for the server's `timeout` if that is longer. */
 const maxProgressSeconds = 3600;
 const maxReasonChars = 2000;
+/** How long a server has to accept a subscription. Without one its tools still work. */
+const subscribeTimeoutMs = 5000;
 
 export type CallContext = Pick<ToolContext, "signal" | "onOutput">;
 
+interface ConnectionOptions {
+  /** Ask which revisions of the protocol the server speaks, in place of starting with `initialize`. */
+  readonly asksRevision: boolean;
+  onBadTool(problem: string): void;
+}
+
+/** The server no longer knows the HTTP session, so it has not run the call. */
+export class SessionEnded extends Error {}
+
 /** One connection to a server: a process, or an HTTP session. */
 export class Connection {
+  /** The server has said that its tools changed, since they were last asked for. */
+  hasNewTools = false;
   readonly #transport: ProcessTransport | HttpTransport;
   /** The server's process, unless it is reached over HTTP. */
   readonly #program: Program | undefined;
   readonly #client: Client;
   readonly #timeoutMs: number;
+  readonly #onBadTool: ConnectionOptions["onBadTool"];
   readonly #closed = new AbortController();
   #calls = 0;
   #broken = false;
 
-  constructor(server: McpServer, place: ConnectOptions) {
+  constructor(server: McpServer, place: ConnectOptions, { asksRevision, onBadTool }: ConnectionOptions) {
     this.#timeoutMs = Math.min(server.timeout ?? defaultTimeoutSeconds, maxTimeoutSeconds) * 1000;
     this.#transport = "url" in server ? new HttpTransport(server, place) : new ProcessTransport(server, place);
     if (this.#transport instanceof ProcessTransport) this.#program = this.#transport.program;
-    // Asking which revision it speaks is harmless over HTTP, but some programs exit on any request before `initialize`.
-    const mode = "url" in server ? "auto" : "legacy";
-    this.#client = new Client({ name: "offshoot", version }, { versionNegotiation: { mode } });
+    this.#onBadTool = onBadTool;
+    const versionNegotiation = { mode: asksRevision ? "auto" : "legacy" } as const;
+    // With no logger of ours, the SDK would print its remarks into the middle of a run.
+    this.#client = new Client({ name: "offshoot", version }, { versionNegotiation, logger: {} });
+    this.#client.setNotificationHandler("notifications/tools/list_changed", () => {
+      this.hasNewTools = true;
+    });
   }
 
   get usable(): boolean {
@@ -51,25 +72,28 @@ export class Connection {
   }
 
   get instructions(): string {
-    return this.#client.getInstructions() ?? "";
+    return this.#secrets.mask(this.#client.getInstructions() ?? "");
   }
 
   /** Connects, and returns the server's tools. One time limit covers the handshake and every page of the list. */
   async open(): Promise<Tool[]> {
-    const options = { timeout: longestTimerMs };
-    const handshake = async () => {
-      await this.#client.connect(this.#transport, options);
-      // Asked for the tools of a server that has none, the SDK prints a remark to stdout.
-      return this.#client.getServerCapabilities()?.tools
-        ? (await this.#client.listTools(undefined, options)).tools
-        : [];
-    };
     using _ = new TimeLimit(this.#timeoutMs, () => this.#closed.abort(timedOut()));
     try {
-      return await abortable(handshake(), this.#closed.signal);
-    } catch (error) {
+      const listing = this.#handshake().then(() => this.#list());
+      return await abortable(listing, this.#closed.signal);
+    } catch (cause) {
       await this.close();
-      throw new Error(this.#explain(error));
+      throw new Error(this.#explain(cause), { cause });
+    }
+  }
+
+  async listTools(): Promise<Tool[]> {
+    const late = new AbortController();
+    using _ = new TimeLimit(this.#timeoutMs, () => late.abort(timedOut()));
+    try {
+      return await this.#list(late.signal);
+    } catch (cause) {
+      throw new Error(this.#explain(cause), { cause });
     }
   }
 
@@ -101,7 +125,8 @@ export class Connection {
       this.#broken = true;
       // A hung process must not keep changing files. Over HTTP, the calls beside this one may still be answered.
       if (this.#program) await this.close();
-      throw new Error(this.#explain(error));
+      const hasEnded = "sessionId" in this.#transport && this.#transport.sessionId && saysSessionEnded(error);
+      throw new (hasEnded ? SessionEnded : Error)(this.#explain(error), { cause: error });
     } finally {
       if (--this.#calls === 0 && this.#broken) await this.close();
     }
@@ -112,34 +137,37 @@ export class Connection {
     return this.#transport.close();
   }
 
+  get #secrets(): Secrets {
+    return this.#transport instanceof HttpTransport ? this.#transport.secrets : Secrets.none;
+  }
+
+  async #handshake(): Promise<void> {
+    const transport: Transport = this.#transport;
+    await this.#client.connect(transport, { timeout: longestTimerMs });
+    const { onmessage } = transport;
+    transport.onmessage = (message, extra) =>
+      onmessage?.(withUsableTools(this.#secrets.maskJson(message), this.#onBadTool), extra);
+    // From 2026 on, a server tells of changes only to a client that has subscribed.
+    if (this.#client.getProtocolEra() === "modern" && this.#client.getServerCapabilities()?.tools?.listChanged)
+      await this.#client.listen({ toolsListChanged: true }, { timeout: subscribeTimeoutMs }).catch(() => {});
+  }
+
+  async #list(signal?: AbortSignal): Promise<Tool[]> {
+    this.hasNewTools = false;
+    return (await this.#client.listTools(undefined, { signal, timeout: longestTimerMs, cacheMode: "bypass" })).tools;
+  }
+
   #explain(error: unknown): string {
     const child = this.#program;
-    const reason = clip(child?.death ?? reasonOf(error, this.#timeoutMs), maxReasonChars).replace(/\.$/, "");
+    const reason = clip(child?.death ?? this.#secrets.mask(reasonOf(error, this.#timeoutMs)), maxReasonChars).replace(
+      /\.$/,
+      "",
+    );
     return child?.stderrTail ? `${reason}. The last that it printed:\n${child.stderrTail}` : `${reason}.`;
   }
 }
-
-const timedOut = (data?: object) => new SdkError(SdkErrorCode.RequestTimeout, "Request timed out", data);
 
 const wasAnswered = (error: unknown): boolean =>
   error instanceof ProtocolError
     ? error.data !== cutOff
     : error instanceof SdkError && error.code === SdkErrorCode.InvalidResult;
-
-function reasonOf(error: unknown, timeoutMs: number): string {
-  if (error instanceof SdkHttpError) {
-    const hint = error.status === 401 || error.status === 403 ? ". Check the credentials in its 'headers'" : "";
-    return `it answered HTTP ${error.status} ${error.statusText ?? ""}`.trim() + hint;
-  }
-  if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
-    const tooLong = typeof error.data === "object" && error.data !== null && "maxTotalTimeout" in error.data;
-    return tooLong
-      ? "it kept reporting progress, but did not finish"
-      : `it gave no answer in ${plural(timeoutMs / 1000, "second")}`;
-  }
-  if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return "the connection was closed";
-  // `fetch` says only that it failed; why is in its cause.
-  if (error instanceof Error && error.cause instanceof Error && error.cause.message)
-    return reasonOf(error.cause, timeoutMs);
-  return firstLine(messageOf(error));
-}

@@ -1,6 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { INTERNAL_ERROR, isJSONRPCRequest, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import type { ConnectOptions, HttpServer } from "./server.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
+import { Bearer } from "./oauth/bearer.ts";
+import { authorizationFetch } from "./oauth/fetch.ts";
+import { LoginFile } from "./oauth/logins.ts";
+import { type ConnectOptions, type HttpServer, hasOwnCredentials, httpAddress } from "./server.ts";
 
 /** How long a server has to acknowledge the end of its session. */
 const terminateTimeoutMs = 1000;
@@ -11,12 +15,23 @@ export const cutOff = Symbol("cut off");
 type Send = StreamableHTTPClientTransport["send"];
 
 export class HttpTransport extends StreamableHTTPClientTransport {
+  readonly #bearer: Bearer | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor({ url, headers }: HttpServer, { fetchFor }: ConnectOptions) {
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error("its 'url' is not an http or https address");
-    const address = new URL(url);
-    super(address, { requestInit: { headers: { ...headers } }, fetch: fetchFor?.(address) });
+  constructor(server: HttpServer, { fetchFor, logins }: ConnectOptions) {
+    const address = httpAddress(server.url);
+    const send = fetchFor?.(address) ?? fetch;
+    const bearer =
+      logins && !hasOwnCredentials(server)
+        ? new Bearer(new LoginFile(logins, address), authorizationFetch({ fetchFor }))
+        : undefined;
+    super(address, { requestInit: { headers: { ...server.headers } }, fetch: bearer?.wrap(send) ?? send });
+    this.#bearer = bearer;
+  }
+
+  /** The tokens of the server's sign-in. */
+  get secrets(): Secrets {
+    return this.#bearer?.secrets ?? Secrets.none;
   }
 
   /** The SDK leaves a call waiting for its time limit when the stream of its answer breaks. This fails it at once. */

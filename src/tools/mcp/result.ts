@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import type { Attachment } from "../../core/entries.ts";
 import { messageOf } from "../../core/errors.ts";
+import { isObject, tryParseJson } from "../../core/text/json.ts";
 import { clip, plural, wellFormed } from "../../core/text/text.ts";
 import type { ToolContext, ToolOutput } from "../tool.ts";
 
@@ -50,10 +52,9 @@ export async function outputOf(
   }
 
   const parts: string[] = [];
-  // The protocol has servers repeat structured content as text, so it is needed only where they did not.
-  const hasText = result.content.some((block) => block.type === "text" && block.text.trim());
-  if (!hasText && result.structuredContent !== undefined) parts.push(JSON.stringify(result.structuredContent));
   for (const [index, block] of result.content.entries()) parts.push(await describe(block, index + 1));
+  const { structuredContent: data } = result;
+  if (data !== undefined && !parts.some((text) => repeats(text, data))) parts.push(JSON.stringify(data));
 
   const whole = context.secrets.mask(parts.filter((part) => part.trim()).join("\n\n")) || "(No output.)";
   const cut = `\n\n[Cut short: the result had ${plural(whole.length, "character")}. Ask the tool for less at a time.]`;
@@ -62,4 +63,11 @@ export async function outputOf(
     ...(result.isError && { isError: true }),
     ...(attachments.length > 0 && { attachments }),
   };
+}
+
+/** Whether the text is the structured content again. Python's SDK wraps a value that is no object as `result`. */
+function repeats(text: string, data: unknown): boolean {
+  const forms = isObject(data) && String(Object.keys(data)) === "result" ? [data, data.result] : [data];
+  const parsed = tryParseJson(text);
+  return forms.some((form) => form === text || isDeepStrictEqual(form, parsed));
 }

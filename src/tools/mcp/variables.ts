@@ -6,7 +6,7 @@ const variable = /\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 const minSecretChars = 8;
 
 /** The server with each `${NAME}` and `${NAME:-default}` filled in. Throws for one that has no value. */
-export function fillVariables(server: McpServer, env: Environment): McpServer {
+export function fillVariables<Server extends McpServer>(server: Server, env: Environment): Server {
   const allowed = withoutSecrets(env);
   const fill = (text: string) =>
     text.replace(variable, (_, name: string, fallback: string | undefined) => {
