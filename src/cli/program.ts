@@ -184,7 +184,9 @@ function addLooking(add: AddCommand): void {
 
 function addLanding(add: AddCommand): void {
   const message = ["-m, --message <text>", "by default, from its prompt and the changed files"] as const;
-  withGateOptions(add("commit <session>", "commit its work to its branch", work, "commit")).option(...message);
+  withGateOptions(add("commit <session>", "commit its work to its branch", work, "commit"))
+    .option(...message)
+    .option("-e, --edit", "have the model draft the message, and open it in git's editor");
   withGateOptions(add("merge <session>", "land its work on the branch that it started from", work, "merge"))
     .option("--into <branch>", "land it on this branch instead")
     .option("--squash", "as a single commit")

@@ -109,6 +109,8 @@ export function sessionsClient(http: Transport) {
     files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
+    draftMessage: (id: string, body: work.DraftRequest, { signal }: { signal?: AbortSignal } = {}) =>
+      http.json<work.MessageDraft>("POST", at(id, "/draft"), { body, signal }),
     merge: (id: string, options?: work.Merge) => post<work.Merged>(at(id, "/merge"), options),
     sync: (id: string, options?: work.Sync) => post<work.Synced>(at(id, "/sync"), options),
     resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),

@@ -1,6 +1,6 @@
 import type { Page, PageQuery } from "../http/routing/wire.ts";
 import type { NewSession, Session } from "../http/sessions/wire/sessions.ts";
-import type { Merge, Sync, Synced } from "../http/sessions/wire/work.ts";
+import type { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../http/sessions/wire/work.ts";
 import type * as wire from "../http/tasks/wire.ts";
 import { path, type RemoveOptions, removal, type Transport } from "./transport.ts";
 
@@ -61,6 +61,8 @@ export function boardClient(http: Transport) {
         post<wire.SentComments>(at(id, "/comments/send"), fields),
 
       diff: (id: string) => get<wire.TaskDiff>(at(id, "/diff")),
+      draftMessage: (id: string, body: DraftRequest, { signal }: { signal?: AbortSignal } = {}) =>
+        http.json<MessageDraft>("POST", at(id, "/draft"), { body, signal }),
       merge: (id: string, options?: Merge) => post<wire.TaskMerged>(at(id, "/merge"), options),
       sync: (id: string, options?: Sync) => post<Synced>(at(id, "/sync"), options),
     },

@@ -26,6 +26,7 @@ import { type CommitResult, commitSession } from "../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../sessions/work/diff.ts";
 import type { GateOptions } from "../sessions/work/gate.ts";
 import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/work/merge.ts";
+import { type DraftOptions, draftMessage, type MessageDraft } from "../sessions/work/messages/draft.ts";
 import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../sessions/work/resolve.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { childrenOf, getSession, readSession, type SessionRecord } from "../store/conversation/sessions.ts";
@@ -242,6 +243,11 @@ export class Session {
   /** Finds the first entry after which a command fails. The session is left as it is. */
   bisect(options: BisectOptions = {}): Promise<Bisected> {
     return this.#with((_, session) => bisect(this.#scope, session, options));
+  }
+
+  /** Has the model draft a message, for a person to read. Nothing is committed, and the conversation stays as it is. */
+  draftMessage(options: DraftOptions): Promise<MessageDraft> {
+    return this.#with((runtime, session) => draftMessage(runtime, session, options));
   }
 
   commit(options: GateOptions = {}): Promise<CommitResult> {

@@ -3,12 +3,13 @@ import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Diff } from "../sessions/work/diff.ts";
 import type { Merged, MergeOptions } from "../sessions/work/merge.ts";
+import type { DraftOptions, MessageDraft } from "../sessions/work/messages/draft.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
 import { dueStarts } from "../tasks/automation.ts";
 import { createTask, type NewTask } from "../tasks/create.ts";
 import { checkoutHere } from "../tasks/files/checkouts.ts";
 import { addRepository } from "../tasks/files/repositories.ts";
-import { diffTask, mergeTask } from "../tasks/files/work.ts";
+import { diffTask, draftTaskMessage, mergeTask } from "../tasks/files/work.ts";
 import { findTask } from "../tasks/find.ts";
 import { removeTasks } from "../tasks/remove.ts";
 import { type ShownTask, showTask } from "../tasks/show.ts";
@@ -110,6 +111,11 @@ export class Tasks {
       const { sandbox: _, ...diff } = await diffTask(runtime, record);
       return diff;
     });
+  }
+
+  /** Has the model draft a message, for a person to read. */
+  draftMessage(task: TaskRef, options: DraftOptions): Promise<MessageDraft> {
+    return this.#on(task, (runtime, record) => draftTaskMessage(runtime, record, options));
   }
 
   /** Gives one result for each checkout. */

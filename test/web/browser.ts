@@ -3,6 +3,7 @@
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
 import { findProgram, searchPath } from "../../src/exec/search-path.ts";
+import { outOfQuota } from "../support/provider/index.ts";
 import { serve } from "../support/server.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -40,9 +41,13 @@ export const hides = (locator) => locator.waitFor({ state: "hidden" });
 /** Waits until `read` gives `expected`. */
 export const becomes = (read, expected) => expect.poll(read, { timeout: 60_000 }).toEqual(expected);
 
+export const isDraft = ({ body }) => JSON.stringify(body).includes("Write the commit message for this diff.");
+
 /** One for each test file. `options` are those of `createWorld`. */
 export async function startBoard(options) {
   const world = await createWorld(options);
+  // A merge dialog asks for a draft. Unless a test gives one, it fails, and the dialog keeps the plain message.
+  world.provider.respondTo(isDraft, outOfQuota());
   const [first, browser] = await Promise.all([serve(world), launchBrowser()]);
   const { url, link, client } = first;
   let server = first;

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, write, writeFiles } from "../support/world.ts";
-import { becomes, hasChromium, hides, shows, startBoard } from "./browser.ts";
+import { becomes, hasChromium, hides, isDraft, shows, startBoard } from "./browser.ts";
 
 const numbered = Array.from({ length: 20 }, (_, at) => `line ${at + 1}\n`).join("");
 
@@ -58,9 +58,26 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     await becomes(() => file(page, "b.py").locator("ins").allTextContents(), ["width = 1", "height = 2"]);
     await shows(file(page, "b.py").getByText("Outdated"));
     expect(await file(page, "a.txt").getByText("Outdated").count()).toBe(0);
+
+    let answer: (text: string) => void;
+    provider.respondTo(isDraft, () => new Promise((resolve) => (answer = resolve)));
+    const message = page.getByLabel("Commit message");
+    const asked = provider.requests.length;
     await button(page, "Merge").click();
+    await becomes(() => message.inputValue(), "Work\n\nAdded:\n- b.py\n\nChanged:\n- a.txt");
+    await message.fill("Mine");
+    expect(JSON.stringify((await provider.received(asked + 1)).body)).toContain("+width = 1");
+    answer("Too late");
+    await shows(button(page, "Use the model's draft"));
+    expect(await message.inputValue()).toBe("Mine");
+    await button(page.getByRole("dialog"), "Cancel").click();
+
+    provider.respondTo(isDraft, "Name the sizes\n\nx and y said nothing.");
+    await button(page, "Merge").click();
+    await becomes(() => message.inputValue(), "Name the sizes\n\nx and y said nothing.");
     await button(page.getByRole("dialog"), "Merge").click();
     await shows(page.getByRole("heading", { name: "No changes" }));
+    expect(board.world.git("log", "-1", "--format=%B")).toBe("Name the sizes\n\nx and y said nothing.");
     expect(textAt(repo, "b.py")).toBe("width = 1\nheight = 2\n");
   });
 

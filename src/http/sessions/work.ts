@@ -6,6 +6,7 @@ import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
 import { rewindSession } from "../../sessions/rewind/rewind.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
+import { draftMessage } from "../../sessions/work/messages/draft.ts";
 import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
@@ -76,6 +77,13 @@ export const workRoutes = [
     },
   }),
   sessionRoute({
+    on: "POST /v1/sessions/{id}/draft",
+    summary: "Have the model draft a commit message or a pull request, for a person to read",
+    body: wire.DraftRequest,
+    reply: wire.MessageDraft,
+    handle: (call) => draftMessage(call.runtime, call.session, { ...call.body, signal: whileWanted(call) }),
+  }),
+  sessionRoute({
     on: "POST /v1/sessions/{id}/merge",
     summary: "Land its work",
     body: wire.Merge,
@@ -97,6 +105,15 @@ export const workRoutes = [
     handle: ({ runtime, session, body }) => resolveConflicts(runtime, session, body).catch(asBadInput),
   }),
 ];
+
+/** Aborts when the client has gone, or the server stops. */
+export const whileWanted = ({
+  request,
+  server,
+}: {
+  request: Request;
+  server: { stopping: AbortSignal };
+}): AbortSignal => AbortSignal.any([request.signal, server.stopping]);
 
 /** A body that extends `Gate`, under the names that the gate has for its fields. */
 export const withGateOptions = <Body extends wire.Gate>({ allow_markers, allow_secrets, ...rest }: Body) => ({

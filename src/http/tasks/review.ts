@@ -1,12 +1,19 @@
 // A task's files, the comments on them, and landing them.
 import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
-import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/files/work.ts";
+import {
+  diffTask,
+  draftTaskMessage,
+  mergeTask,
+  sandboxOfTask,
+  syncTask,
+  taskFolderOf,
+} from "../../tasks/files/work.ts";
 import { paginate } from "../routing/paging.ts";
 import { snake } from "../routing/snake.ts";
 import { pageOf, pageQuery } from "../routing/wire.ts";
-import { Merge, Sync, Synced } from "../sessions/wire/work.ts";
-import { withGateOptions } from "../sessions/work.ts";
+import { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../sessions/wire/work.ts";
+import { whileWanted, withGateOptions } from "../sessions/work.ts";
 import { taskRoute } from "./cards.ts";
 import { presentComment, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
@@ -45,6 +52,13 @@ export const reviewRoutes = [
       }));
       return { ...snake(diff), checkouts };
     },
+  }),
+  taskRoute({
+    on: "POST /v1/tasks/{id}/draft",
+    summary: "Have the model draft a commit message or a pull request for a task, for a person to read",
+    body: DraftRequest,
+    reply: MessageDraft,
+    handle: (call) => draftTaskMessage(call.runtime, call.task, { ...call.body, signal: whileWanted(call) }),
   }),
   taskRoute({
     on: "POST /v1/tasks/{id}/merge",

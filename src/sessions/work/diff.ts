@@ -83,7 +83,7 @@ export interface DiffRange {
   readonly to: string;
 }
 
-async function rangeOf(checkout: Checkout, from: string, to: string): Promise<DiffRange> {
+export async function rangeOf(checkout: Checkout, from: string, to: string): Promise<DiffRange> {
   return { git: checkout.objects, from: await inFolder(checkout, from), to: await inFolder(checkout, to) };
 }
 

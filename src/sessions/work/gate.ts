@@ -77,16 +77,19 @@ export async function passGate(
   });
 }
 
+export function checkHasBranch({ name, sessionName }: Owner, { main }: Sandbox): void {
+  if (!main.here && main.record.branch) return;
+  const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
+  const hint = main.here
+    ? "Its changes are there already."
+    : phrase`Copy what you want from ${action("path", sessionName)}.`;
+  throw badInput(`${name} ${where}, so it has no branch.`, hint);
+}
+
 /** Checkpoints the folder, and works out what git would commit in each checkout. */
-export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<NonEmpty<SavedWork>> {
+export async function saveWork(owner: Owner, lock: SandboxLock): Promise<NonEmpty<SavedWork>> {
   const { main, checkouts, runtime } = lock.sandbox;
-  if (main.here || !main.record.branch) {
-    const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
-    const hint = main.here
-      ? "Its changes are there already."
-      : phrase`Copy what you want from ${action("path", sessionName)}.`;
-    throw badInput(`${name} ${where}, so it has no branch.`, hint);
-  }
+  checkHasBranch(owner, lock.sandbox);
   await checkGit(runtime.caller.env);
   // Store 10 did not record what a sparse checkout hides. Only a scan of the folder distinguishes that from a deletion.
   const stored = await lock.checkpoint();

@@ -11,6 +11,7 @@ import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { recordEditsByHand } from "../../sessions/history/edits-by-hand.ts";
 import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../../sessions/work/merge.ts";
+import { type DraftOptions, draftFor, type MessageDraft } from "../../sessions/work/messages/draft.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../../sessions/work/sync.ts";
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../../store/board/tasks.ts";
 import { findTask } from "../find.ts";
@@ -79,6 +80,19 @@ export async function countChanges(runtime: SandboxRuntime, task: TaskRecord): P
     // A task whose repository is gone, or that is being removed, must not break the whole board. Its diff says why.
     return null;
   }
+}
+
+/** The model of the task's latest session is asked, and is shown the prompts of all its sessions. */
+export async function draftTaskMessage(
+  runtime: EngineRuntime,
+  task: TaskRecord,
+  options: DraftOptions,
+): Promise<MessageDraft> {
+  const sandbox = await currentTaskSandbox(runtime, task);
+  const all = await sessionsOf(runtime.store.db, task);
+  const latest = latestOf(all);
+  const sessions = latest ? [...all.filter((session) => session !== latest), latest] : [];
+  return draftFor(runtime, { owner: ownerOfTask(task, latest), sandbox, sessions }, options);
 }
 
 /** Lands the work of every checkout, or of none. The card then moves to the first step that is done. */

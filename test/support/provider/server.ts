@@ -45,6 +45,7 @@ const protocols = [anthropic, openai, google, chat];
 export async function startProvider(options: ProviderOptions = {}) {
   const queue: Answer[] = [];
   let fallback: Answer | undefined;
+  let aside: { matches(request: Request): boolean; answer: Answer } | undefined;
   const requests: Request[] = [];
   const refusals: { status: number; message: string; request?: Request }[] = [];
   const listings: { url: string; headers: Record<string, string> }[] = [];
@@ -84,7 +85,7 @@ export async function startProvider(options: ProviderOptions = {}) {
       else if (request.tokens + (protocol.countsOutputLimit ? (request.maxOutputTokens ?? 0) : 0) > window) {
         return refuse(...protocol.failures.too_long({ ...request, window }));
       }
-      const answer = queue.shift() ?? fallback;
+      const answer = (aside?.matches(request) ? aside.answer : queue.shift()) ?? fallback;
       demand(answer !== undefined, "The test queued no reply for this request");
       const serial = requests.push(request);
       arrivals.emit("request");
@@ -155,6 +156,10 @@ export async function startProvider(options: ProviderOptions = {}) {
     /** Answers whenever the queue is empty. */
     respond(answer: Answer) {
       fallback = answer;
+    },
+    /** Answers the requests that match, which then take nothing from the queue. */
+    respondTo(matches: (request: Request) => boolean, answer: Answer) {
+      aside = { matches, answer };
     },
     /** Waits until `count` requests have been accepted, and gives the last of them. */
     async received(count: number) {

@@ -3,11 +3,12 @@ import { FileDiff, GitMerge, RefreshCw } from "lucide-react";
 import { ApiError, type Session } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
-import { Button, Checkbox, Dialog, EmptyState, Field, Input, Pending, plural, toast } from "../ui/index.ts";
+import { Button, Checkbox, Dialog, EmptyState, Pending, plural, toast } from "../ui/index.ts";
 import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { useDiff } from "./use-diff.ts";
 import { useGate } from "./use-gate.tsx";
+import { useMessage } from "./use-message.tsx";
 
 /** A session's unmerged work. A task's is merged from the task, since its sessions share it. */
 export function SessionChanges({ session }: { session: Session }) {
@@ -69,11 +70,10 @@ interface MergeDialogProps {
 
 function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
   const [squash, setSquash] = useState(true);
-  const [message, setMessage] = useState("");
+  const message = useMessage((...request) => client.sessions.draftMessage(session.id, ...request));
   const gate = useGate(session.id);
   const merge = useMutation({
-    mutationFn: () =>
-      client.sessions.merge(session.id, { ...gate.options, squash, message: message.trim() || undefined }),
+    mutationFn: () => client.sessions.merge(session.id, { ...gate.options, squash, message: message.accept() }),
     async onSuccess({ files, into, warnings }) {
       await onMerged();
       onClose();
@@ -104,11 +104,9 @@ function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
           </Button>
         )
       }
-      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
+      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending, disabled: !message.isReady }}
     >
-      <Field label="Commit message">
-        <Input placeholder={session.title} value={message} onChange={(event) => setMessage(event.target.value)} />
-      </Field>
+      {message.field}
       <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
       {gate.overridesFor(merge.error)}
     </Dialog>

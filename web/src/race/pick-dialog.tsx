@@ -3,17 +3,18 @@ import type { Entrant, Race } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
 import { useGate } from "../changes/use-gate.tsx";
-import { Checkbox, Dialog, Field, Input, Notice } from "../ui/index.ts";
+import { useMessage } from "../changes/use-message.tsx";
+import { Checkbox, Dialog, Notice } from "../ui/index.ts";
 import { diffIdOf } from "./entrant-column.tsx";
 
 export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: Entrant; onClose: () => void }) {
-  const { id, name, title, forked_from } = entrant.session;
+  const { id, name, forked_from } = entrant.session;
   const [squash, setSquash] = useState(true);
-  const [message, setMessage] = useState("");
+  const message = useMessage((...request) => client.sessions.draftMessage(id, ...request));
   const gate = useGate(diffIdOf(entrant));
   const merge = useMutation({
     mutationFn: () =>
-      client.races.merge(race.id, { ...gate.options, session_id: id, squash, message: message.trim() || title }),
+      client.races.merge(race.id, { ...gate.options, session_id: id, squash, message: message.accept() }),
     onSuccess: onClose,
     meta: { inline: true },
   });
@@ -24,12 +25,10 @@ export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: En
       description={`Lands its changes${inherited} on the branch that it started from. With a conflict, nothing is changed.`}
       onClose={onClose}
       error={merge.error}
-      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
+      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending, disabled: !message.isReady }}
     >
       {!entrant.passed && <Notice tone="warning">This entrant did not pass the check.</Notice>}
-      <Field label="Commit message">
-        <Input placeholder={title} value={message} onChange={(event) => setMessage(event.target.value)} />
-      </Field>
+      {message.field}
       <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
       {gate.overridesFor(merge.error)}
     </Dialog>

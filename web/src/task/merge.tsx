@@ -5,7 +5,8 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { useGate } from "../changes/use-gate.tsx";
-import { Button, Dialog, DiffStat, Field, Notice, plural, Select, Textarea, toast, toastError } from "../ui/index.ts";
+import { useMessage } from "../changes/use-message.tsx";
+import { Button, Dialog, DiffStat, Field, Notice, plural, Select, toast, toastError } from "../ui/index.ts";
 import css from "./merge.module.css";
 
 const methods = {
@@ -19,7 +20,7 @@ export const basesOf = (task: Task) => [...new Set(task.repositories.map((each) 
 
 export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void }) {
   const [method, setMethod] = useState<Method>("squash");
-  const [message, setMessage] = useState(task.title);
+  const message = useMessage((...request) => client.tasks.draftMessage(task.id, ...request));
   const sync = useSync(task, onClose);
   const gate = useGate(task.id);
   const merge = useMutation({
@@ -27,7 +28,7 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
       client.tasks.merge(task.id, {
         ...gate.options,
         ...methods[method].options,
-        message: (method !== "stage" && message.trim()) || undefined,
+        message: method === "stage" ? undefined : message.accept(),
       }),
     onSuccess(result) {
       toast([describeMerge(result, task), ...result.warnings].join("\n"));
@@ -43,7 +44,12 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
       description={task.repositories.length > 1 && "Every repository is checked before any is changed."}
       onClose={onClose}
       error={merge.error}
-      action={{ label: method === "stage" ? "Stage" : "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
+      action={{
+        label: method === "stage" ? "Stage" : "Merge",
+        onSubmit: merge.mutate,
+        busy: merge.isPending,
+        disabled: method !== "stage" && !message.isReady,
+      }}
       footer={
         conflicts && (
           <Button icon={RefreshCw} busy={sync.isPending} onClick={() => sync.mutate()}>
@@ -80,11 +86,7 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
           ))}
         </Select>
       </Field>
-      {method !== "stage" && (
-        <Field label="Commit message">
-          <Textarea value={message} onChange={(event) => setMessage(event.target.value)} />
-        </Field>
-      )}
+      {method !== "stage" && message.field}
       {gate.overridesFor(merge.error)}
     </Dialog>
   );

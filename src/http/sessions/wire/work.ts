@@ -64,8 +64,32 @@ export const Diff = component("Diff", {
 });
 export type Diff = z.output<typeof Diff>;
 
+export const DraftRequest = z.strictObject({
+  kind: z
+    .enum(["commit", "merge", "pull_request"])
+    .describe("A commit describes the uncommitted work. The others describe all that is unmerged."),
+  dir: Name.optional().describe("Of several checkouts, only the one in this folder."),
+  plain: z.boolean().optional().describe("Ask no model, and give the message that is used by default."),
+});
+export type DraftRequest = z.output<typeof DraftRequest>;
+
+export const MessageDraft = component("MessageDraft", {
+  title: z.string(),
+  body: z.string(),
+  checkpoint: z.string().describe("The one that it describes. A merge takes it as reviewed."),
+  files: z.int().describe("How many changed files it describes."),
+  drafted: z.boolean().describe("False if it is made from the title and the changed files."),
+  reason: z.string().optional().describe("Why no model drafted it."),
+});
+export type MessageDraft = z.output<typeof MessageDraft>;
+
 export const Gate = z.strictObject({
-  message: Name.optional(),
+  message: z
+    .string()
+    .min(1)
+    .max(100_000)
+    .regex(/^[^\0]*$/, "cannot hold a NUL")
+    .optional(),
   verify: z.boolean().optional().describe("False skips the repository's commit hooks."),
   allow_markers: z.boolean().optional().describe("Accept lines that look like conflict markers."),
   allow_secrets: z.boolean().optional().describe("Accept files that hold a secret of the session's."),

@@ -13,6 +13,12 @@ export interface Message {
 
 export const messageText = ({ title, body }: Message): string => (body ? `${title}\n\n${body}` : title);
 
+/** The first line that is not blank is the title. */
+export function parseMessage(text: string): Message {
+  const [title = "", ...rest] = text.trim().split(/\r?\n/);
+  return { title: title.trim(), body: rest.join("\n").replace(/^\s*\n/, "") };
+}
+
 export interface Described {
   /** The two trees or commits between which the changes lie. */
   readonly from: string;
