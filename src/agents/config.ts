@@ -25,6 +25,7 @@ function overlay(own: Config, theirs: Config): Config {
     ...own,
     ...theirs,
     ...(own.exclude && theirs.exclude && { exclude: [...own.exclude, ...theirs.exclude] }),
+    ...(own.models && theirs.models && { models: { ...own.models, ...theirs.models } }),
     ...(own.limits && theirs.limits && { limits: { ...own.limits, ...theirs.limits } }),
   };
 }

@@ -175,8 +175,25 @@ const forge = z
     refuse(context, "this forge needs 'token_env'", "Name the variable that holds its token, such as GITEA_TOKEN.");
   });
 
+const dollars = z.number().min(0);
+
+const modelConfig = z.strictObject({
+  context_window: z.int().min(1).optional(),
+  max_output_tokens: z.int().min(16).optional(),
+  price: z
+    .strictObject({ input: dollars, output: dollars, cache_read: dollars.optional(), cache_write: dollars.optional() })
+    .optional(),
+});
+
+const modelConfigs = z.record(z.string(), modelConfig).superRefine((configs, context) => {
+  for (const id of Object.keys(configs))
+    for (const issue of model.safeParse(id).error?.issues ?? []) context.addIssue({ ...issue, path: [id] });
+});
+
 const configFile = z.strictObject({
   model: model.optional(),
+  /** Limits and prices, by `provider/id`. */
+  models: modelConfigs.optional(),
   /** A command that runs whenever a sandbox's folder is written. */
   setup: text.optional(),
   /** A command that succeeds if the work is good. */

@@ -78,6 +78,8 @@ export interface AssistantBody extends Signed {
   /** Set on an outside agent's reply. `unfinished` means that its run continues, even if the reply has no call. */
   readonly outside?: "unfinished" | "finished";
   readonly usage: Usage;
+  /** What the failed attempts before this reply cost. It is kept apart, since `usage` also measures the context. */
+  readonly retryUsage?: Usage;
   /** Set on an MCP client's call, which is a run of its own: it has no prompt, and ends with the result. */
   readonly byClient?: true;
 }
@@ -138,7 +140,7 @@ export interface NoteBody {
   readonly byHand?: true;
   /** The model has just been sent the same text, so this note is not sent. */
   readonly repeated?: true;
-  /** The previous reply did not fit the run's output schema, so the run continues. */
+  /** The previous reply was no whole answer, or did not fit the run's output schema, so the run continues. */
   readonly retry?: true;
   /** What an outside agent spent on a turn that was cut short. */
   readonly usage?: Usage;
@@ -166,6 +168,10 @@ export interface EndBody {
   readonly error?: Failure;
   /** The queued prompts that a stop cancelled, to be handed back. */
   readonly cancelled?: readonly string[];
+  /** The words that had been shown of a reply that was stopped or failed. No model is sent them. */
+  readonly partialReply?: string;
+  /** What that reply, and the failed attempts before it, cost. */
+  readonly usage?: Usage;
 }
 
 /** An extension's own state. No model is sent it. */

@@ -95,7 +95,7 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
         const run: Run = { id: entry.runId ?? entry.id, phase, limits: {}, turns: 1, usage: noUsage };
         return { ...state, run, openCalls };
       }
-      const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: addUsage(usage, entry.usage) }));
+      const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: usageOf([entry], usage) }));
       return { ...state, run, openCalls };
     }
     case "tool_result": {
@@ -124,7 +124,11 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       // The model does not see this entry, so it says nothing about which files the model knows.
       return { ...state, checkpointId: before.checkpointId };
     case "end":
-      return { ...state, run: withRun(() => ({ phase: entry.status })), openCalls: [] };
+      return {
+        ...state,
+        run: withRun(({ usage }) => ({ phase: entry.status, usage: usageOf([entry], usage) })),
+        openCalls: [],
+      };
   }
 }
 
@@ -148,8 +152,14 @@ export interface Summary {
 
 export const emptySummary: Summary = { phase: "idle", runId: null, usage: noUsage };
 
-export const usageOf = (entries: readonly Entry[], start: Usage = noUsage): Usage =>
-  entries.reduce((sum, entry) => ("usage" in entry && entry.usage ? addUsage(sum, entry.usage) : sum), start);
+export function usageOf(entries: readonly Entry[], start: Usage = noUsage): Usage {
+  let sum = start;
+  for (const entry of entries) {
+    if ("usage" in entry && entry.usage) sum = addUsage(sum, entry.usage);
+    if (entry.kind === "assistant" && entry.retryUsage) sum = addUsage(sum, entry.retryUsage);
+  }
+  return sum;
+}
 
 export function summaryOf(state: ThreadState, usage: Usage): Summary {
   const { id: runId = null, phase } = state.run ?? {};

@@ -15,6 +15,7 @@ import type { Journal } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
 import { extensionTargetOf } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
+import type { UnfinishedReplies } from "./unfinished-replies.ts";
 
 /** What the loop needs from the process that it runs in. app/open-runtime.ts puts it together. */
 export interface LoopRuntime extends SandboxRuntime {
@@ -63,6 +64,7 @@ export interface StepContext {
   readonly signal: AbortSignal;
   /** Sends an event to whoever watches the run. */
   readonly publish: OnEvent;
+  readonly unfinished: UnfinishedReplies;
   /** The agent's hooks and the session's extensions. */
   readonly listeners: Listeners;
   /** Calls the listeners that only observe, after any events that are still queued for them. */

@@ -12,6 +12,7 @@ import { hookListeners } from "./listeners/hooks.ts";
 import { type Extensions, emit, type Listener, type Listeners, noExtensions } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
 import { reviseSystemPrompt } from "./listeners/revisions.ts";
+import { UnfinishedReplies } from "./unfinished-replies.ts";
 
 export interface HolderOptions {
   readonly onEvent?: OnEvent;
@@ -29,6 +30,7 @@ export class RunResources implements AsyncDisposable {
   #config: { key: string; config: RunConfig } | undefined;
   #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
   #listeners: Listeners | undefined;
+  readonly #unfinished = new UnfinishedReplies();
   readonly #emits = new Serial();
   readonly #startsEmitted = new Set<string>();
 
@@ -92,6 +94,7 @@ export class RunResources implements AsyncDisposable {
       journal,
       signal,
       driver: this.#driver,
+      unfinished: this.#unfinished,
       listeners: this.#listeners,
       onWaiting: this.#options.onWaiting,
       publish: (event) => this.#publish(event),
@@ -177,6 +180,7 @@ export class RunResources implements AsyncDisposable {
   }
 
   #publish(event: RunEvent): void {
+    this.#unfinished.observe(event);
     this.#options.onEvent?.(event);
     if (event.type === "text" || event.type === "reasoning")
       void this.#emit("message_update", { kind: event.type, delta: event.delta });

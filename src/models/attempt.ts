@@ -3,19 +3,19 @@ import { shareEventLoop } from "../core/async/event-loop.ts";
 import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
-import { getNumber } from "../core/text/json.ts";
-import type { Usage } from "../core/usage.ts";
-import { type Finish, ReplyCollector } from "./collect.ts";
+import { ReplyCollector } from "./collect.ts";
 import { ProviderError } from "./failures/provider-error.ts";
-import type { Model, ModelEvent, PreparedRequest } from "./model.ts";
+import { endedEarly, finishOf } from "./finish.ts";
+import type { Model, ModelRequest, PreparedRequest } from "./model.ts";
+import { usageOf, usageSoFar } from "./reply-usage.ts";
 
 const yieldIfBusy = shareEventLoop({ maxMs: 5, batch: 8 });
 
-/** Sends a request once. It returns a whole reply, or throws on an error, a stop or a stall. */
+/** Sends a request once. It returns a whole reply, or throws on an error, a refusal, a stop or a stall. */
 export async function attemptReply(
   model: Model,
   attempt: PreparedRequest,
-  onEvent: (event: ModelEvent) => void,
+  { onEvent, onDiscarded }: Pick<ModelRequest, "onEvent" | "onDiscarded">,
 ): Promise<AssistantBody> {
   attempt.signal.throwIfAborted();
   const { stallMs } = model.retryPolicy;
@@ -38,58 +38,27 @@ export async function attemptReply(
 
   try {
     await abortable(read(), signal); // A model that a caller supplied may ignore its signal.
+    return replyFrom(collector, model);
   } catch (error) {
     ending.abort(); // Frees the connection after an error part.
+    const usage = usageSoFar(collector, model);
+    if (usage) onDiscarded?.(usage);
     throw error;
   }
+}
 
-  const { finish } = collector;
+function replyFrom(collector: ReplyCollector, model: Model): AssistantBody {
+  const { finish, lastEvent, hasRefusal } = collector;
   if (!finish) throw endedEarly();
-  const reason = finishOf(finish);
+  const parts = collector.parts();
+  const text = parts.map((part) => (part.type === "text" ? part.text : "")).join("");
   const returned = finish.providerMetadata?.openaiCompatible;
   return {
     kind: "assistant",
     model: model.id,
-    parts: collector.parts(),
-    finish: reason,
+    parts,
+    finish: finishOf({ finish, lastEvent, hasRefusal, text }),
     usage: usageOf(finish, model),
     ...(returned && { metadata: wellFormedJson({ openaiCompatible: returned }) }),
   };
-}
-
-const endedEarly = () => new ProviderError("transient", "the reply ended before it was complete");
-
-function finishOf({ finishReason: { unified, raw } }: Finish): AssistantBody["finish"] {
-  if (raw === "model_context_window_exceeded")
-    throw new ProviderError("too_long", "the window filled up during the reply");
-  switch (unified) {
-    case "length":
-      return "length";
-    case "content-filter":
-      return "refusal";
-    case "error":
-      throw new ProviderError("transient", `the reply ended with ${raw ?? "an error"}`);
-    case "other":
-      // With a reason that the adapter does not know, the server did finish. With no reason, the stream was cut off.
-      if (raw === undefined) throw endedEarly();
-      if (/^(?:error|network_error|abort|insufficient_system_resource)$/.test(raw)) throw endedEarly();
-      return "stop";
-    default:
-      return "stop";
-  }
-}
-
-function usageOf({ usage: reported }: Finish, model: Model): Usage {
-  const count = (...path: string[]) => Math.max(0, Math.round(getNumber(reported, ...path) ?? 0));
-  const cacheReadTokens = count("inputTokens", "cacheRead");
-  const cacheWriteTokens =
-    count("inputTokens", "cacheWrite") || count("raw", "prompt_tokens_details", "cache_write_tokens");
-  const usage = {
-    inputTokens: Math.max(count("inputTokens", "total"), cacheReadTokens + cacheWriteTokens),
-    outputTokens: count("outputTokens", "total"),
-    cacheReadTokens,
-    cacheWriteTokens,
-    costUsd: null,
-  };
-  return { ...usage, costUsd: getNumber(reported, "raw", "cost") ?? model.costOf(usage) };
 }

@@ -23,8 +23,11 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
   for (let attempt = 1; ; ) {
     const sent = await prepareAttempt(model, request, cache, outputLimit);
     try {
-      const reply = await attemptReply(model, sent, (event) => request.onEvent(event));
-      await checkNotTruncated(model, sent, reply);
+      const reply = await attemptReply(model, sent, request);
+      await checkNotTruncated(model, sent, reply).catch((error: unknown) => {
+        request.onDiscarded?.(reply.usage);
+        throw error;
+      });
       return withOwnNames(reply, request.tools);
     } catch (error) {
       signal.throwIfAborted();

@@ -1,12 +1,12 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { ReplyPart } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
-import { getPath } from "../core/text/json.ts";
+import { getPath, isObject } from "../core/text/json.ts";
 import { wellFormed } from "../core/text/text.ts";
+import { holdsRefusal } from "./finish.ts";
 import { finishedTexts } from "./finished-text.ts";
 import type { ModelEvent } from "./model.ts";
-
-export type Finish = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
+import { countsIn, type Finish } from "./reply-usage.ts";
 
 interface Block {
   readonly type: ReplyPart["type"];
@@ -21,11 +21,15 @@ interface Block {
 /** Puts a reply together from the parts of its stream, showing its words as they come. */
 export class ReplyCollector {
   finish: Finish | undefined;
+  /** The latest event, as the server sent it. */
+  lastEvent: unknown;
+  hasRefusal = false;
+  /** The counts of tokens that the server has sent so far, under its own names. */
+  counts: Record<string, unknown> = {};
   readonly #blocks: Block[] = [];
   readonly #open = new Map<string, Block>();
   readonly #finishedTexts = new Map<string, string>();
   readonly #onEvent: (event: ModelEvent) => void;
-  #lastEvent: unknown;
 
   constructor(onEvent: (event: ModelEvent) => void) {
     this.#onEvent = onEvent;
@@ -63,18 +67,27 @@ export class ReplyCollector {
         this.#close(block);
         break;
       }
-      case "raw":
-        this.#lastEvent = part.rawValue;
+      case "raw": {
+        this.lastEvent = part.rawValue;
+        this.hasRefusal ||= holdsRefusal(part.rawValue);
+        const counts = countsIn(part.rawValue);
+        if (isObject(counts)) this.counts = { ...this.counts, ...counts };
         for (const { id, text } of finishedTexts(part.rawValue)) this.#finishedTexts.set(id, text);
         break;
+      }
       case "finish":
         this.finish = part;
         break;
       case "error":
         if (part.error instanceof Error || getPath(part.error, "statusCode") !== undefined) throw part.error;
         // The adapter kept only the fields that it knows, and the cause may be in another.
-        throw getPath(this.#lastEvent, "error") ?? part.error;
+        throw getPath(this.lastEvent, "error") ?? part.error;
     }
+  }
+
+  /** The size of all that the model has written so far. */
+  get bytes(): number {
+    return this.#blocks.reduce((sum, { text }) => sum + Buffer.byteLength(text), 0);
   }
 
   /** The reply, once its stream has ended. */

@@ -31,6 +31,8 @@ export interface ModelRules extends Omit<ModelTarget, "model" | "hasTools"> {
   readonly maxOutputTokens: number;
   /** Whether the keys of a tool's arguments must be short and plain. */
   readonly plainKeys: boolean;
+  /** Whether `items` and `properties` may stand only in a schema of their one type. */
+  readonly keywordsByType: boolean;
 }
 
 export interface Endpoint {
@@ -70,7 +72,9 @@ export interface ModelRequest {
   readBlob(hash: string): Promise<Uint8Array>;
   /** Can change each request after its repair. It must not mutate the prompt that it is given. */
   revise?(prompt: LanguageModelV3Prompt, purpose: "reply" | "summary"): Promise<LanguageModelV3Prompt>;
-  onEvent(event: ModelEvent): void;
+  readonly onEvent: (event: ModelEvent) => void;
+  /** Is told what an attempt cost, if it did not become the reply. */
+  readonly onDiscarded?: (usage: Usage) => void;
 }
 
 export type ModelEvent =
@@ -91,4 +95,10 @@ export interface PreparedRequest
   readonly prompt: LanguageModelV3Prompt;
   readonly tools: LanguageModelV3FunctionTool[];
   readonly maxOutputTokens: number;
+  /** The fields that this server has refused. */
+  readonly without: readonly OptionalField[];
 }
+
+/** Fields of a request that it can do without. A gateway may not know them, though the provider behind it does. */
+export type OptionalField =
+  "block_binding" | "display" | "adaptive" | "top_level_cache_control" | "cache_control" | "prompt_cache_key";

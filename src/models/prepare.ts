@@ -21,7 +21,13 @@ export function requestCacheOf(model: Model, { entries, stored = entries, tools 
   const known = caches.get(stored);
   if (known?.settings.target.model === model.id && known.settings.target.hasTools === hasTools) return known;
   const target = { ...model.rules, model: model.id, hasTools };
-  const settings = { target, maxOutputTokens: model.rules.maxOutputTokens, setsThinking: true };
+  const settings = {
+    target,
+    maxOutputTokens: model.rules.maxOutputTokens,
+    setsThinking: true,
+    mustThink: false,
+    without: [],
+  };
   const cache = { settings, blobs: new Map() };
   caches.set(stored, cache);
   return cache;
@@ -42,13 +48,15 @@ export async function prepareAttempt(
   if (cache.tools?.given !== request.tools)
     cache.tools = { given: request.tools, fitted: fitTools(request.tools, model.rules) };
   const room = Math.max(leastOutputTokens, roomForReply(model, request));
+  const thinking = settings.mustThink && request.thinking === "off" ? "low" : request.thinking;
   const prompt = toPrompt(repaired, request.system, blobs);
   return {
     entries: request.entries,
     prompt: (await request.revise?.(prompt, request.purpose ?? "reply")) ?? prompt,
     tools: cache.tools.fitted,
     maxOutputTokens: Math.min(settings.maxOutputTokens, outputLimit, room),
-    thinking: settings.setsThinking ? request.thinking : undefined,
+    thinking: settings.setsThinking ? thinking : undefined,
+    without: settings.without,
     cacheKey: request.cacheKey,
     purpose: request.purpose,
     signal: request.signal,

@@ -2,6 +2,7 @@ import type { JSONSchema7, LanguageModelV3FunctionTool } from "@ai-sdk/provider"
 import { wellFormedJson } from "../core/repair/json.ts";
 import { legalToolName } from "../core/repair/names.ts";
 import { getPath, isObject } from "../core/text/json.ts";
+import { withKeywordsByType } from "./gemini-schema.ts";
 import type { ModelRules, ToolDefinition } from "./model.ts";
 
 type Schema = Record<string, unknown>;
@@ -22,14 +23,18 @@ const plainKey = /^[\w.-]{1,64}$/;
  * Tools in a form that every provider takes, since one bad schema fails the whole request. A schema may come out
  * looser than it went in, which is safe: a tool checks its own arguments.
  */
-export function fitTools(tools: readonly ToolDefinition[], { plainKeys }: ModelRules): LanguageModelV3FunctionTool[] {
+export function fitTools(
+  tools: readonly ToolDefinition[],
+  { plainKeys, keywordsByType }: ModelRules,
+): LanguageModelV3FunctionTool[] {
   const fitted = new Map<string, LanguageModelV3FunctionTool>();
   for (const tool of tools) {
     const name = legalToolName(tool.name);
     if (fitted.has(name)) continue;
     const root: Schema = { ...tool.inputSchema };
     const walk = { root, plainKeys, inside: ["#"], budget: { references: 200 } };
-    const inputSchema = asOneObject(fit(root, walk)) as JSONSchema7;
+    const schema = asOneObject(fit(root, walk));
+    const inputSchema = (keywordsByType ? withKeywordsByType(schema) : schema) as JSONSchema7;
     fitted.set(name, wellFormedJson({ type: "function", name, description: tool.description, inputSchema }));
   }
   return [...fitted.values()];

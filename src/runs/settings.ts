@@ -163,7 +163,7 @@ export async function modelFor(
   const extensions = session
     ? extensionsFor(runtime, { ...session, settings })
     : runtime.extensionsOf({ repository, settings });
-  return modelOf(runtime, settings, await extensions);
+  return modelOf(runtime, settings, await extensions, session ?? { repository });
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
@@ -186,7 +186,10 @@ export async function checkRunnable(runtime: EngineRuntime, settings: Settings, 
   const model = await modelFor(runtime, settings, subject);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
-    throw badInput(message, phrase`Limit the run with ${option("maxTurns")} instead.`);
+    throw badInput(
+      message,
+      phrase`Give it a price under 'models' in config.yaml, or limit the run with ${option("maxTurns")} instead.`,
+    );
   }
   if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

@@ -63,7 +63,11 @@ function sectionOf(entry: Entry): [heading: string, ...body: string[]] {
     case "compaction":
       return [entry.cleared ? "Cleared" : "Compacted for the model", words];
     case "end":
-      return ["End of the run", words];
+      return [
+        "End of the run",
+        ...(entry.partialReply ? ["The unfinished reply:", quote(entry.partialReply)] : []),
+        words,
+      ];
     case "custom":
       return [`Kept by an extension: ${code(text)}`];
   }

@@ -61,6 +61,7 @@ export const KindFields = z.object({
   byRule: z.literal(true).describe("A rule approved the call, so nobody was asked."),
   error: z.custom<Failure>(),
   cancelled: Strings.describe("The queued prompts that a stop handed back."),
+  partialReply: z.string().describe("The words that had been shown of a reply that was stopped or failed."),
 });
 
 type Common = z.output<typeof CommonFields>;
@@ -84,5 +85,5 @@ export type EntryView =
   | Variant<"approval", "tool" | "callIndex", "always" | "byRule">
   | Variant<"note", never, "usage" | "approximate" | "byHand">
   | Variant<"compaction", "model" | "usage", "cleared">
-  | Variant<"end", "status", "error" | "cancelled">
+  | Variant<"end", "status", "error" | "cancelled" | "partialReply" | "usage">
   | Variant<"custom", "customType", "data">;

@@ -2,6 +2,7 @@ import { suggestRule } from "../core/allow/rules.ts";
 import { type Attachment, callsOf, type Entry, textOf, wordsIn } from "../core/entries.ts";
 import { failureFor } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
+import { addUsage } from "../core/usage.ts";
 import type { RunEvent } from "../loop/events.ts";
 import type { CallView, EntryView } from "./entry-fields.ts";
 
@@ -16,7 +17,8 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
       return { ...common, kind, attachments: viewAttachments(entry.attachments) };
     case "assistant": {
       const toolCalls = callsOf(entry).map(({ id, name, input, title }) => ({ id, name, input, title }));
-      const { model, usage, finish } = entry;
+      const { model, finish } = entry;
+      const usage = entry.retryUsage ? addUsage(entry.usage, entry.retryUsage) : entry.usage;
       return { ...common, kind, model, usage, finish, reasoning: wordsIn(entry, "reasoning") || undefined, toolCalls };
     }
     case "tool_result": {
@@ -35,8 +37,8 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
     case "compaction":
       return { ...common, kind, model: entry.model, usage: entry.usage, cleared: entry.cleared };
     case "end": {
-      const { status, error, cancelled } = entry;
-      return { ...common, kind, status, error: error && failureFor(reader, error), cancelled };
+      const { status, error, cancelled, partialReply, usage } = entry;
+      return { ...common, kind, status, error: error && failureFor(reader, error), cancelled, partialReply, usage };
     }
     case "custom":
       return { ...common, kind, customType: entry.customType, data: entry.data };

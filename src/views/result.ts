@@ -1,5 +1,5 @@
 // The result of a run as every surface shows it. These shapes are public: fields are added, never changed.
-import { callsOf, type EndBody, isMessageForClient, originOf, textOf } from "../core/entries.ts";
+import { callsOf, type EndBody, type Entry, isMessageForClient, originOf, textOf } from "../core/entries.ts";
 import { type Failure, failureFor } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
 import type { Reader } from "../core/hints/phrase.ts";
@@ -17,7 +17,7 @@ export interface RunResult {
   /** Null for a session that has never run. */
   readonly runId: string | null;
   readonly status: "completed" | "waiting" | EndBody["status"];
-  /** The run's last reply. */
+  /** The run's last reply. If the output limit split it, the pieces are joined. */
   readonly text: string;
   readonly usage: Usage;
   readonly error?: Failure;
@@ -40,11 +40,11 @@ export async function resultOf(
   const all = await readEntries(db, session.threadId);
   const runId = givenRunId ?? all.findLast((entry) => entry.runId)?.runId ?? null;
   const entries = all.filter((entry) => runId && entry.runId === runId);
-  const reply = entries.findLast((entry) => entry.kind === "assistant");
+  const wantsJson = entries.some((entry) => entry.kind === "user" && entry.output);
   const result = {
     session: await viewSession(runtime, session),
     runId,
-    text: reply ? textOf(reply) : "",
+    text: answerIn(entries, { joinsPieces: !wantsJson }),
     usage: usageOf(entries),
   };
 
@@ -61,6 +61,19 @@ export async function resultOf(
   const isReply = last?.kind === "assistant" && (originOf(last) === "client" || callsOf(last).length === 0);
   const isComplete = runId === null || isReply || (last && isMessageForClient(last));
   if (!isComplete) return { ...result, status: "stopped", output: undefined };
-  const json = entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
+  const json = wantsJson ? jsonIn(result.text) : undefined;
   return { ...result, status: "completed", output: json && "value" in json ? json.value : undefined };
+}
+
+/** The last reply's text, after that of the replies before it which it continues. */
+function answerIn(entries: readonly Entry[], { joinsPieces }: { joinsPieces: boolean }): string {
+  let [answer, isContinued] = ["", false];
+  for (const entry of entries) {
+    if (entry.kind === "user") isContinued = false;
+    if (entry.kind !== "assistant") continue;
+    const text = textOf(entry);
+    answer = isContinued ? answer + text : text;
+    isContinued = joinsPieces && callsOf(entry).length === 0 && (entry.finish === "length" || (isContinued && !text));
+  }
+  return answer;
 }

@@ -47,7 +47,7 @@ describe("a run that cannot start says why, and makes nothing", () => {
     `);
     expect(await refusal(world, "run", "go", "--model", "chat/unpriced", "--max-cost", "1")).toMatchInlineSnapshot(`
       "Error: --max-cost cannot be kept, since the price of chat/unpriced is not known.
-      Hint: Limit the run with --max-turns instead.
+      Hint: Give it a price under 'models' in config.yaml, or limit the run with --max-turns instead.
       [exit 2]"
     `);
     await expectNothingMade(world);

@@ -2,6 +2,8 @@ import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
 import { callModel } from "../../src/models/call.ts";
+import { toProviderError } from "../../src/models/failures/provider-error.ts";
+import { retryAfter, retryPolicyFrom } from "../../src/models/failures/retry-policy.ts";
 import { resolveModel, wrapModel } from "../../src/models/setup/resolve.ts";
 import { windowOf } from "../../src/models/window.ts";
 import {
@@ -152,6 +154,89 @@ test("a redirect is not followed with the key", async () => {
   const location = `${elsewhere.url}/anthropic/v1/messages`;
   expect((await failureOf(chat.turn(httpError(307, "", { location })))).message).toContain("HTTP 307");
   expect([...elsewhere.requests, ...elsewhere.refusals]).toEqual([]);
+});
+
+test.each(["MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "OTHER"])(
+  "Gemini's %s is asked for again, whatever it had said",
+  async (finish) => {
+    await using chat = await asked(models.google);
+    expect(textOf(await chat.turn([say("Let me look.", { finish }), "Better."]))).toBe("Better.");
+    expect(chat.requests[1].body).toEqual(chat.requests[0].body);
+  },
+);
+
+describe.each([
+  ["as the first event", {}],
+  ["after some text", { text: "So" }],
+])("response.failed %s", (_name, before) => {
+  const failed = (code, message) => ({ ...before, failed: { code, message } });
+
+  test.each(["cyber_policy", "bio_policy", "image_content_policy_violation", "invalid_prompt"])(
+    "for %s is not retried",
+    async (code) => {
+      await using chat = await asked(models.openai);
+      expect((await failureOf(chat.turn(failed(code, "This is not allowed.")))).message).toMatch(
+        /: This is not allowed/,
+      );
+      expect([chat.requests.length, chat.refusals]).toEqual([1, []]);
+    },
+  );
+
+  test("for a rate limit is waited for as long as it says", async () => {
+    const limited = failed("rate_limit_exceeded", "Limit 30000, Used 29000. Please try again in 20.4s. Visit");
+    expect(await delayAfter(models.openai, limited)).toBe(20_400);
+  });
+});
+
+const classified = (statusCode, message) =>
+  toProviderError({ statusCode, responseBody: JSON.stringify({ error: { message } }) });
+
+test.each([
+  ["try again in 250ms.", 250],
+  ["try again in 1m20.5s.", 80_500],
+  ["Please retry after 6 seconds.", 6_000],
+  ["Try again in 2 minutes", 120_000],
+  ["retry in 300 milliseconds", 300],
+  ["try again in a while", undefined],
+])("a rate limit that says '%s' asks for a wait of %s ms", (message, waitMs) => {
+  expect(classified(429, message).details.waitMs).toBe(waitMs);
+});
+
+test("by default, the retries of a rate limit last over a minute", () => {
+  const policy = retryPolicyFrom({}, { local: false });
+  const waits = [1, 2, 3, 4, 5, 6].map((attempt) => retryAfter(classified(429, "No"), attempt, policy)?.delayMs ?? 0);
+  expect(waits.reduce((a, b) => a + b)).toBeGreaterThan(60_000);
+});
+
+test.each([
+  "invalid_request_error",
+  "model_not_found",
+  "authentication_error",
+  "insufficient_quota",
+  "Too many tokens",
+  "rate_limit: try again in 9h",
+])("a 503 that says '%s' is retried", async (message) => {
+  await using chat = await asked(models.chat);
+  await chat.turn([httpError(503, { error: { message } }), "Fine."]);
+  expect(chat.requests[1].body).toEqual(chat.requests[0].body);
+});
+
+test.each([
+  ["The number of tokens to keep from the initial prompt is greater than the context length", undefined],
+  ["This model's maximum prompt length is 131072 but the request contains 537812 tokens", 131_072],
+  ["Input length 140,000 exceeds the maximum allowed input length of 131,040 tokens.", 131_040],
+  ["invalid params, context window exceeds limit (2013)", undefined],
+  ["Range of input length should be [1, 30720]", 30_720],
+  ["The input (9000 tokens) is longer than the model's context length (8192 tokens).", 8_192],
+  ["prompt token count of 130000 exceeds the limit of 128000", 128_000],
+  ["Your request exceeded model token limit: 262144 (requested: 291351)", 262_144],
+  ["Prompt has 9,000 tokens, but the configured context size is 8,192 tokens", 8_192],
+  ["Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32_768],
+  ["The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 8_192],
+  ["Prompt exceeds max length", undefined],
+  ["model_context_window_exceeded", undefined],
+])("'%s' is too long, with a window of %s", (message, window) => {
+  expect(classified(400, message)).toMatchObject({ kind: "too_long", details: { window } });
 });
 
 test("Gemini's malformed call is asked for again", async () => {

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { call, calls, models, say, think } from "../support/provider/index.ts";
-import { compaction, converse, reply, result, toolCall, user } from "./support.ts";
+import { callModel } from "../../src/models/call.ts";
+import { resolveModel } from "../../src/models/setup/resolve.ts";
+import { call, calls, models, say, startProvider, think } from "../support/provider/index.ts";
+import { append, compaction, converse, reply, requestFor, result, thread, toolCall, user } from "./support.ts";
 
 async function bodyFor(id, more = {}, env = {}) {
   await using chat = await converse(id, { env });
@@ -19,7 +21,7 @@ test.each([
   ["anthropic/claude-fable-5-2", "high", { thinking: dropping, output_config: { effort: "high" } }],
   ["anthropic/claude-sonnet-4-6", "off", { thinking: { type: "disabled" } }],
   ["anthropic/claude-sonnet-4-6", "medium", { thinking: { type: "adaptive" }, output_config: { effort: "medium" } }],
-  ["anthropic/claude-sonnet-4-20250514", "low", { thinking: { budget_tokens: 2_048 }, max_tokens: 32_000 }],
+  ["anthropic/claude-sonnet-4-20250514", "low", { thinking: { budget_tokens: 2_048 }, max_tokens: 64_000 }],
   ["openai/gpt-6.1-sol", "high", { reasoning: { effort: "high", summary: "auto" } }],
   ["openai/gpt-6.1-sol", "off", { reasoning: { effort: "low" } }],
   ["openai/gpt-6-luna", "off", { reasoning: { effort: "none" } }],
@@ -27,7 +29,7 @@ test.each([
   ["google/gemini-2.5-flash", "off", gemini({ thinkingBudget: 0 })],
   ["google/gemini-2.5-pro", "off", gemini({ thinkingBudget: 128 })],
   ["chat/qwen3", "off", { reasoning_effort: "none" }],
-  ["chat/gpt-5", "low", { reasoning_effort: "low", max_completion_tokens: 16_384 }],
+  ["chat/gpt-5", "low", { reasoning_effort: "low", max_completion_tokens: 128_000 }],
   ["openrouter/some/model", "low", { reasoning: { effort: "low" } }],
 ])("%s, thinking %s", async (id, thinking, expected) => {
   const body = await bodyFor(id, { thinking });
@@ -157,4 +159,38 @@ describe("reasoning through a chat server", () => {
       expect.stringMatching(/^[0-9a-f]+$/),
     ]);
   });
+});
+
+test.each([
+  ["ollama/qwen3", "ollama"],
+  ["chat/qwen3", "ollama"],
+  ["chat/qwen3", "chat"],
+])("%s, served by %s, gets its reasoning back in the field that the server reads", async (id, server) => {
+  await using provider = await startProvider();
+  const model = await resolveModel(id, { ...provider.env, CHAT_BASE_URL: `${provider.url}/${server}/v1` });
+  const entries = thread(user("Go"));
+  provider.reply(think("Hmm.", "Hi"), "Done.");
+  append(entries, await callModel(model, requestFor(entries)));
+  await callModel(model, requestFor(entries));
+  const field = server === "ollama" ? "reasoning" : "reasoning_content";
+  expect(provider.requests[1].body.messages[2]).toEqual({ role: "assistant", content: "Hi", [field]: "Hmm." });
+});
+
+test.each([
+  ["anthropic/claude-fable-5-2", 1_000_000, 128_000],
+  ["anthropic/claude-opus-7", 1_000_000, 128_000],
+  ["anthropic/claude-haiku-4-5", 200_000, 64_000],
+  ["anthropic/claude-opus-4-1", 200_000, 32_000],
+  ["openai/gpt-6.2-sol", 272_000, 128_000],
+  ["openai/o5", 200_000, 100_000],
+  ["openai/gpt-4o", 128_000, 16_384],
+  ["google/gemini-2.5-pro", 1_048_576, 65_536],
+  ["google/gemini-5-neon", 1_048_576, 65_536],
+  ["openrouter/anthropic/claude-fable-6.1", 1_000_000, 128_000],
+  ["ollama/gpt-oss:20b", undefined, 16_384],
+])("%s has a window of %s, and may write %s tokens", async (id, window, limit) => {
+  await using chat = await converse(id);
+  chat.add(user("Go"));
+  await chat.turn("Fine.");
+  expect([chat.model.contextWindow, chat.requests[0].maxOutputTokens]).toEqual([window, limit]);
 });

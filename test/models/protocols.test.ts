@@ -45,8 +45,8 @@ describe.each(Object.values(models))("%s", (id) => {
 
   test.each([
     ["length", "length"],
-    ["refusal", "refusal"],
-    ["unknown", "stop"],
+    // Responses gives a reason only for a reply that is incomplete.
+    ["unknown", id === models.openai ? "length" : "stop"],
   ])("a reply that ends with %s is kept as %s", async (finish, kept) => {
     await using chat = await converse(id);
     chat.add(user("Hello"));

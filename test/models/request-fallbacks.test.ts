@@ -130,3 +130,38 @@ test("an attachment that cannot be read is left out with a notice, and the other
   expect(chat.shown("notice")[0]).toContain("No such blob");
   expect(reads).toEqual([kept.blob]);
 });
+
+test.each([
+  [models.anthropic, ["thinking.block_binding"], { thinking: { type: "adaptive" }, output_config: { effort: "high" } }],
+  [
+    models.anthropic,
+    ["thinking.block_binding", "thinking.display", "output_config"],
+    { thinking: { type: "adaptive" } },
+  ],
+  [models.anthropic, ["cache_control"], { messages: [{ content: [{ cache_control: { type: "ephemeral" } }] }] }],
+  [models.openai, ["prompt_cache_key"], { store: false }],
+])("%s behind a gateway that refuses %j is sent the rest, from then on", async (id, unknownFields, kept) => {
+  await using chat = await converse(id, { unknownFields });
+  chat.add(user("Go"));
+  await chat.turn("One.", { thinking: "high" });
+  await chat.turn("Two.", { thinking: "high" });
+  expect(chat.refusals).toHaveLength(unknownFields.length);
+  expect(chat.requests[0].body).toMatchObject(kept);
+});
+
+test("with no block binding, thinking that has gone stale is left out", async () => {
+  await using chat = await converse(models.anthropic, { unknownFields: ["thinking.block_binding"] });
+  chat.add(user("Go"));
+  await chat.turn(think("Old.", "Hi"));
+  await chat.turn("Done.", { system: "Another folder." });
+  expect(chat.requests[1].reasoning).toEqual([]);
+  expect(chat.requests[1].headers["anthropic-beta"] ?? "").not.toContain("binding");
+});
+
+test("a model that must think is sent the lowest level in place of off", async () => {
+  await using chat = await converse("openrouter/google/gemini-4-argon", { mandatoryReasoning: true });
+  chat.add(user("Go"));
+  await chat.turn("Fine.", { thinking: "off" });
+  expect(chat.requests[0].body.reasoning).toEqual({ effort: "low" });
+  expect(chat.shown("notice")).toEqual([expect.stringContaining("cannot stop thinking")]);
+});

@@ -20,6 +20,13 @@ const awkward = {
     { near: { $ref: "#/$defs/node" }, sibling: { $ref: "#/properties/near" }, far: { $ref: "other.json" } },
     { $defs: { node: object({ name: string, children: { type: "array", items: { $ref: "#/$defs/node" } } }) } },
   ),
+  types: object({
+    either: { type: ["string", "array"], items: string, description: "One or many." },
+    any: { type: ["object", "array", "null"], properties: { a: string }, required: ["a", "undeclared"] },
+    beside: { anyOf: [string, { type: "array" }], items: { type: ["number", "array"] } },
+    untyped: { items: { properties: { a: string } } },
+    oneKey: object({ a: string, b: string }, { oneOf: [{ required: ["a"] }, { required: ["b"] }] }),
+  }),
   keys: object({ $filter: string, plain: string }, { required: ["$filter", "plain"] }),
   "1 docs.search": object({ text: { ...string, description: "half \ud83d" } }),
 };
@@ -67,4 +74,15 @@ test("definitions that double at each level stay small", () => {
   const next = (n) => ({ $ref: `#/$defs/${n + 1}` });
   const $defs = Object.fromEntries(Array.from({ length: 40 }, (_, n) => [n, object({ a: next(n), b: next(n) })]));
   expect(JSON.stringify(fitted(object({ top: next(-1) }, { $defs }))).length).toBeLessThan(20_000);
+});
+
+test("Gemini gets the items of a string or an array in the array's own alternative", async () => {
+  await using chat = await converse(models.google);
+  chat.add(user("Go"));
+  await chat.turn("Fine.", { tools: [{ name: "tool", description: "", inputSchema: awkward.types }] });
+  expect(chat.requests[0].tools[0].schema.properties).toMatchObject({
+    either: { description: "One or many.", anyOf: [string, { type: "array", items: string }] },
+    any: { nullable: true, anyOf: [object({ a: string }, { required: ["a"] }), { type: "array" }] },
+    oneKey: { type: "object", description: expect.stringContaining('[{"required":["a"]},{"required":["b"]}]') },
+  });
 });

@@ -73,6 +73,7 @@ describe.each(Object.entries(models))("over %s", (protocol, model) => {
       { ...bash("true"), text: "" },
       calls(emoji(""), emoji("x"), bash("printf 'a\\0b\\377\\376c\\360\\237'")),
       think("Nothing to add."),
+      "Done.",
     );
     world.provider.respond(say("Half \ud83d of it"));
     await world.json("run", "go", "--name", "s");
@@ -81,7 +82,7 @@ describe.each(Object.entries(models))("over %s", (protocol, model) => {
 
     const texts = world.provider.requests.at(-1).results.map(({ text }) => text);
     const cut = expect.stringMatching(/😀\n\[The middle .*\]\n😀/u);
-    expect(texts).toEqual(["[No output.]", cut, cut, expect.stringMatching(/^a.?b\uFFFD+c\uFFFD+$/)]);
+    expect(texts).toEqual(["[No output.]", cut, cut, expect.stringMatching(/^a.?b\uFFFD+c\uFFFD+\n\n.*was empty/)]);
     expect(JSON.stringify(await stored(world))).not.toMatch(/\\ud[89a-f]|\\u0000/);
   });
 

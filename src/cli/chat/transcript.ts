@@ -118,6 +118,7 @@ export class Transcript {
       this.running.delete(callIndex ?? -1);
       this.print(isOwn ? approvalRows(call) : [row(["? ", ["yellow", "bold"]], [text])]);
     } else if (kind === "end") {
+      if (entry.partialReply && !this.#reply) this.#stream(entry.partialReply);
       this.settle();
       this.print(entry.error ? failureRows(entry.error) : [row(["■ ", "yellow"], [text, "yellow"])]);
     } else if (entry.cleared) this.print([noteRow("The conversation was cleared. The model sees nothing from above.")]);

@@ -32,6 +32,7 @@ export class LiveView implements Disposable {
         const [entry, wasStreamed] = [viewEntry(event.entry), this.#writer !== undefined];
         this.pause();
         if (wasStreamed && entry.kind === "assistant") this.#transcript.finishReply(entry);
+        else if (wasStreamed && entry.kind === "end") this.#transcript.print({ ...entry, partialReply: undefined });
         else this.#transcript.print(entry);
         this.#seq = entry.seq;
         this.doing(entry.toolCalls?.length ? "working" : "waiting for the model");

@@ -36,6 +36,7 @@ export class TranscriptPrinter {
 
   print(entry: EntryView): void {
     const { seq, kind, text } = entry;
+    if (entry.partialReply) this.#text(seq, "assistant", entry.partialReply.trim());
     if (kind === "tool_result") this.#result(entry);
     else if (kind === "assistant") this.#reply(entry);
     else if (entry.cleared) this.#text(seq, kind, text, "dim");

@@ -1,6 +1,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { StepContext } from "../../loop/context.ts";
+import { askForAnswer } from "../../loop/missing-answer.ts";
 import { appendSandboxNotes } from "../../loop/notes/sandbox-notes.ts";
 import { verdictOn } from "../../loop/structured-output.ts";
 import { callModel } from "../../models/call.ts";
@@ -29,7 +30,9 @@ export async function takeModelTurn(context: StepContext, earlyReply: EarlyReply
   try {
     const reply = await (early ? early() : callModel(model, request));
     crashPoint("reply_received");
-    await journal.append([reply, ...(await verdictOn(context, reply))]);
+    const verdict = askForAnswer(context, reply) ?? (await verdictOn(context, reply));
+    const { usage: retryUsage } = context.unfinished.take();
+    await journal.append([{ ...reply, ...(retryUsage && { retryUsage }) }, ...verdict]);
   } catch (error) {
     if (toFailure(error).code !== "context_too_long" || compactions >= 2 || !(await compact("too_long"))) throw error;
   }

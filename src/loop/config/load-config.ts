@@ -66,7 +66,7 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
       return agent && { agent, tools: describeTools(agent) };
     },
     model() {
-      model ??= modelOf(runtime, settings, extensions);
+      model ??= modelOf(runtime, settings, extensions, journal.session);
       return model;
     },
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),

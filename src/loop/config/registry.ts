@@ -1,13 +1,16 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
 import type { Agent } from "../../agents/agent.ts";
+import { loadConfig } from "../../agents/config.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError, phrasesOf } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
+import { withConfig } from "../../models/setup/configured.ts";
 import { environmentFor } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
 import { getEndpoint } from "../../store/conversation/endpoints.ts";
+import { getRepository } from "../../store/files/repositories.ts";
 import type { LoopRuntime } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 
@@ -23,7 +26,21 @@ export function codeAgentOf({ agents }: Pick<LoopRuntime, "agents">, { name, inC
   );
 }
 
-export async function modelOf(runtime: LoopRuntime, settings: Settings, extensions: Extensions): Promise<Model> {
+/** The session's model, with the limits and the price that the user's config or the repository's gives it. */
+export async function modelOf(
+  runtime: LoopRuntime,
+  settings: Settings,
+  extensions: Extensions,
+  { repository, repositoryId }: { repository?: string | undefined; repositoryId?: string | null | undefined },
+): Promise<Model> {
+  const model = await findModel(runtime, settings, extensions);
+  const path = repositoryId ? (await getRepository(runtime.store.db, { id: repositoryId }))?.path : repository;
+  // A mistake in a config is reported where its other keys are read, and does not keep a session from continuing.
+  const loaded = await loadConfig({ home: runtime.home, repository: path }).catch(() => undefined);
+  return withConfig(model, loaded?.config.models?.[model.id]);
+}
+
+async function findModel(runtime: LoopRuntime, settings: Settings, extensions: Extensions): Promise<Model> {
   const { agent, model: id } = settings;
   const ownEnv = await ownEnvironment(runtime, settings);
   if (ownEnv) {

@@ -19,7 +19,8 @@ export async function stopRun(
   await closeCalls(context, "This call was not run, because the run was interrupted first.", settle);
   const texts = cancelled.map((prompt) => prompt.input.message.text);
   const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);
-  await journal.append([{ kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined }], {
+  const end = { kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined } as const;
+  await journal.append([{ ...end, ...context.unfinished.take() }], {
     taking: row,
     async write(tx) {
       for (const prompt of cancelled) await takeFromInbox(tx, prompt);
@@ -35,5 +36,7 @@ export async function failRun(context: StepContext, step: Step, error: Failure):
   const settle = error.code === "crash_loop" ? settleWithoutFiles : settleInterrupted;
   if (step.kind === "stop") return stopRun(context, step.row, step.cancelled, settle);
   await closeCalls(context, "This call was not run, because the run failed first.", settle);
-  await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
+  await context.journal.append([{ ...end, ...context.unfinished.take() }], {
+    taking: "row" in step ? step.row : undefined,
+  });
 }

@@ -58,6 +58,11 @@ function adviceOn(failure: ProviderError, { id, endpoint }: Model): [what: strin
       ];
     case "forbidden":
       return [`Access to ${id} was denied`, `Check that the account behind ${key} may use this model.`];
+    case "blocked":
+      return [
+        `${id} refused to answer`,
+        phrase`Go back with ${action("rewind")} and put it in other words, or ${another}.`,
+      ];
     case "no_quota":
       return [
         `The quota or credit for ${id} is spent`,

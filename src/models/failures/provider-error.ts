@@ -12,6 +12,7 @@ export type ProviderErrorKind =
   | "bad_key"
   | "no_workspace"
   | "forbidden"
+  | "blocked"
   | "no_quota"
   | "not_found"
   | "refused";
@@ -49,6 +50,16 @@ const tooLong = anyOf(
   "input token count.{0,20} exceeds the maximum",
   "maximum context length",
   "request payload size exceeds",
+  "(?:greater|longer) than the (?:model'?s )?context length",
+  "maximum (?:prompt length is|allowed input length)",
+  "context window exceeds limit",
+  "range of input length",
+  "prompt exceeds max length",
+  "prompt token count.{0,20} exceeds the limit",
+  "but the configured context size is",
+  "model_context_window_exceeded",
+  "(?:longer than|exceeds?) the max(?:imum model length|_model_len)",
+  "`inputs` tokens \\+ `max_new_tokens` must be",
 );
 /** Limits on the rate, the quota and the output are put in these words too, so they count only without `otherLimit`. */
 const looselyTooLong = anyOf(
@@ -72,10 +83,21 @@ const noQuota = anyOf(
   "billing_error",
   "specified (?:\\w+ )?API usage limits",
 );
+const policy = anyOf(
+  '"(?:code|type)":\\s*"\\w*(?:_policy|policy_violation|content_filter|moderation_blocked)',
+  "(?:usage|content(?: management| filtering)?) polic(?:y|ies)",
+  "(?:input|content|prompt) was flagged",
+);
 const badKey = anyOf("API_KEY_INVALID", "invalid_api_key", "authentication_error");
 const windowSizes = [
   /tokens > (\d+) maximum/,
-  /maximum context length is (\d+)/,
+  /maximum (?:context|prompt) length is (\d+)/,
+  /(?:maximum (?:allowed input|context|model) length of|configured context size is) (\d[\d,]*)/,
+  /context length \((\d[\d,]*)/,
+  /model with (\d+) maximum context length/,
+  /Range of input length should be \[\d+, ?(\d+)/,
+  /prompt token count.{0,20} exceeds the limit of (\d+)/,
+  /exceeded model token limit: (\d+)/,
   /maximum number of tokens allowed \((\d+)\)/,
   /context limit: \d+ \+ \d+ > (\d+)/,
   /"n_ctx":\s*(\d+)/,
@@ -91,9 +113,10 @@ export function toProviderError(error: unknown): ProviderError {
   const code = getNumber(error, "statusCode") ?? getNumber(error, "code");
   const status = code !== undefined && code >= 300 && code < 600 ? code : undefined;
   const header = (name: string) => getString(error, "responseHeaders", name);
-  const window = windowSizes.map((pattern) => Number(pattern.exec(body)?.[1])).find((size) => size > 0);
-  const details = { status, body, window, waitMs: waitOf(header, body), cause: error };
-  return new ProviderError(kindOf(error, status, body, header("x-should-retry")), wordsOf(error, body), details);
+  const window = windowSizes.map((size) => Number(size.exec(body)?.[1]?.replaceAll(",", ""))).find((size) => size > 0);
+  const kind = kindOf(error, status, body, header("x-should-retry"));
+  const waitMs = waitOf(header, body) ?? (kind === "rate_limited" ? waitInWords(body) : undefined);
+  return new ProviderError(kind, wordsOf(error, body), { status, body, window, waitMs, cause: error });
 }
 
 /** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
@@ -111,14 +134,19 @@ function kindOf(
   body: string,
   shouldRetry: string | undefined,
 ): ProviderErrorKind {
+  // A gateway that has no server to send to may say anything, such as what the last one answered to someone else.
+  if (status === 503 || status === 529) return shouldRetry === "false" ? "refused" : "transient";
   if (status === 413 || tooLong.test(body)) return "too_long";
   if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
   if (status === 402 || noQuota.test(body)) return "no_quota";
+  // OpenAI's adapter gives the status 500 to any error inside a stream that it does not know, a policy's included.
+  if (status !== 429 && policy.test(body)) return "blocked";
   if (/anthropic-workspace-id/i.test(body)) return "no_workspace";
   if (status === 401 || badKey.test(body)) return "bad_key";
   if (shouldRetry === "false") return "refused";
   if (status === 429 || /rate_limit/.test(body)) return "rate_limited";
   if (shouldRetry === "true") return "transient";
+  if (status === 502 || status === 504) return "transient";
   if (status === 403) return "forbidden";
   if (status === 404 || /model_not_found/.test(body)) return "not_found";
   if (/invalid_request_error/.test(body)) return "refused";
@@ -145,7 +173,7 @@ function causesOf(error: Error): Error[] {
 /** The most useful message: the server's own, or that of the deepest cause of a network error. */
 function wordsOf(error: unknown, body: string): string {
   const json = tryParseJson(body);
-  const said = getPath(json, "error") ?? json;
+  const said = getPath(json, "error") ?? getPath(json, "response", "error") ?? json;
   // OpenRouter wraps what the provider behind it said.
   const wrapped = getString(said, "metadata", "raw");
   const words =
@@ -165,4 +193,22 @@ function waitOf(header: (name: string) => string | undefined, body: string): num
     /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
     Number(/"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]) * 1000,
   ].find((ms) => ms >= 0);
+}
+
+const unitMs: Record<string, number> = { ms: 1, m: 60_000, h: 3_600_000 };
+
+/** Inside a stream there are no headers, and the wait is in a sentence: `try again in 1m20.4s`, `retry after 6 seconds`. */
+function waitInWords(body: string): number | undefined {
+  const [, span] = /(?:try again|retry) (?:in|after) ((?:[\d.]{1,12} ?(?:ms|[hms])[a-z]* ?){1,3})/i.exec(body) ?? [];
+  if (span === undefined) return undefined;
+  const steps = [
+    ...span
+      .toLowerCase()
+      .replace("millis", "ms")
+      .matchAll(/([\d.]+) ?(ms|[hms])/g),
+  ];
+  return (
+    Math.round(steps.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitMs[unit] ?? 1_000), 0)) ||
+    undefined
+  );
 }

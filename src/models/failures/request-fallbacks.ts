@@ -1,5 +1,5 @@
 import type { ModelTarget } from "../../core/repair/target.ts";
-import type { PreparedRequest } from "../model.ts";
+import type { OptionalField, PreparedRequest } from "../model.ts";
 import { nineCharacterIds } from "../protocols/chat.ts";
 import { leastOutputTokens } from "../window.ts";
 import type { ProviderError } from "./provider-error.ts";
@@ -10,6 +10,9 @@ export interface RequestSettings {
   readonly maxOutputTokens: number;
   /** Whether the thinking level is sent. */
   readonly setsThinking: boolean;
+  /** Whether `off` is sent as `low`. */
+  readonly mustThink: boolean;
+  readonly without: readonly OptionalField[];
 }
 
 export interface RequestFallback {
@@ -20,9 +23,20 @@ export interface RequestFallback {
 
 const staleReasoning =
   /invalid_encrypted_content|invalid\W+(?:thought\W)?signature|corrupted thought signature|bound to a different conversation|required following item|blocks.{0,60}cannot be modified/i;
-const unwantedReasoning = /reasoning_content.{0,80}(?:unsupported|not (?:permitted|allowed))/i;
+const unwantedReasoning =
+  /(?:reasoning_content|\W'reasoning'|\d\.reasoning\b).{0,80}(?:unsupported|not (?:permitted|allowed))/i;
+const mandatoryThinking =
+  /(?:reasoning|thinking) (?:is (?:mandatory|required)|cannot be (?:disabled|turned off))|only works in thinking mode/i;
+const optionalFields: readonly (readonly [OptionalField, RegExp])[] = [
+  ["block_binding", /block_binding|thinking-binding/],
+  ["display", /thinking\.(?:\w+\.)?display/],
+  ["adaptive", /tag \W*adaptive|adaptive thinking is not supported/i],
+  ["top_level_cache_control", /cache_control/],
+  ["cache_control", /cache_control/],
+  ["prompt_cache_key", /prompt_cache_key/],
+];
 const unwantedThinking =
-  /reasoning[._ ](?:effort|summar)|support (?:thinking|reasoning)|thinking[._ ]?(?:level|budget|type|config)/i;
+  /reasoning[._ ](?:effort|summar)|support (?:thinking|reasoning)|thinking[._ ]?(?:level|budget|type|config)|output_config|effort parameter/i;
 const unwantedMedia = /image|\bpdf|multimodal|vision\b/i;
 /** A server that knows nothing of files complains only that the content is not a string. */
 const unwantedParts =
@@ -60,6 +74,11 @@ export function requestFallback(
   if (unwantedReasoning.test(body) && target.reasoningFrom < Infinity) {
     return { settings: withTarget({ reasoningFrom: Infinity }) };
   }
+  const [field] = optionalFields.find(([name, named]) => named.test(body) && !settings.without.includes(name)) ?? [];
+  if (field) return { settings: { ...settings, without: [...settings.without, field] } };
+  if (mandatoryThinking.test(body) && sent.thinking === "off") {
+    return { settings: { ...settings, mustThink: true }, notice: "cannot stop thinking, so its level is low" };
+  }
   if (unwantedThinking.test(body) && sent.thinking !== undefined) {
     return { settings: { ...settings, setsThinking: false }, notice: "refused the thinking level, so it uses its own" };
   }
@@ -71,7 +90,7 @@ export function requestFallback(
     return { settings: withTarget({ userAfterResults: false, callIds: nineCharacterIds }) };
   }
   if (outputLimit.test(body)) {
-    const named = Number(/(?:only afford|at most|less than or equal to|\d >) \W?(\d+)/.exec(body)?.[1]);
+    const named = Number(/(?:only afford|at most|less than or equal to|\d >|\[1,) \W?(\d+)/.exec(body)?.[1]);
     const maxOutputTokens = named < sent.maxOutputTokens ? named : Math.floor(sent.maxOutputTokens / 2);
     if (maxOutputTokens >= leastOutputTokens) return { settings: { ...settings, maxOutputTokens } };
   }

@@ -8,7 +8,7 @@ import type { ProviderError } from "./provider-error.ts";
 export interface RetryPolicy {
   /** The number of attempts, including the first. */
   readonly attempts: number;
-  /** The wait before the first retry. It doubles with each one. */
+  /** The wait before the first retry. It doubles with each one, or grows fourfold under a rate limit. */
   readonly baseDelayMs: number;
   /** The longest silence, before a reply or within it. */
   readonly stallMs: number;
@@ -46,8 +46,10 @@ export function retryAfter(
   const maxAttempts = attemptsFor(failure, policy);
   const { waitMs = 0 } = failure.details;
   if (attempt >= maxAttempts || waitMs > longestWaitMs) return undefined;
+  // Most rate limits are by the minute, so the default attempts must outlast one.
+  const growth = failure.kind === "rate_limited" ? 4 : 2;
   // The jitter keeps sessions that failed together from coming back together.
-  const backOffMs = Math.min(policy.baseDelayMs * 2 ** (attempt - 1), longestBackOffMs) * (1 + Math.random() / 4);
+  const backOffMs = Math.min(policy.baseDelayMs * growth ** (attempt - 1), longestBackOffMs) * (1 + Math.random() / 4);
   return { delayMs: Math.ceil(Math.max(waitMs, backOffMs)), maxAttempts };
 }
 

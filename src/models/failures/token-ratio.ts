@@ -26,7 +26,7 @@ export async function measureTokenRatio(
     purpose: "summary",
   };
   try {
-    const { inputTokens } = (await attemptReply(model, probe, () => {})).usage;
+    const { inputTokens } = (await attemptReply(model, probe, { onEvent() {} })).usage;
     if (inputTokens === 0) return undefined;
     return Math.abs(inputTokens - counted) < counted / 20 ? 0 : Math.min(1, inputTokens / estimateTokens(sample));
   } catch {

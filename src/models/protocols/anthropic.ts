@@ -16,13 +16,12 @@ export const anthropic: Protocol = {
     return createAnthropic({ baseURL: endpoint.baseUrl, ...login, headers, fetch })(modelId);
   },
 
-  rules(modelId, contextWindow) {
+  rules(_modelId, contextWindow) {
     const types = [...imageTypes, pdfType];
     const most = (contextWindow ?? 0) >= 1_000_000 ? 600 : 100;
     return {
       ...usualRules,
       plainKeys: true,
-      maxOutputTokens: outputLimitOf(versionOf(modelId)),
       media: {
         types,
         typesInResults: types,
@@ -36,37 +35,34 @@ export const anthropic: Protocol = {
 
   options(modelId, attempt) {
     const { budget = 0, ...thinking } = thinkingOf(modelId, attempt);
-    const caching = attempt.purpose !== "summary";
+    const caching = attempt.purpose !== "summary" && !attempt.without.includes("cache_control");
+    const marksEnd = attempt.without.includes("top_level_cache_control");
     return {
       // The adapter adds the budget on top.
       maxOutputTokens: attempt.maxOutputTokens - budget,
-      prompt: caching ? withSystemCached(attempt.prompt) : attempt.prompt,
-      providerOptions: { anthropic: { ...thinking, ...(caching && { cacheControl }) } },
+      prompt: caching ? withBreakpoints(attempt.prompt, { marksEnd }) : attempt.prompt,
+      providerOptions: { anthropic: { ...thinking, ...(caching && !marksEnd && { cacheControl }) } },
     };
   },
 };
 
 /** 4.5 for `claude-haiku-4-5`. An unfamiliar Claude is taken for a new one; any other model has no version. */
-function versionOf(modelId: string): number | undefined {
+export function claudeVersionOf(modelId: string): number | undefined {
   if (!modelId.includes("claude-")) return undefined;
   const [, major, minor = "0"] = /claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d)(?!\d))?/.exec(modelId) ?? [];
   return major === undefined ? Infinity : Number(`${major}.${minor}`);
 }
 
-function outputLimitOf(version: number | undefined): number {
-  if (version === undefined) return 16_384;
-  if (version >= 3.7) return 32_000;
-  return version >= 3.5 ? 8_192 : 4_096;
-}
-
 function thinkingOf(modelId: string, attempt: PreparedRequest): JSONObject & { budget?: number } {
-  const level = attempt.thinking;
-  const version = versionOf(modelId) ?? 4;
-  const adaptive = { type: "adaptive", display: "summarized" };
+  const { thinking: level, without } = attempt;
+  const version = claudeVersionOf(modelId) ?? 4;
+  if (without.includes("adaptive")) return {};
+  const adaptive = { type: "adaptive", ...(!without.includes("display") && { display: "summarized" }) };
   if (version >= (modelId.includes("fable") ? 5.1 : 5.5)) {
     // These models bind each thinking block to all that precedes it, which a fork or a compaction changes. The option
     // that drops stale blocks is refused with thinking off, so `off` is sent as low effort.
-    const thinking = { ...adaptive, blockBinding: { prefixMismatchBehavior: "drop_block" } };
+    const blockBinding = { prefixMismatchBehavior: "drop_block" };
+    const thinking = without.includes("block_binding") ? adaptive : { ...adaptive, blockBinding };
     return { thinking, effort: level === "off" ? "low" : level };
   }
   if (level === undefined || version < 3.7) return {};
@@ -84,9 +80,14 @@ function startedWithoutThinking(prompt: LanguageModelV3Prompt): boolean {
   return first?.role === "assistant" && first.content[0]?.type !== "reasoning";
 }
 
-/** A breakpoint of its own keeps the tools and the system prompt cached for other sessions, and after a compaction. */
-function withSystemCached(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
-  const [first] = prompt;
-  if (first?.role !== "system") return prompt;
-  return prompt.with(0, { ...first, providerOptions: { anthropic: { cacheControl } } });
+/**
+ * A breakpoint of its own keeps the tools and the system prompt cached for other sessions, and after a compaction. The
+ * end needs one only where the request as a whole cannot ask for caching.
+ */
+function withBreakpoints(prompt: LanguageModelV3Prompt, { marksEnd }: { marksEnd: boolean }): LanguageModelV3Prompt {
+  return prompt.map((message, index) =>
+    message.role === "system" || (marksEnd && index === prompt.length - 1)
+      ? { ...message, providerOptions: { anthropic: { cacheControl } } }
+      : message,
+  );
 }

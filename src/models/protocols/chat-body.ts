@@ -4,13 +4,15 @@ import { isOpenAiReasoner } from "./openai.ts";
 
 export const sendReasoningModes = ["own", "always", "never"] as const;
 
-/** Which replies carry `reasoning_content`: those that this model reasoned in, all of them, or none. */
+/** Which replies carry their reasoning: those that this model reasoned in, all of them, or none. */
 export type SendReasoning = (typeof sendReasoningModes)[number];
 
 interface ChatMessage {
   readonly role: string;
   readonly content: string | readonly object[] | null;
   readonly reasoning_content?: string | undefined;
+  /** It comes as `true` on a reply whose reasoning was streamed under this name. */
+  readonly reasoning?: string | true | undefined;
   readonly reasoning_details?: unknown;
   readonly tool_calls?: readonly { readonly extra_content?: object }[];
 }
@@ -29,7 +31,7 @@ export function fitChatBody(
   { provider, sendReasoning }: { provider: string; sendReasoning: SendReasoning },
 ): Record<string, unknown> {
   const { model, max_tokens, reasoning_effort: effort } = body;
-  let messages = body.messages.map((message) => withReasoning(withTextJoined(message), sendReasoning));
+  let messages = body.messages.map((message) => withReasoning(withTextJoined(message), sendReasoning, provider));
   if (provider === "openrouter") {
     if (/claude/i.test(model)) messages = withBreakpoints(messages);
     return { ...body, messages, reasoning_effort: undefined, reasoning: effort && { effort } };
@@ -47,9 +49,14 @@ function withTextJoined(message: ChatMessage): ChatMessage {
   return texts.includes(undefined) ? message : { ...message, content: texts.join("\n\n") };
 }
 
-function withReasoning(message: ChatMessage, mode: SendReasoning): ChatMessage {
-  if (message.role !== "assistant" || mode === "own") return message;
-  return { ...message, reasoning_content: mode === "always" ? (message.reasoning_content ?? "") : undefined };
+function withReasoning(message: ChatMessage, mode: SendReasoning, provider: string): ChatMessage {
+  if (message.role !== "assistant") return message;
+  const { reasoning, reasoning_content: own, ...rest } = message;
+  if (mode === "never") return rest;
+  const text = mode === "always" ? (own ?? "") : own;
+  if (provider === "ollama") return { ...rest, reasoning: text };
+  if (!reasoning) return { ...rest, reasoning_content: text };
+  return { ...rest, reasoning: text, reasoning_content: mode === "always" ? text : undefined };
 }
 
 /** Gemini refuses an unsigned call, such as another model's, unless it carries this word. */

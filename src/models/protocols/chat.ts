@@ -33,7 +33,7 @@ export const chat: Protocol = {
       callIds: isMistral ? nineCharacterIds : /^[\w-]{1,40}$/,
       userAfterResults: !isMistral && !/gemma/i.test(modelId),
       plainKeys: /claude/i.test(modelId),
-      maxOutputTokens: 16_384,
+      keywordsByType: /gemini/i.test(modelId),
       media: {
         types: readsPdfs ? [...imageTypes, pdfType] : imageTypes,
         // The adapter would send them as base64 inside text.

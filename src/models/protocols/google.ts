@@ -14,7 +14,7 @@ export const google: Protocol = {
     return {
       ...usualRules,
       userAfterResults: !/gemma/i.test(modelId),
-      maxOutputTokens: version >= 2.5 ? 32_000 : 8_192,
+      keywordsByType: true,
       media: {
         types,
         typesInResults: version >= 3 ? types : [],

@@ -11,11 +11,10 @@ export const openai: Protocol = {
     return provider.responses(modelId);
   },
 
-  rules(modelId) {
+  rules() {
     const types = [...imageTypes, pdfType];
     return {
       ...usualRules,
-      maxOutputTokens: isOpenAiReasoner(modelId) ? 32_000 : 16_384,
       media: {
         types,
         typesInResults: types,
@@ -27,7 +26,7 @@ export const openai: Protocol = {
     };
   },
 
-  options(modelId, { tools, thinking, cacheKey }) {
+  options(modelId, { tools, thinking, cacheKey, without }) {
     const reasoning = thinking !== undefined && isOpenAiReasoner(modelId);
     return {
       // By default the Responses API is strict, and the model then fills every optional argument with "" or 0.
@@ -36,7 +35,7 @@ export const openai: Protocol = {
         openai: {
           // The thread is the only record: reasoning comes back encrypted, and we send it again.
           store: false,
-          promptCacheKey: cacheKey.slice(0, 64) || undefined,
+          promptCacheKey: (!without.includes("prompt_cache_key") && cacheKey.slice(0, 64)) || undefined,
           ...(reasoning && { reasoningEffort: effortOf(modelId, thinking) }),
           ...(reasoning && thinking !== "off" && { reasoningSummary: "auto" }),
         },

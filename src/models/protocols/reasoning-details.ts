@@ -1,22 +1,29 @@
 import type { MetadataExtractor } from "@ai-sdk/openai-compatible";
 import type { JSONObject } from "@ai-sdk/provider";
-import { getPath, isObject } from "../../core/text/json.ts";
+import { getPath, getString, isObject } from "../../core/text/json.ts";
 
 /**
  * Collects OpenRouter's `reasoning_details`, which hold the signatures of the model behind it and which the adapter
- * discards. What a message has under `openaiCompatible` is sent back as fields of that message.
+ * discards. What a message has under `openaiCompatible` is sent back as fields of that message. A server that streams
+ * `reasoning`, and not `reasoning_content`, reads only that field too, which `reasoning: true` records.
  */
 export const reasoningDetails: MetadataExtractor = {
   extractMetadata: async () => undefined,
   createStreamExtractor() {
     const details: JSONObject[] = [];
+    let usesReasoningField = false;
     return {
       processChunk(chunk) {
-        const fragments = getPath(chunk, "choices", 0, "delta", "reasoning_details");
+        const delta = getPath(chunk, "choices", 0, "delta");
+        usesReasoningField ||= Boolean(getString(delta, "reasoning") && !getString(delta, "reasoning_content"));
+        const fragments = getPath(delta, "reasoning_details");
         if (!Array.isArray(fragments)) return;
         for (const fragment of fragments) if (isObject(fragment)) append(details, fragment as JSONObject);
       },
-      buildMetadata: () => (details.length > 0 ? { openaiCompatible: { reasoning_details: details } } : undefined),
+      buildMetadata() {
+        if (details.length > 0) return { openaiCompatible: { reasoning_details: details } };
+        return usesReasoningField ? { openaiCompatible: { reasoning: true } } : undefined;
+      },
     };
   },
 };

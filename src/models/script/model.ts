@@ -6,6 +6,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip, firstLine } from "../../core/text/text.ts";
 import type { Model, PreparedRequest } from "../model.ts";
 import { chat } from "../protocols/chat.ts";
+import { usualOutputTokens } from "../setup/families.ts";
 import { readScript, type Script, type ScriptedReply } from "./file.ts";
 
 const summary = { text: "(A scripted model writes no summary.)" };
@@ -19,7 +20,7 @@ export function playerOf(id: string, script: Script): Model {
     scripted: true,
     contextWindow: undefined,
     priced: false,
-    rules: chat.rules("", undefined),
+    rules: { ...chat.rules("", undefined), maxOutputTokens: usualOutputTokens },
     retryPolicy: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
     costOf: () => null,
     async stream(attempt) {

@@ -7,6 +7,7 @@ import { chat } from "../protocols/chat.ts";
 import { google } from "../protocols/google.ts";
 import { openai } from "../protocols/openai.ts";
 import type { Protocol } from "../protocols/protocol.ts";
+import { familyLimitsOf } from "./families.ts";
 
 const protocols = { anthropic, openai, google, chat };
 
@@ -41,17 +42,21 @@ async function modelOf(
   endpoint?: Endpoint,
 ): Promise<Model> {
   const { modelId } = adapter;
-  const retryPolicy = retryPolicyFrom(env, { local: provider === "ollama" || provider === "chat" });
+  const local = provider === "ollama" || provider === "chat";
+  const retryPolicy = retryPolicyFrom(env, { local });
   const listing =
     provider === "ollama" ? undefined : (await import("./prices.ts")).listingOf(provider, modelId, endpoint);
-  const contextWindow = listing?.contextWindow && Math.min(listing.contextWindow, protocol.largestWindow ?? Infinity);
+  const family = familyLimitsOf(modelId);
+  // The user's own server can give a famous name to any model.
+  const window = listing?.contextWindow ?? (local ? undefined : family.contextWindow);
+  const contextWindow = window && Math.min(window, protocol.largestWindow ?? Infinity);
   return {
     id: `${provider}/${modelId}`,
     scripted: false,
     contextWindow,
     // OpenRouter reports each reply's cost itself.
     priced: listing !== undefined || provider === "openrouter",
-    rules: protocol.rules(modelId, contextWindow),
+    rules: { ...protocol.rules(modelId, contextWindow), maxOutputTokens: family.maxOutputTokens },
     retryPolicy,
     endpoint,
     costOf: (usage) => listing?.costOf(usage) ?? null,

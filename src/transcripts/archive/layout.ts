@@ -136,6 +136,7 @@ const bodies = {
     parts: z.array(part),
     finish: z.enum(["stop", "length", "refusal"]),
     usage,
+    retryUsage: usage.optional(),
     metadata,
     byClient: flag,
     outside: z.enum(["unfinished", "finished"]).optional(),
@@ -161,6 +162,8 @@ const bodies = {
       .object({ code: text.transform((code) => (isErrorCode(code) ? code : "internal")), message: text, hint: text })
       .optional(),
     cancelled: z.array(text).optional(),
+    partialReply: text.optional(),
+    usage: usage.optional(),
   }),
   custom: z.object({ customType: text, data: z.unknown().optional() }),
 } satisfies Record<EntryBody["kind"], z.ZodObject>;

@@ -193,8 +193,9 @@ export const anthropic = {
     }
     const reasons = { length: "max_tokens", refusal: "refusal", window: "model_context_window_exceeded" };
     const stop_reason = reasons[reply.finish] ?? reply.finish ?? (reply.calls.length > 0 ? "tool_use" : "end_turn");
+    const stop_details = reply.explanation && { type: "refusal", category: "cyber", explanation: reply.explanation };
     const end = [
-      { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: output ?? 0 } },
+      { type: "message_delta", delta: { stop_reason, stop_details }, usage: { output_tokens: output ?? 0 } },
       { type: "message_stop" },
     ];
     return { content, end };

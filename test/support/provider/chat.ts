@@ -8,11 +8,15 @@ const partsOf = (content) => (typeof content === "string" ? [{ text: content }] 
 const textsOf = (content) => partsOf(content).flatMap((part) => part.text ?? []);
 const filesOf = (content) => partsOf(content).flatMap((part) => part.image_url?.url ?? part.file?.file_data ?? []);
 
-function messageOf({ role, content, tool_call_id, tool_calls = [], reasoning_content }) {
+/** Ollama has a name of its own for the field, and ignores the usual one. */
+const reasoningField = (path) => (path.startsWith("/ollama") ? "reasoning" : "reasoning_content");
+
+function messageOf({ role, content, tool_call_id, tool_calls = [], ...fields }, path) {
+  const reasoning = fields[reasoningField(path)];
   if (role === "tool") return message("user", { results: [{ id: tool_call_id, text: textsOf(content).join("\n") }] });
   return message(role, {
     texts: textsOf(content),
-    reasoning: reasoning_content ? [reasoning_content] : [],
+    reasoning: reasoning ? [reasoning] : [],
     calls: tool_calls.map(({ id, function: call }) => ({ id, name: call.name, args: parseOrKeep(call.arguments) })),
     images: filesOf(content).map(fromDataUrl),
   });
@@ -35,9 +39,15 @@ function checkRoles(messages, model) {
   }
 }
 
-function checkReasoning({ body: { messages, model }, path }, { refuseReasoningContent }) {
+function checkReasoning(
+  { body: { messages, model, reasoning }, path },
+  { refuseReasoningContent, mandatoryReasoning },
+) {
+  const isOff = reasoning?.effort === "none";
+  demand(!mandatoryReasoning || !isOff, "Reasoning is mandatory for this endpoint and cannot be disabled.");
   for (const each of messages.filter(({ role }) => role === "assistant")) {
-    const hasField = each.reasoning_content !== undefined;
+    demand(each.reasoning === undefined || typeof each.reasoning === "string", "reasoning must be a string");
+    const hasField = each[reasoningField(path)] !== undefined;
     demand(!refuseReasoningContent || !hasField, "property 'reasoning_content' is unsupported");
     demand(!/deepseek/.test(model) || !each.tool_calls || hasField, "The `reasoning_content` must be passed back");
     const first = each.tool_calls?.[0];
@@ -64,7 +74,7 @@ export const chat = {
   keyOf: (headers) => headers.authorization?.replace("Bearer ", ""),
   callId: (model, serial) => (signsCalls(model) ? `tool_${serial}` : undefined),
 
-  view: (body) => ({
+  view: (body, _model, path) => ({
     protocol: "chat",
     model: body.model,
     system: body.messages
@@ -77,7 +87,7 @@ export const chat = {
       schema: parameters,
     })),
     maxOutputTokens: body.max_tokens ?? body.max_completion_tokens,
-    messages: body.messages.filter(({ role }) => role !== "system").map(messageOf),
+    messages: body.messages.filter(({ role }) => role !== "system").map((each) => messageOf(each, path)),
   }),
 
   check(request, options) {
@@ -120,10 +130,13 @@ export const chat = {
     const content = [chunk({ role: "assistant" })];
     for (const text of deltasOf(reply.reasoning ?? "")) {
       const reasoning_details = [{ type: "reasoning.text", index: 0, text }];
-      content.push(chunk(isOpenRouter ? { reasoning: text, reasoning_details } : { reasoning_content: text }));
+      content.push(chunk(isOpenRouter ? { reasoning: text, reasoning_details } : { [reasoningField(path)]: text }));
     }
     if (reply.noDeltas) content.push(chunk(undefined, { message: { role: "assistant", content: reply.text } }));
-    else content.push(...deltasOf(reply.text ?? "").map((text) => chunk({ content: text })));
+    else
+      content.push(
+        ...deltasOf(reply.text ?? "").map((text) => chunk({ [reply.refuses ? "refusal" : "content"]: text })),
+      );
 
     for (const [index, { id, name, json }] of reply.calls.entries()) {
       const data = index === 0 && signsCalls(model) ? sign(model, name) : undefined;

@@ -66,7 +66,10 @@ function* subschemas(schema) {
   }
 }
 
-export function checkTools(tools, { names, plainRoot = false, arrayItems = false, keys = /^/ }) {
+export function checkTools(
+  tools,
+  { names, plainRoot = false, arrayItems = false, keywordsByType = false, keys = /^/ },
+) {
   demand(new Set(tools.map((tool) => tool.name)).size === tools.length, "Tool names must be unique");
   for (const { name, schema } of tools) {
     demand(names.test(name), `Tool name '${name}' must match ${names}`);
@@ -76,6 +79,11 @@ export function checkTools(tools, { names, plainRoot = false, arrayItems = false
     }
     for (const each of subschemas(schema)) {
       if (arrayItems) demand(each.type !== "array" || isObject(each.items), `${name}: array schema missing items`);
+      if (keywordsByType) {
+        demand(!each.items || each.type === "array", `${name}: items: field predicate failed: $type == Type.ARRAY`);
+        const isOfObject = each.properties || each.required;
+        demand(!isOfObject || each.type === "object", `${name}: properties: only allowed for OBJECT type`);
+      }
       for (const key of Object.keys(each.properties ?? {})) {
         demand(keys.test(key), `${name}: Property keys should match pattern ${keys}`);
       }

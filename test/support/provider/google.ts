@@ -87,6 +87,7 @@ export const google = {
     const { body, model } = request;
     checkTurns(body.contents, model);
     checkSignatures(body.contents, model);
+    demand(!(request.maxOutputTokens > 65_536), "maxOutputTokens must be less than or equal to 65536");
     checkCalls(request);
     if (signsCalls(model)) {
       checkIds(
@@ -94,7 +95,7 @@ export const google = {
         /^.+$/s,
       );
     }
-    checkTools(request.tools, { names: /^[A-Za-z_][\w.:-]{0,63}$/, arrayItems: true });
+    checkTools(request.tools, { names: /^[A-Za-z_][\w.:-]{0,63}$/, arrayItems: true, keywordsByType: true });
     checkMedia(request.images, { types: allTypes.filter((type) => type !== "image/gif"), count: 3_000 });
   },
 
@@ -139,9 +140,11 @@ export const google = {
       cachedContentTokenCount: reply.usage.cacheRead,
       candidatesTokenCount: reply.usage.output,
     };
+    const counted = usageMetadata && { ...usageMetadata, candidatesTokenCount: undefined };
+    const finishReason = reasons[finish] ?? finish ?? "STOP";
     return {
-      content: parts.map((part) => chunk([part])),
-      end: [{ ...chunk([], { finishReason: reasons[finish] ?? finish ?? "STOP" }), usageMetadata }],
+      content: parts.map((part) => ({ ...chunk([part]), usageMetadata: counted })),
+      end: [{ ...chunk([], { finishReason, finishMessage: reply.explanation }), usageMetadata }],
     };
   },
 };

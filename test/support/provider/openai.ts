@@ -61,6 +61,7 @@ export const openai = {
     demand(messages.length > 0, "Missing required parameter: 'input'");
     demand(!messages.some((each) => each.texts.some(isBlank)), "Message content must not be blank");
     demand(!(body.max_output_tokens < 16), "Invalid 'max_output_tokens': expected a value >= 16");
+    demand(!(body.max_output_tokens > 128_000), "Invalid 'max_output_tokens': expected at most 128000");
     demand(!(body.prompt_cache_key?.length > 64), "Invalid 'prompt_cache_key': string too long");
     checkIds(
       request.calls.map((call) => call.id),
@@ -108,10 +109,12 @@ export const openai = {
     }
     if (reply.text !== undefined) {
       const deltas = reply.noDeltas ? [] : deltasOf(reply.text);
+      const text = [reply.text].flat().join("");
+      const type = reply.refuses ? "refusal" : "output_text";
       item(
         { type: "message", id: `msg_${serial}`, role: "assistant" },
-        deltas.map((delta) => ({ type: "response.output_text.delta", delta })),
-        { content: [{ type: "output_text", text: [reply.text].flat().join(""), annotations: [] }] },
+        deltas.map((delta) => ({ type: `response.${type}.delta`, content_index: 0, delta })),
+        { content: [reply.refuses ? { type, refusal: text } : { type, text, annotations: [] }] },
       );
     }
     for (const { id, name, json } of reply.calls) {
@@ -120,6 +123,9 @@ export const openai = {
         deltasOf(json).map((delta) => ({ type: "response.function_call_arguments.delta", delta })),
         { arguments: json, status: reply.finish === "length" ? "incomplete" : "completed" },
       );
+    }
+    if (reply.failed) {
+      return { content, end: [{ type: "response.failed", sequence_number: 9, response: { error: reply.failed } }] };
     }
     const reason = { length: "max_output_tokens", refusal: "content_filter" }[reply.finish] ?? reply.finish;
     const usage = reply.usage && {

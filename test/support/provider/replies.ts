@@ -8,7 +8,14 @@ export interface Reply {
   redacted?: boolean;
   /** `args` as a string is sent as it is, JSON or not. */
   calls?: { name: string; args: unknown; id?: string }[];
-  finish?: "length" | "refusal" | "window" | "malformed" | "unknown";
+  /** `length`, `refusal`, `window` and `malformed` are put in each protocol's words. Any other is sent as it is. */
+  finish?: string;
+  /** Why a reply was refused. Only Claude and Gemini say. */
+  explanation?: string;
+  /** Responses and chat only: the text is sent as the model's own refusal. */
+  refuses?: boolean;
+  /** Responses only: the stream ends with `response.failed`, and this error. */
+  failed?: { code: string; message: string };
   /** In place of the honest count. `input` includes the cached tokens; `null` reports no usage. */
   usage?: { input?: number; output?: number; cacheRead?: number; cacheWrite?: number; cost?: number } | null;
   /** Text comes only in the finished item. */

@@ -22,6 +22,10 @@ export interface ProviderOptions {
   textOnly?: boolean;
   /** As Groq and Cerebras do. */
   refuseReasoningContent?: boolean;
+  /** As a gateway that lags behind the provider: a request that has one of these fields, by its path, is refused. */
+  unknownFields?: string[];
+  /** As OpenRouter does for a model that cannot stop thinking. */
+  mandatoryReasoning?: boolean;
   /** The key serves several of Anthropic's workspaces, so a request must name this one. */
   workspace?: string;
   /** What `GET /models` answers, by the first step of the path, such as `openai`. Any other has no list. */
@@ -74,10 +78,14 @@ export async function startProvider(options: ProviderOptions = {}) {
       if (given !== key && !path.startsWith("/ollama")) return refuse(...protocol.failures.bad_key({ key: given }));
       demand(bytes.length <= protocol.mostBytes, "Request exceeds the maximum size", 413);
       const body = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
-      const view = protocol.view(body, protocol.path.exec(path)[1]);
+      const view = protocol.view(body, protocol.path.exec(path)[1], path);
       request = { ...describe(view, options.bytesPerToken ?? 4), path, headers: incoming.headers, body };
       checkStrings(body);
       demand(!options.textOnly || request.images.length === 0, "No endpoints found that support image input", 404);
+      for (const field of options.unknownFields ?? []) {
+        const isAbsent = field.split(".").reduce((value, key) => value?.[key], body) === undefined;
+        demand(isAbsent, `${field}: Extra inputs are not permitted`);
+      }
       protocol.check(request, options);
 
       const { window = Infinity } = options;

@@ -129,7 +129,12 @@ function Body({ entry }: { entry: Entry }): ReactNode {
         </Fold>
       );
     case "end":
-      return error && <ErrorNotice error={error} />;
+      return (
+        <>
+          {entry.partial_reply && <Markdown text={entry.partial_reply} />}
+          {error && <ErrorNotice error={error} />}
+        </>
+      );
     default:
       return (
         <>

@@ -81,7 +81,7 @@ function ask(model: Model, request: ModelRequest, text: string, window: number):
 
 function summaryIn(reply: AssistantBody): string {
   const text = textOf(reply).trim();
-  if (text && reply.finish !== "refusal") return text;
+  if (text) return text;
   const hint = "Try again, or use another model. Nothing was lost.";
   throw new OffshootError("model_failed", `${reply.model} wrote no summary of the conversation.`, hint);
 }
