@@ -44,6 +44,9 @@ DISABLE_SSH = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 30000
+[api]
+; Small pages, so that a test needs few items to fill one.
+MAX_RESPONSE_ITEMS = 5
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2\$1\$50

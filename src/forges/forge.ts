@@ -70,7 +70,7 @@ export interface Comment {
   readonly createdAt: number;
   /** Only a review has one. A dismissed review counts as `commented`. */
   readonly verdict?: (typeof verdicts)[number];
-  /** The lines that it is about. `line` is null if the new side of the diff no longer has them. */
+  /** The lines that it is about. `line` is null if the diff's new side lacks them. Gitea keeps an outdated one's. */
   readonly place?: { readonly path: string; readonly line: number | null; readonly hunk: string };
 }
 

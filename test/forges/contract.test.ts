@@ -57,6 +57,7 @@ describe.each(forgeKinds)("%s", (kind) => {
       const commit = await remote.commit(branch, { more: "1\n" });
       await until(() => remote.refAt(`refs/pull/${opened.number}/head`) === commit);
       expect((await forge.pullRequest(opened.number)).head.commit).toBe(commit);
+      await remote.close(opened.number);
     });
 
     test("changes only what is given, keeps a draft a draft, and takes the longest text whole", async () => {
@@ -101,6 +102,13 @@ describe.each(forgeKinds)("%s", (kind) => {
       world.git("fetch", "--quiet", "origin", "main");
       const parents = world.git("log", "-1", "--format=%P", "FETCH_HEAD").split(" ");
       expect(parents).toHaveLength(method === "merge" ? 2 : 1);
+    });
+
+    test("finds a pull request that was closed before five others, a page on the Gitea of CI", async () => {
+      const oldest = (await remote.pullRequests()).find(({ branch }) => branch === "fix/é#1%20");
+      expect(await forge.pullRequestsFrom(headOf(oldest.branch))).toMatchObject([
+        { number: oldest.number, state: "closed" },
+      ]);
     });
 
     test("gives comments, reviews and comments on lines, but nothing that is pending", async () => {
@@ -148,10 +156,13 @@ describe.each(forgeKinds)("%s", (kind) => {
       expect(await forge.checks(commit)).toEqual([]);
       await remote.setCheck(commit, { name: "test", state: "failed" });
       const [first] = await forge.checks(commit);
+      const elsewhere = world.git("rev-parse", "refused");
+      await remote.setCheck(elsewhere, { name: "test", state: "failed" });
+      expect((await forge.checks(elsewhere))[0].id).not.toBe(first.id);
       const url = "https://ci.example.com/1";
       await remote.setCheck(commit, { name: "test", state: "failed", summary: "2 failed", url });
       for (const state of ["pending", "skipped"]) await remote.setCheck(commit, { name: state, state });
-      const many = kind === "github" ? 101 : 51;
+      const many = remote.pageSize + 1;
       for (let index = 0; index < many; index++)
         await remote.setCheck(commit, { name: `job ${index}`, state: "passed", isStatus: true });
 

@@ -1,4 +1,5 @@
 // One request and its answer, within the time limit. It follows no redirect and tries nothing again.
+import { onAbort } from "../../core/async/abort.ts";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { getString } from "../../core/text/json.ts";
@@ -29,18 +30,18 @@ export async function exchange(connection: Connection, { url, method, body, ...r
   const { host } = new URL(url);
   const proxy = proxyOf(connection, url);
   const headers = isInApi(connection, url) ? { ...rest.headers, authorization: `token ${token.value}` } : {};
-  const late = new AbortController();
-  using _ = new TimeLimit(timing.timeoutMs, () => late.abort());
+  const stop = new AbortController();
+  using _limit = new TimeLimit(timing.timeoutMs, () => stop.abort());
+  using _listening = onAbort(signal, () => stop.abort());
   try {
-    const either = AbortSignal.any(signal ? [signal, late.signal] : [late.signal]);
-    const response = await createFetch(proxy)(url, { method, headers, body, signal: either });
+    const response = await createFetch(proxy)(url, { method, headers, body, signal: stop.signal });
     return { status: response.status, headers: response.headers, text: await read(response, host, rest.tailBytes) };
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof OffshootError) throw error;
     const where = proxy ? `${host}, through the proxy ${proxy.host},` : host;
     const hint = "Check your connection and that the forge is up, then try again.";
-    if (late.signal.aborted)
+    if (stop.signal.aborted)
       throw new OffshootError("forge_failed", `${where} did not answer within ${timing.timeoutMs / 1000} s.`, hint);
     const reason = quoted(connection, getString(error, "cause", "message") || messageOf(error));
     const trust = "If its certificate is from your own authority, name that one's file in NODE_EXTRA_CA_CERTS.";

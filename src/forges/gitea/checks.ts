@@ -9,7 +9,9 @@ const statusesShape = z
   .object({ statuses: z.array(statusShape.extend({ status: z.string() })).nullable() })
   .transform(({ statuses }) => statuses ?? []);
 
-const jobsShape = z.object({ jobs: z.array(z.object({ id: z.number(), html_url: z.string() })).nullable() });
+const pagesShape = z.array(z.object({ id: z.number(), html_url: z.string() })).nullable();
+const runsShape = z.object({ workflow_runs: pagesShape }).transform(({ workflow_runs }) => workflow_runs ?? []);
+const jobsShape = z.object({ jobs: pagesShape }).transform(({ jobs }) => jobs ?? []);
 
 /** Gitea counts any other state as a failure, a warning too. */
 const states: Record<string, Check["state"]> = { pending: "pending", success: "passed", skipped: "skipped" };
@@ -17,7 +19,8 @@ const states: Record<string, Check["state"]> = { pending: "pending", success: "p
 export async function checksOf(api: Api, { url }: ForgeRepository, commit: string): Promise<Check[]> {
   const statuses = await api.list("GET /repos/{owner}/{repo}/commits/{commit}/status", { commit }, statusesShape);
   return statuses.map(({ id, context, status, description, target_url }) => ({
-    id: `status:${id}`,
+    // Gitea numbers the statuses of each commit from 1.
+    id: `status:${commit}:${id}`,
     name: context,
     state: states[status] ?? "failed",
     summary: description,
@@ -26,12 +29,19 @@ export async function checksOf(api: Api, { url }: ForgeRepository, commit: strin
   }));
 }
 
-/** Gitea holds a log only for a job of its own Actions, and nothing but their common page leads from a status to it. */
+/** Gitea holds a log only for a job of its own Actions, and lists those only for a repository's administrators. */
 export async function logOf(api: Api, { url }: ForgeRepository, check: Check): Promise<string | undefined> {
   const page = check.url?.startsWith(`${url}/`) && check.url.match(/\/actions\/runs\/\d+\/jobs\/\d+$/)?.[0];
-  if (!page) return undefined;
-  const request = api.request("GET /repos/{owner}/{repo}/actions/jobs", { limit: 50 }, jobsShape);
-  const job = (await unlessRefused(request, 403, 404))?.jobs?.find(({ html_url }) => html_url.endsWith(page));
-  const log = job && (await api.tail("GET /repos/{owner}/{repo}/actions/jobs/{id}/logs", { id: job.id }, logTailBytes));
+  const id = page && (await unlessRefused(jobAt(api, page, check.id.split(":")[1]), 403, 404));
+  const log = id && (await api.tail("GET /repos/{owner}/{repo}/actions/jobs/{id}/logs", { id }, logTailBytes));
   return log ? plainLog(log) : undefined;
+}
+
+/** Nothing but the path of their common page leads from a status to its job. */
+async function jobAt(api: Api, page: string, commit: string | undefined): Promise<number | undefined> {
+  const route = "GET /repos/{owner}/{repo}/actions/runs";
+  const runs = await api.list(route, { head_sha: commit }, runsShape);
+  const run = runs.find(({ html_url }) => html_url.endsWith(page.replace(/\/jobs\/\d+$/, "")));
+  const jobs = run && (await api.list(`${route}/{id}/jobs`, { id: run.id }, jobsShape));
+  return jobs?.find(({ html_url }) => html_url.endsWith(page))?.id;
 }

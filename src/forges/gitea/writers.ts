@@ -22,7 +22,7 @@ export async function knownWriters(api: Api, owner: string): Promise<ReadonlySet
 
   const assignees = (await loginsOf(api.request("GET /repos/{owner}/{repo}/assignees", {}, usersShape))) ?? [];
   // A person's repository has no teams, which Gitea says with a 405.
-  const request = unlessRefused(api.request("GET /repos/{owner}/{repo}/teams", {}, teamsShape), 405);
+  const request = unlessRefused(api.list("GET /repos/{owner}/{repo}/teams", {}, teamsShape), 405);
   const teams = await unlessRefused(
     request.then((found) => found ?? []),
     403,

@@ -26,7 +26,8 @@ export async function startGitea(root) {
   const newToken = async (as, scopes) =>
     (await api("POST", `/users/${users[as]}/tokens`, { name: randomBytes(4).toString("hex"), scopes })).sha1;
 
-  await until(() => api("GET", "/version").catch(() => false), `Gitea at ${url}`);
+  const settings = await until(() => api("GET", "/settings/api").catch(() => false), `Gitea at ${url}`);
+  const pageSize = settings.max_response_items;
   for (const login of Object.values(users)) {
     const account = { username: login, email: `${login}@example.com`, password, must_change_password: false };
     await api("POST", "/admin/users", account);
@@ -39,7 +40,7 @@ export async function startGitea(root) {
   const git = otherPersonsGit(root, configWith(`${username}:${password}`));
 
   return {
-    ...{ url, owner: users.owner, name: "project", token, users, git },
+    ...{ url, owner: users.owner, name: "project", token, users, git, pageSize },
     gitConfig: configWith(`${users.me}:${token}`),
 
     say: (number, as, body) => api("POST", `${repo}/issues/${number}/comments`, { body }, as),
@@ -72,13 +73,17 @@ export async function startGitea(root) {
     close: (number) => api("PATCH", `${repo}/pulls/${number}`, { state: "closed" }, "owner"),
     protect: (branch) => api("POST", `${repo}/branch_protections`, { rule_name: branch, enable_push: false }),
 
-    pullRequests: async () =>
-      (await api("GET", `${repo}/pulls?state=all&limit=50`))
+    async pullRequests() {
+      const all = [];
+      for (let page = 1; all.length === (page - 1) * pageSize; page++)
+        all.push(...(await api("GET", `${repo}/pulls?state=all&sort=oldest&limit=${pageSize}&page=${page}`)));
+      return all
         .map(({ number, title, body, draft, base, head, merged, state }) => ({
           ...{ number, title: title.replace(/^WIP: /, ""), body, isDraft: draft, base: base.ref, branch: head.label },
           state: merged ? "merged" : state,
         }))
-        .sort((a, b) => a.number - b.number),
+        .sort((a, b) => a.number - b.number);
+    },
 
     fork: (as) => api("POST", `${repo}/forks`, {}, as),
     deleteFork: (as) => api("DELETE", `/repos/${users[as]}/project`),

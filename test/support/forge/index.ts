@@ -20,7 +20,7 @@ export async function testForge(kind) {
   const cloneUrl = `${url}/${owner}/${name}.git`;
 
   const forge = {
-    ...{ kind, url, owner, name, cloneUrl, users, ...host.extras },
+    ...{ kind, url, owner, name, cloneUrl, users, pageSize: host.pageSize, ...host.extras },
     /** The entry for `forges`, its variable, and the text that a `.gitconfig` needs for `cloneUrl` to work. */
     ...{ config: { url, kind, token_env: "FORGE_TOKEN" }, env: { FORGE_TOKEN: host.token }, gitConfig },
 

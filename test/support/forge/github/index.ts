@@ -53,7 +53,7 @@ export async function startGitHub(root) {
   }
 
   return {
-    ...{ url: api.url, owner: state.owner, name: state.name, token: state.token, users, gitConfig, git },
+    ...{ url: api.url, owner: state.owner, name: state.name, token: state.token, users, gitConfig, git, pageSize: 100 },
 
     say: (number, as, body) => post(number, "comments", as, body, { created_at: now() }),
 
