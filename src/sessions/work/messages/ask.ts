@@ -96,10 +96,10 @@ async function modelFor(
   repository: string | undefined,
 ): Promise<Model> {
   const hasOwn = agentDriverOf(runtime, settings.agent).kind === "model" && !isStandIn(settings.model);
-  if (hasOwn) return modelOf(runtime, settings, extensions);
+  if (hasOwn) return modelOf(runtime, settings, extensions, { repository });
   const { config } = await loadConfig({ home: runtime.home, repository });
   const model = canonicalModelId(defaultModelId(runtime.caller.env, config.model), runtime.caller.cwd);
-  return modelOf(runtime, { ...settings, model }, extensions);
+  return modelOf(runtime, { ...settings, model }, extensions, { repository });
 }
 
 /** A run in progress keeps its own total, which it writes over this one. */
