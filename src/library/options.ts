@@ -28,6 +28,8 @@ export interface PromptOptions<Output extends Schema = Schema> extends SessionCh
   readonly idempotencyKey?: string;
   readonly maxTurns?: number;
   readonly maxCostUsd?: number;
+  /** @internal What the text stands for, if it is a slash command. */
+  readonly template?: Prompt["template"];
 }
 
 export async function choicesOf(
@@ -53,7 +55,7 @@ export async function promptOf(
   content: Content,
   options: PromptOptions,
 ): Promise<Prompt & Choices> {
-  const { maxTurns, maxCostUsd, idempotencyKey } = options;
+  const { maxTurns, maxCostUsd, idempotencyKey, template } = options;
   checkCount("maxTurns", maxTurns, 0);
   ensure(
     maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
@@ -67,7 +69,16 @@ export async function promptOf(
   );
   const { text, files: attach } = splitContent(content);
   const output = checkRunOptions(options);
-  return { ...(await choicesOf(runtime, options)), text, attach, maxTurns, maxCostUsd, idempotencyKey, output };
+  return {
+    ...(await choicesOf(runtime, options)),
+    text,
+    template,
+    attach,
+    maxTurns,
+    maxCostUsd,
+    idempotencyKey,
+    output,
+  };
 }
 
 export interface RunOptions<Output extends Schema = Schema> {

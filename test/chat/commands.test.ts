@@ -145,3 +145,57 @@ test("/sync brings in the base branch, and names the conflicts", async () => {
   await chat.send("/sync", /Merged main into the session.*Conflicts are left in 1 file:\n +a\n/s);
   expect([textAt(folder, "a"), textAt(folder, "b")]).toEqual([expect.stringContaining("<<<<<<<"), "new\n"]);
 });
+
+test("commands in Markdown files are offered, and sent as their prompts", async () => {
+  await using world = await createWorld({
+    files: { a: "0\n", ".claude/commands/git/review.md": "Review @a for $ARGUMENTS." },
+  });
+  writeFiles(world.env.HOME, {
+    ".claude/commands/commit.md":
+      "---\ndescription: my own way\nargument-hint: [scope]\n---\nCommit $ARGUMENTS: !`cat a`",
+    ".claude/commands/empty.md": "",
+  });
+  await using chat = await startChat(world);
+  await chat.send("/help", /empty\.md.*there is no prompt.*\/user:commit \[scope\] +my own way/s);
+  world.provider.reply("Reviewed.", "Committed.");
+  chat.type("/rev");
+  await chat.sees("→ /git:review");
+  await chat.send("\tbugs", "Reviewed.");
+  expect(world.provider.requests[0].prompt).toBe('Review @a for bugs.\n\n<file name="a">\n0\n</file>');
+  chat.type("/user:c\r");
+  expect(chat.input).toBe("/user:commit ");
+  await chat.send("docs", "Committed.");
+  expect(world.provider.requests[1].prompt).toBe("Commit docs: 0");
+  expect(chat.text.match(/there is no prompt/g)).toHaveLength(1);
+  await chat.send("/nothing like it", "There is no command /nothing.");
+  expect(chat.input).toBe("/nothing like it");
+});
+
+test("an approval can always allow a prefix, until /allowed revokes it", async () => {
+  await using world = await createWorld();
+  writeFiles(world.home, { "agents/careful.yaml": "name: careful\napprove: [bash]\n" });
+  world.provider.reply(bash("git status"), bash("git status --short"), "Clean.", bash("git status"), "Denied.");
+  await using chat = await startChat(world, { agent: "careful" });
+  chat.type("check\r");
+  await chat.sees("Always allow git status");
+  await chat.send("a", "Clean.");
+  expect(await chat.host.session.allowed()).toEqual([{ tool: "bash", prefix: "git status" }]);
+  chat.type("/allowed\r");
+  await chat.sees("→ commands that start with 'git status'");
+  await chat.send("", "You will be asked again");
+  chat.type("again\r");
+  await chat.sees("Allow this call?");
+  await chat.send("always ask me", "Denied.");
+  expect(world.provider.requests.at(-1).results.at(-1).text).toContain("always ask me");
+});
+
+test("/model lists what the providers offer, and no model that lacks its key", async () => {
+  const lists = { anthropic: { data: [{ id: "claude-new" }] } };
+  await using world = await createWorld({ provider: { lists }, env: { OPENAI_API_KEY: "" } });
+  writeFiles(world.home, { "config.yaml": "model: openai/gpt-keyless\n" });
+  await using chat = await startChat(world);
+  chat.type("/model\r");
+  await chat.sees(/→ anthropic\/claude-sonnet\S+ +current\n +anthropic\/claude-new\n/);
+  expect(chat.text).not.toContain("keyless");
+  await chat.send("new", "The model is now anthropic/claude-new.");
+});

@@ -7,6 +7,7 @@ import { linesOf } from "../../src/cli/chat/draw/rows.ts";
 import { chatWording } from "../../src/cli/chat/hints.ts";
 import { History } from "../../src/cli/chat/input/history.ts";
 import { KeyDecoder } from "../../src/cli/chat/input/keys.ts";
+import { CreatedSessions } from "../../src/cli/chat/sessions.ts";
 import { openOffshoot } from "../../src/library/offshoot.ts";
 import { until } from "../support/world.ts";
 
@@ -21,7 +22,7 @@ export async function startChat(world, { columns = 200, ...options } = {}) {
     chatWording(() => host.session.name),
   );
   const host = await offshoot.createHost({ repo: world.repo, name: "s", ui: controller.ui, ...options });
-  await controller.attach(offshoot, host, world.repo);
+  await controller.attach({ offshoot, host, repo: world.repo, created: new CreatedSessions() });
   const printed = [];
 
   const chat = {

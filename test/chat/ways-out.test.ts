@@ -17,12 +17,12 @@ describe.skipIf(!hasTerminal)("on a terminal", () => {
   test.each([
     ["outside git", { git: false }, /^Error: .*not in a git repository.\nHint: .*--here/],
     ["with no key", { env: { ANTHROPIC_API_KEY: "" } }, /^Error: .*ANTHROPIC_API_KEY is not set.\nHint: /],
-  ])("%s it says why, and does not take the screen", async (_, options, message) => {
+  ])("%s it says why, and leaves nothing else on the screen", async (_, options, message) => {
     await using world = await createWorld(options);
     await using chat = openChat(world, "", { columns: 300 });
     expect(await chat.ended()).toBe(2);
     expect(chat.text).toMatch(message);
-    expect(chat.raw).not.toContain("\x1b[?2004h");
+    expect(chat.text.split("\n")).toHaveLength(2);
   });
 
   test("SIGTERM restores the terminal, and the run can be taken up again", async () => {
@@ -40,6 +40,22 @@ describe.skipIf(!hasTerminal)("on a terminal", () => {
     again.type(keys.enter);
     await again.rests("All the way.");
     expect(world.provider.requests.map(({ prompt }) => prompt)).toEqual(["go", "go"]);
+  });
+
+  test("a message that is sent before the session is open waits for it", async () => {
+    await using world = await createWorld();
+    const gate = `export default (api) => api.on("session_start", async () => {
+      while (!process.getBuiltinModule("fs").existsSync("go")) await new Promise((wake) => setTimeout(wake, 10));
+    });`;
+    writeFiles(world.root, { "gate.js": gate });
+    world.provider.reply("It holds 0.");
+    await using chat = openChat(world, `--extension ${join(world.root, "gate.js")}`);
+    await chat.sees("Opening");
+    chat.type("read @a\r");
+    await chat.sees("pending: read @a");
+    writeFiles(world.repo, { go: "" });
+    await chat.rests("It holds 0.");
+    expect(world.provider.requests[0].text).toContain('<file name="a">\n1\t0');
   });
 
   test("SIGHUP restores the terminal, and leaves no unused session", async () => {

@@ -1,26 +1,16 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { settingsFolders } from "../../agents/settings-folders.ts";
+import { homeOf } from "../../agents/settings-folders.ts";
 import { badInput, toFailure } from "../../core/errors.ts";
-import type { Host, HostOptions, Offshoot } from "../../index.ts";
-import { openOffshoot } from "../../library/offshoot.ts";
+import type { Host } from "../../index.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
 import type { Cli } from "../cli.ts";
 import { Controller } from "./controller.ts";
 import { failureRows } from "./draw/reports.ts";
 import { chatWording } from "./hints.ts";
 import { History } from "./input/history.ts";
-import { findByPrefix, findLatest } from "./sessions.ts";
+import type { ChatFlags, CreatedSessions } from "./open.ts";
 import { Terminal, usableColumns } from "./terminal.ts";
-
-type Passed = "session" | "name" | "base" | "withChanges" | "here" | "thinking" | "contextWindow" | "network";
-
-export interface ChatFlags extends Pick<HostOptions, Passed> {
-  readonly continue?: boolean;
-  readonly model?: string;
-  readonly agent?: string;
-  readonly extension?: readonly string[] | false;
-}
 
 const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 const cleanupMs = 10_000;
@@ -34,13 +24,9 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   const quitting = new AbortController();
   const quit = once(quitting.signal, "abort");
   const controller: Controller = new Controller({
-    history: new History(chatHistoryFile((await settingsFolders(cli.options)).home)),
+    history: new History(chatHistoryFile(homeOf(cli.options))),
     columns: usableColumns,
-    changed() {
-      // An extension may have a question before the session is open.
-      if (controller.dialogs.current) terminal.take();
-      terminal.redraw();
-    },
+    changed: () => terminal.redraw(),
     quit() {
       controller.close();
       terminal.restore();
@@ -50,18 +36,22 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   const terminal = new Terminal(controller, cli.out);
 
   let host: Host | undefined;
+  let created: CreatedSessions | undefined;
   let isRemoved: Promise<boolean> | undefined;
   const removeUnused = () =>
-    (isRemoved ??= host ? controller.created.removeIfUnused(host.session) : Promise.resolve(true));
+    (isRemoved ??= host && created ? created.removeIfUnused(host.session) : Promise.resolve(true));
   using _ = guardExits(cli, controller, terminal, removeUnused);
   const onNotice = (text: string) => controller.ui.notify(text, "warning");
   const wording = chatWording(() => host?.session.name);
+  // A large repository takes a while to open, and the user can type meanwhile.
+  terminal.take();
+  const { CreatedSessions, openHost, openOffshoot } = await import("./open.ts");
+  created = new CreatedSessions();
   await using offshoot = await openOffshoot({ onNotice, extensions: flags.extension || undefined }, wording);
   try {
-    host = await openHost(offshoot, controller, cwd, flags);
+    host = await openHost(offshoot, { ui: controller.ui, created }, cwd, flags);
     if (!quitting.signal.aborted) {
-      await controller.attach(offshoot, host, cwd);
-      terminal.take();
+      await controller.attach({ offshoot, host, repo: cwd, created });
       await quit;
     }
   } finally {
@@ -73,21 +63,6 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   if (await removeUnused()) return;
   cli.out.line(`\n${cli.out.paint("dim", "To come back:")}`);
   cli.out.line(cli.out.paint("cyan", `offshoot chat --session ${host.session.name}`));
-}
-
-async function openHost(offshoot: Offshoot, { ui, created }: Controller, repo: string, flags: ChatFlags) {
-  const { name, base, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
-  const choices = { model, agent, thinking, contextWindow, network };
-  const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
-  const session = flags.continue ? await findLatest(offshoot, repo) : named;
-  const options = { repo, session, ui, name, base, withChanges, here, ...choices };
-  const extensionFiles = flags.extension || undefined;
-  const host = await offshoot.createHost({ ...options, extensions: [created.extension], extensionFiles });
-  const hasChoices = Object.values(choices).some((choice) => choice !== undefined);
-  if (session === undefined) created.add(host.session.id);
-  // Even with nothing to change, `configure` checks that the session's model has a key.
-  else if (hasChoices || (await host.session.info()).status !== "running") await host.session.configure(choices);
-  return host;
 }
 
 /** Handles signals, hang-ups and uncaught errors. Each counts as a crash, so a run in progress can be resumed. */

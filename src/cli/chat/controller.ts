@@ -1,20 +1,14 @@
-import { busy, toFailure } from "../../core/errors.ts";
-import type { Host, HostedSession, Offshoot, Ui } from "../../index.ts";
-import { mentionableFiles } from "../../sessions/files/mentions.ts";
-import type { ChatContext, Command } from "./commands/context.ts";
-import { shell } from "./commands/shell.ts";
-import { commandNamed, commandsOf } from "./commands/table.ts";
-import { contentOf } from "./content.ts";
-import { Conversation } from "./conversation.ts";
-import { failureRows, noteRow } from "./draw/reports.ts";
+import { toFailure } from "../../core/errors.ts";
+import type { Ui } from "../../index.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Dispatcher, DispatcherOptions, RunningCommand } from "./dispatcher.ts";
+import { noteRow } from "./draw/reports.ts";
 import { row } from "./draw/rows.ts";
 import { readClipboard } from "./input/clipboard.ts";
 import { Composer } from "./input/composer.ts";
 import { type Dialog, Dialogs } from "./input/dialogs.ts";
 import type { History } from "./input/history.ts";
 import type { Key } from "./input/keys.ts";
-import { shellCommandIn, slashCommandIn } from "./input/submission.ts";
-import { CreatedSessions, operate } from "./sessions.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface ControllerOptions {
@@ -25,21 +19,24 @@ export interface ControllerOptions {
   quit(): void;
 }
 
-/** The state of the chat, and what each key does to it. It draws nothing. */
+const opening: RunningCommand = { title: "Opening", canStop: false, stop: new AbortController() };
+
+/** The state of the chat, and what each key does to it. It draws nothing, and works before a session is open. */
 export class Controller {
   readonly transcript: Transcript;
   readonly dialogs: Dialogs;
   readonly composer: Composer;
-  readonly created = new CreatedSessions();
-  conversation: Conversation | undefined;
-  /** The slash command, or the user's own shell command, that is running. */
-  command: { readonly title: string; readonly canStop: boolean; readonly stop: AbortController } | undefined;
   /** Shown in place of the status line, until the next key. */
   hint = "";
-  /** Messages sent while a command was running. They wait, since the command may switch to another session. */
-  typedAhead: string[] = [];
+  /** What has been sent, and waits for the session to open or for a command to end. */
+  readonly typedAhead: string[] = [];
   readonly #options: ControllerOptions;
-  #context: ChatContext | undefined;
+  #dispatcher: Dispatcher | undefined;
+  #isOpen = false;
+  #onOpen = (_: Dispatcher) => {};
+  readonly #opened = new Promise<Dispatcher>((resolve) => {
+    this.#onOpen = resolve;
+  });
 
   constructor(options: ControllerOptions) {
     this.#options = options;
@@ -47,9 +44,9 @@ export class Controller {
     this.dialogs = new Dialogs(options.changed);
     this.composer = new Composer({
       history: options.history,
-      commands: () => (this.#context ? commandsOf(this.#context.host) : []),
-      files: async () =>
-        this.#context ? operate(this.#context.offshoot, this.#context.host.session, mentionableFiles) : [],
+      commands: () => this.#dispatcher?.commands ?? [],
+      findCommands: () => this.#opened.then((dispatcher) => dispatcher.findCommands()),
+      files: () => this.#opened.then((dispatcher) => dispatcher.listFiles()),
       warn: (text) => this.ui.notify(text, "warning"),
       changed: options.changed,
     });
@@ -79,34 +76,35 @@ export class Controller {
     return dialog?.question.unasked && this.composer.editor.text ? undefined : dialog;
   }
 
-  async attach(offshoot: Offshoot, host: Host, repo: string): Promise<void> {
-    const context: ChatContext = {
-      offshoot,
-      host,
-      repo,
-      dialogs: this.dialogs,
-      composer: this.composer,
-      transcript: this.transcript,
-      chosen: {},
-      quit: this.#options.quit,
-      catchUp: async () => this.conversation?.catchUp(),
-      print: (rows) => this.transcript.print(rows),
-      reopen: () => this.#open(context, host.session),
-    };
-    this.#context = context;
-    host.setRebindSession(async (session) => {
-      const previous = this.conversation?.session;
-      const isAnother = previous?.id !== session.id;
-      await this.#open(context, session, isAnother);
-      if (previous && isAnother) await this.created.removeIfUnused(previous);
-    });
-    await this.#open(context, host.session);
+  get conversation(): Conversation | undefined {
+    return this.#dispatcher?.conversation;
+  }
+
+  get command(): RunningCommand | undefined {
+    return this.#isOpen ? this.#dispatcher?.command : opening;
+  }
+
+  async attach(opened: Pick<DispatcherOptions, "offshoot" | "host" | "repo" | "created">): Promise<void> {
+    const { dialogs, composer, transcript, typedAhead } = this;
+    const { changed, quit } = this.#options;
+    // It brings all the operations with it, which the first frame must not wait for.
+    const { Dispatcher } = await import("./dispatcher.ts");
+    const dispatcher = new Dispatcher({ ...opened, dialogs, composer, transcript, typedAhead, changed, quit });
+    this.#dispatcher = dispatcher;
+    await dispatcher.open();
+    this.#isOpen = true;
+    this.#onOpen(dispatcher);
+    // A question that the session opens with comes before anything that was sent without having seen it.
+    if (dialogs.current) composer.handBackAll(typedAhead.splice(0));
+    for (const text of typedAhead.splice(0)) dispatcher.submit(text);
+    changed();
   }
 
   /** A run's open question stays unanswered, and is asked again when the session is next opened. */
   close(): void {
-    this.typedAhead = [];
-    this.command?.stop.abort();
+    this.typedAhead.length = 0;
+    this.composer.saveDraft();
+    this.#dispatcher?.command?.stop.abort();
     this.conversation?.leave();
     this.dialogs.close();
   }
@@ -137,6 +135,12 @@ export class Controller {
     this.#options.changed();
   }
 
+  #submit(text: string): void {
+    if (/^\/(quit|exit)(\s|$)/.test(text)) this.#options.quit();
+    else if (this.#isOpen) this.#dispatcher?.submit(text);
+    else this.typedAhead.push(text);
+  }
+
   async #pasteClipboard(): Promise<void> {
     try {
       const pasted = await readClipboard(process.env);
@@ -148,63 +152,4 @@ export class Controller {
     }
     this.#options.changed();
   }
-
-  async #open(context: ChatContext, session: HostedSession, withHistory = true): Promise<void> {
-    const { transcript, dialogs, composer } = this;
-    this.conversation?.leave();
-    composer.forgetFiles();
-    this.conversation = new Conversation(session, {
-      transcript,
-      dialogs,
-      changed: this.#options.changed,
-      contentOf: (text, signal) => contentOf(context, session, text, signal),
-      handBack: (text) => composer.handBack(text),
-    });
-    await this.conversation.open({ withHistory });
-  }
-
-  #submit(text: string): void {
-    const [context, conversation] = [this.#context, this.conversation];
-    const { name, args = "" } = slashCommandIn(text, context ? commandsOf(context.host) : []) ?? {};
-    const line = shellCommandIn(text);
-    if (name === "quit" || name === "exit") this.#options.quit();
-    else if (!context || !conversation) this.composer.handBack(text);
-    else if (this.command) this.typedAhead.push(text);
-    else if (line !== undefined) void this.#run(context, shell, { name: "!", args: line, text });
-    else if (name) void this.#run(context, commandNamed(context.host, name), { name: `/${name}`, args, text });
-    else conversation.send(text);
-  }
-
-  async #run(context: ChatContext, command: Command, { name, args, text }: Invocation): Promise<void> {
-    const { anyTime, canStop = false, title = name } = command;
-    const stop = new AbortController();
-    let typed = args ? text : undefined;
-    let hasFailed = false;
-    this.command = { title, canStop, stop };
-    try {
-      if (!anyTime && this.conversation?.isRunning)
-        throw busy(`${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
-      const keep = (edited: string) => {
-        typed = `${name} ${edited}`;
-      };
-      await command.run({ ...context, signal: stop.signal, keep }, args);
-      await this.conversation?.refresh();
-    } catch (error) {
-      hasFailed = true;
-      this.transcript.print(stop.signal.aborted ? [noteRow(`${name} was stopped.`)] : failureRows(toFailure(error)));
-    }
-    this.command = undefined;
-    const waiting = this.typedAhead.splice(0);
-    // What was typed ahead counted on the command, so it is not sent without it.
-    if (hasFailed || stop.signal.aborted) this.composer.handBackAll(hasFailed && typed ? [typed, ...waiting] : waiting);
-    else for (const next of waiting) this.#submit(next);
-    this.#options.changed();
-  }
-}
-
-interface Invocation {
-  /** With its `/`, or just `!`. */
-  readonly name: string;
-  readonly args: string;
-  readonly text: string;
 }

@@ -1,9 +1,11 @@
 import { toFailure } from "../../core/errors.ts";
+import type { TemplatePart } from "../../core/inbox.ts";
 import { plural } from "../../core/text/text.ts";
-import type { Content, Entry, HostedSession, Result, SessionInfo } from "../../index.ts";
+import type { Content, Entry, HostedSession, SessionInfo } from "../../index.ts";
 import { loadHighlighting } from "./draw/code.ts";
 import { failureRows, headingRow, noteRow } from "./draw/reports.ts";
-import { type Dialogs, yesOrNo } from "./input/dialogs.ts";
+import type { Dialogs } from "./input/dialogs.ts";
+import { questionFor, settle } from "./questions.ts";
 import type { Transcript } from "./transcript.ts";
 
 const shownEntries = 200;
@@ -14,7 +16,7 @@ export interface ConversationOptions {
   readonly dialogs: Dialogs;
   /** A message with the files and images that it names. */
   contentOf(text: string, signal: AbortSignal): Promise<Content>;
-  handBack(text: string): void;
+  handBack(texts: readonly string[]): void;
   changed(): void;
 }
 
@@ -80,8 +82,9 @@ export class Conversation {
     this.#options.transcript.settle();
   }
 
-  send(text: string): void {
-    const message = { text, steers: this.isRunning || this.info?.status === "waiting" };
+  /** With a `template`, the text is a slash command. That is a task of its own, so it waits for the run in progress. */
+  send(text: string, template?: readonly TemplatePart[]): void {
+    const message = { text, steers: !template && (this.isRunning || this.info?.status === "waiting") };
     const { signal } = this.#stop;
     const before = this.#lastStored;
     this.pending.push(message);
@@ -96,7 +99,8 @@ export class Conversation {
       });
       if (signal.aborted) takeBack();
       else if (message.steers) await this.session.steer(content);
-      else if ((await this.session.prompt(content, { signal })).cancelled) await this.catchUp().then(takeBack);
+      else if ((await this.session.prompt(content, { signal, template })).cancelled)
+        await this.catchUp().then(takeBack);
     };
     const sent = this.#track(
       deliver().catch((error: unknown) => {
@@ -168,11 +172,8 @@ export class Conversation {
   async #ask(entry: Entry): Promise<void> {
     const withdraw = new AbortController();
     this.#question = { entry, withdraw };
-    const isApproval = entry.wants === "approval";
     const answer = await this.#options.dialogs.ask({
-      ...(isApproval
-        ? { title: "Allow this call?", choices: yesOrNo, strict: true, placeholder: "y, n, or say why not" }
-        : { title: "Your answer" }),
+      ...questionFor(entry),
       takesText: true,
       unasked: true,
       escape: "stop",
@@ -180,13 +181,7 @@ export class Conversation {
     });
     if (withdraw.signal.aborted) return;
     if (answer === undefined) return this.stop();
-    const { session } = this;
-    const options = { signal: this.#stop.signal };
-    const settle = (): Promise<Result> => {
-      if (!isApproval) return session.answer(answer, options);
-      return answer === "yes" ? session.approve(options) : session.deny(answer === "no" ? undefined : answer, options);
-    };
-    await this.#track(settle());
+    await this.#track(settle(this.session, entry, answer, this.#stop.signal));
     // If the answer was refused, the question still stands.
     if (!withdraw.signal.aborted && this.info?.status === "waiting") await this.#ask(entry);
   }
@@ -223,7 +218,7 @@ export class Conversation {
 
   #takeBack(texts: readonly string[]): void {
     for (const text of texts) if (this.#indexOf(text) >= 0) this.pending.splice(this.#indexOf(text), 1);
-    if (texts.length > 0) this.#options.handBack(texts.join("\n"));
+    if (texts.length > 0) this.#options.handBack(texts);
   }
 
   readonly #fail = (error: unknown): void => {

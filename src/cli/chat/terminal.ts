@@ -45,7 +45,7 @@ export class Terminal {
     // What an extension logs would land in the middle of the frame.
     for (const method of consoleMethods)
       console[method] = (...values: unknown[]) => this.#chat.transcript.print([noteRow(format(...values), "dim")]);
-    this.redraw();
+    this.#draw();
   }
 
   /** Restores the terminal's modes, and prints any pending lines. This also works on a terminal that has hung up. */
@@ -75,6 +75,7 @@ export class Terminal {
   #draw(): void {
     const { conversation, command, dialogs } = this.#chat;
     const now = performance.now();
+    clearTimeout(this.#next?.timer);
     const isBusy = (conversation?.isRunning || command !== undefined) && !dialogs.current;
     this.#next = undefined;
     this.#busySince = isBusy ? (this.#busySince ?? now) : undefined;

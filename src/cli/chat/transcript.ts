@@ -124,7 +124,7 @@ export class Transcript {
     } else if (entry.cleared) this.print([noteRow("The conversation was cleared. The model sees nothing from above.")]);
     else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
     else if (entry.byHand && hasChanges(entry)) this.print([noteRow(`Edited by hand: ${listChanges(entry)}`, "dim")]);
-    else if (kind === "note") this.print([noteRow(text, "dim")]);
+    else if (kind === "note" || entry.always) this.print([noteRow(text, "dim")]);
   }
 
   #stream(delta: string): void {

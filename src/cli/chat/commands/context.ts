@@ -1,3 +1,5 @@
+import type { SlashCommand } from "../../../agents/commands/list.ts";
+import type { TemplatePart } from "../../../core/inbox.ts";
 import type { Host, Offshoot } from "../../../index.ts";
 import type { ThinkingLevel } from "../../../models/thinking.ts";
 import { noteRow } from "../draw/reports.ts";
@@ -15,6 +17,9 @@ export interface ChatContext {
   readonly transcript: Transcript;
   /** What was chosen with /model, /agent and /thinking, which new sessions get too. */
   readonly chosen: { model?: string; agent?: string; thinking?: ThinkingLevel };
+  /** The commands in Markdown files, and what was wrong with those files, when they were last read. */
+  readonly markdown: { commands: readonly SlashCommand[]; problems: readonly string[] };
+  send(text: string, template?: readonly TemplatePart[]): void;
   print(rows: readonly Row[]): void;
   /** Resolves once every stored entry is on the screen. */
   catchUp(): Promise<void>;

@@ -1,6 +1,9 @@
 // The commands that change how a session runs. The session remembers each choice.
+import { describeRule } from "../../../core/allow/rules.ts";
 import { badInput } from "../../../core/errors.ts";
 import { thinkingLevels } from "../../../models/thinking.ts";
+import { usableModels } from "../../../sessions/lifecycle/usable-models.ts";
+import { warningRows } from "../draw/reports.ts";
 import type { Choice, Question } from "../input/dialogs.ts";
 import { operate } from "../sessions.ts";
 import { type CommandContext, say } from "./context.ts";
@@ -30,15 +33,18 @@ export async function changeModel(context: CommandContext, given: string): Promi
 }
 
 async function pickModel(context: CommandContext): Promise<string | undefined> {
-  const { offshoot, host } = context;
+  const { offshoot, host, signal, print } = context;
   const current = (await host.session.info()).model;
-  const used = new Set([current, ...(await offshoot.listSessions()).map(({ model }) => model)]);
-  const choices = [...used].map((value) => ({ value, label: value }));
+  const { models, notes } = await operate(offshoot, host.session, (runtime, session) =>
+    usableModels(runtime, session, signal),
+  );
+  print(warningRows(notes));
+  const choices = [...new Set([current, ...models])].map((value) => ({ value, label: value }));
   return pick(context, current, {
     title: "Which model?",
     choices,
     takesText: true,
-    placeholder: "or type any provider/id",
+    placeholder: "type to search, or any provider/id",
   });
 }
 
@@ -70,4 +76,16 @@ export async function changeThinking(context: CommandContext, given: string): Pr
   await host.session.configure({ thinking });
   chosen.thinking = thinking;
   say(context, `Thinking is now ${thinking}.`);
+}
+
+export async function allowed(context: CommandContext): Promise<void> {
+  const { session } = context.host;
+  const rules = await session.allowed();
+  if (rules.length === 0) return say(context, 'This session has no "always allow" rules.');
+  const choices = rules.map((rule, index) => ({ value: String(index), label: describeRule(rule) }));
+  const picked = await context.dialogs.ask({ title: "Always allowed", choices, enter: "revoke", escape: "close" });
+  const rule = picked === undefined ? undefined : rules[Number(picked)];
+  if (!rule) return;
+  await session.revoke(rule);
+  say(context, `You will be asked again about ${describeRule(rule)}.`);
 }

@@ -1,10 +1,10 @@
 import { badInput } from "../../../core/errors.ts";
-import type { Host } from "../../../index.ts";
 import { helpRows } from "../draw/reports.ts";
 import type { CommandName } from "../input/composer.ts";
-import type { Command, CommandContext } from "./context.ts";
+import type { ChatContext, Command, CommandContext } from "./context.ts";
 import { clear, compact, fork, rewind, tree } from "./history.ts";
-import { changeAgent, changeModel, changeThinking } from "./settings.ts";
+import { hiddenPrefix, loadMarkdownCommands, sendMarkdownCommand } from "./markdown.ts";
+import { allowed, changeAgent, changeModel, changeThinking } from "./settings.ts";
 import { reload, resume, startNew } from "./switch.ts";
 import { commit, diff, merge, sync } from "./work.ts";
 
@@ -21,6 +21,7 @@ const builtIn: readonly (Command & CommandName)[] = [
   { name: "model", description: "change the model", canStop: true, run: changeModel },
   { name: "agent", description: "change the agent", run: changeAgent },
   { name: "thinking", description: "set how hard the model thinks", run: changeThinking },
+  { name: "allowed", description: "list or revoke what is always allowed", anyTime: true, run: allowed },
   { name: "compact", description: "summarise the conversation for the model", canStop: true, run: compact },
   { name: "clear", description: "start afresh, with the same files", run: clear },
   { name: "reload", description: "load the extensions again", run: reload },
@@ -28,22 +29,30 @@ const builtIn: readonly (Command & CommandName)[] = [
   { name: "quit", description: "leave the chat", anyTime: true, run: (context) => context.quit() },
 ];
 
-/** A built-in command hides an extension's of the same name. */
-export const commandsOf = (host: Host): CommandName[] => [
-  ...builtIn,
-  ...host.commands.filter(({ name }) => !builtIn.some((command) => command.name === name)),
-];
+/** A built-in command hides an extension's of the same name. One from a file gets another name instead. */
+export function commandsOf({ host, markdown }: ChatContext): CommandName[] {
+  const inCode = [...builtIn, ...host.commands.filter(({ name }) => !builtIn.some((each) => each.name === name))];
+  const isTaken = (name: string) => name === "exit" || inCode.some((each) => each.name === name);
+  return [
+    ...inCode,
+    ...markdown.commands.map((each) => (isTaken(each.name) ? { ...each, name: hiddenPrefix + each.name } : each)),
+  ];
+}
 
 /** An unknown name gives a command that fails, so that what was typed is kept as for any other failure. */
-export function commandNamed(host: Host, name: string): Command {
-  const run: Command["run"] = async (_, args) => {
-    const hint = "/help lists them. To send this as a message, put a space before it.";
-    if (!host.commands.some((each) => each.name === name)) throw badInput(`There is no command /${name}.`, hint);
-    await host.session.prompt(`/${name} ${args}`);
+export function commandNamed(name: string): Command {
+  const run: Command["run"] = async (context, args) => {
+    const { host } = context;
+    if (host.commands.some((each) => each.name === name)) await host.session.prompt(`/${name} ${args}`);
+    else if (!(await sendMarkdownCommand(context, name, args))) {
+      const hint = "/help lists them. To send this as a message, put a space before it.";
+      throw badInput(`There is no command /${name}.`, hint);
+    }
   };
   return builtIn.find((command) => command.name === name) ?? { anyTime: true, run };
 }
 
-function help({ host, print }: CommandContext): void {
-  print(helpRows(commandsOf(host)));
+async function help(context: CommandContext): Promise<void> {
+  await loadMarkdownCommands(context);
+  context.print(helpRows(commandsOf(context)));
 }

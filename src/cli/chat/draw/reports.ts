@@ -116,10 +116,13 @@ const keys = [
 ] as const;
 
 export function helpRows(commands: readonly CommandName[]): Row[] {
-  const width = Math.max(8, ...commands.map(({ name }) => name.length + 1)) + 2;
-  const line = (term: string, text: string) => row([`  ${term.padEnd(width)}`, "cyan"], [text]);
+  const width = Math.min(14, Math.max(8, ...commands.map(({ name }) => name.length + 1))) + 2;
+  const line = (term: string, text: string) =>
+    term.length < width ? row([`  ${term.padEnd(width)}`, "cyan"], [text]) : row(indent, [`${term}  `, "cyan"], [text]);
   return [
-    ...commands.map(({ name, description }) => line(`/${name}`, description)),
+    ...commands.map(({ name, argumentHint, description }) =>
+      line(`/${name} ${argumentHint ?? ""}`.trimEnd(), description),
+    ),
     blank,
     ...keys.map(([key, text]) => line(key, text)),
   ];

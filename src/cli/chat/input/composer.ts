@@ -12,6 +12,8 @@ import { shellCommandIn, slashCommandIn } from "./submission.ts";
 export interface CommandName {
   readonly name: string;
   readonly description: string;
+  /** What to type after the name. */
+  readonly argumentHint?: string;
 }
 
 export interface Completion {
@@ -27,6 +29,8 @@ export interface Completion {
 export interface ComposerOptions {
   readonly history: History;
   commands(): readonly CommandName[];
+  /** Called when a command is started, so that the list of them can be brought up to date. */
+  findCommands(): Promise<void>;
   files(): Promise<readonly string[]>;
   warn(text: string): void;
   changed(): void;
@@ -102,6 +106,7 @@ export class Composer {
     const [before, from, wasInMention] = [editor.text, editor.cursor, this.#mention !== undefined];
     const sent = this.#edit(key);
     if (key.text && editor.text !== before) this.#attachPaths(key.text, from);
+    if (!before && editor.text.startsWith("/")) this.#findCommands();
     if (this.#mention && !(wasInMention && this.#files)) this.#listFiles();
     return sent;
   }
@@ -110,6 +115,11 @@ export class Composer {
     this.editor.set("");
     this.#options.history.leave();
     this.selected = 0;
+  }
+
+  /** Keeps what is being written in the history, for a chat that ends under it. */
+  saveDraft(): void {
+    if (this.editor.text.trim()) this.#options.history.add(this.editor.value);
   }
 
   /** The start of a command is of no use without the list, so it goes too. */
@@ -187,18 +197,27 @@ export class Composer {
   }
 
   #commandCompletions(text: string): Completion[] {
-    const isExact = ({ name }: CommandName) => Number(`/${name}` === text);
-    return this.#options
-      .commands()
-      .filter(({ name }) => `/${name}`.startsWith(text))
-      .sort((a, b) => isExact(b) - isExact(a))
-      .map(({ name, description }) => ({
-        label: `/${name}`,
-        detail: description,
-        start: 0,
-        text: `/${name} `,
-        sends: true,
-      }));
+    const typed = text.slice(1);
+    const commands = this.#options.commands();
+    const matches = new Set([
+      ...commands.filter(({ name }) => name === typed),
+      ...commands.filter(({ name }) => name.startsWith(typed)),
+      ...commands.filter(({ name }) => name.includes(`:${typed}`)),
+    ]);
+    return [...matches].map(({ name, description, argumentHint }) => ({
+      label: `/${name}`,
+      detail: [argumentHint, description].filter(Boolean).join("  "),
+      start: 0,
+      text: `/${name} `,
+      sends: !argumentHint || name === typed,
+    }));
+  }
+
+  #findCommands(): void {
+    const { findCommands, warn, changed } = this.#options;
+    findCommands().then(changed, (error: unknown) =>
+      warn(`The commands in files cannot be listed: ${toFailure(error).message}`),
+    );
   }
 
   /** Files come and go, so each new mention lists them again. The last list serves meanwhile. */

@@ -1,0 +1,33 @@
+// A run's questions as dialogs, and what each answer does.
+import { describeRule } from "../../core/allow/rules.ts";
+import type { Entry, Result, Session } from "../../index.ts";
+import { type Choice, type Question, yesOrNo } from "./input/dialogs.ts";
+
+/** No answer that is typed can be one of these, since it is trimmed. */
+const [bySuggestedRule, byTool] = [" always", " tool"];
+
+export function questionFor(entry: Entry): Question {
+  if (entry.wants !== "approval") return { title: "Your answer" };
+  const { suggestedRule, tool } = entry;
+  const always: Choice[] = [];
+  if (suggestedRule) {
+    const note = `This session then runs ${describeRule(suggestedRule)} unasked.`;
+    always.push({ value: bySuggestedRule, label: `Always allow ${suggestedRule.prefix ?? suggestedRule.tool}`, note });
+  }
+  // Its label starts with another letter, so that the habit of typing `a` never allows every command.
+  if (tool === "bash")
+    always.push({
+      value: byTool,
+      label: "Stop asking about bash",
+      note: "This session then runs any command unasked.",
+    });
+  const placeholder = `y, n, ${suggestedRule ? "a, " : ""}or say why not`;
+  return { title: "Allow this call?", choices: [...yesOrNo, ...always], strict: true, placeholder };
+}
+
+export function settle(session: Session, entry: Entry, answer: string, signal: AbortSignal): Promise<Result> {
+  if (entry.wants !== "approval") return session.answer(answer, { signal });
+  if (answer === "yes" || answer === bySuggestedRule || answer === byTool)
+    return session.approve({ signal, always: answer === byTool ? "tool" : answer === bySuggestedRule });
+  return session.deny(answer === "no" ? undefined : answer, { signal });
+}
