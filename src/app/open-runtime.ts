@@ -73,6 +73,11 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
       const taskId = await taskIdOf(store.db, sessionId);
       return taskId ? (await import("../tasks/tools.ts")).toolsOfTask(runtime, taskId) : [];
     },
+    async blame(session, path, range) {
+      const { blameInSession } = await import("../explore/blame/in-session.ts");
+      const { reportOf } = await import("../explore/blame/stretches.ts");
+      return reportOf(await blameInSession(runtime, session, path, range));
+    },
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
       return (await loadConfig({ home, repository: path })).config.setup;

@@ -33,6 +33,14 @@ export function amount(text: string): number {
   throw new InvalidArgumentError("It takes a number above 0, such as 2.50.");
 }
 
+/** Git's forms of `-L` that use numbers: `A,B`, `A,+COUNT`, `A,` or `A` to the end, and `,B` from the start. */
+export function lineRange(text: string): { from?: number; to?: number } {
+  const [, from, plus, to] = text.match(/^([1-9]\d{0,9})?(?:,(?:(\+)?([1-9]\d{0,9}))?)?$/) ?? [];
+  if (!from && !to) throw new InvalidArgumentError("It takes the first and the last line, such as 40,60.");
+  const last = plus ? Number(from ?? 1) + Number(to) - 1 : Number(to);
+  return { from: from ? Number(from) : undefined, to: to ? last : undefined };
+}
+
 export const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
 
 export const withNewSessionOptions = (command: Command): Command =>

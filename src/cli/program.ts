@@ -6,6 +6,7 @@ import {
   type AddCommand,
   amount,
   commandAdder,
+  lineRange,
   repeated,
   wholeNumber,
   withChoices,
@@ -27,6 +28,7 @@ const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
 const cleanup = () => import("./commands/cleanup.ts");
 const explore = () => import("./commands/explore.ts");
+const blame = () => import("./commands/blame.ts");
 const mcp = () => import("./commands/mcp.ts");
 const mcpLogin = () => import("./commands/mcp-login.ts");
 const transcripts = () => import("./commands/transcripts.ts");
@@ -176,6 +178,10 @@ function addLooking(add: AddCommand): void {
   add("diff <session> [other]", "show its work, or what turns it into another", work, "diff")
     .option("--at <ref>", "take the first session as of this entry")
     .option("--stat", "only count the lines");
+  add("blame <file>", "show the prompt and the step that wrote each line", blame, "blame")
+    .option("-L <from,to>", "only these lines; 40,+5 is five from line 40", lineRange)
+    .option("-s, --session <session>", "the file as that session has it")
+    .addOption(new Option("--format <format>", "print an Agent Trace record").choices(["agent-trace"]));
   add("path <session>", "print its folder", sessions, "path");
   add("exec <session> <command...>", "run a command of yours in its folder", sessions, "exec").usage(
     "<session> -- <command...>",

@@ -2,6 +2,7 @@ import type { AllowRule } from "../core/allow/rules.ts";
 import type { Agent } from "../http/agents/wire.ts";
 import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../http/omnigent/wire.ts";
 import type { Page, PageQuery } from "../http/routing/wire.ts";
+import type { Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type * as work from "../http/sessions/wire/work.ts";
@@ -106,6 +107,7 @@ export function sessionsClient(http: Transport) {
     /** The family of forks that the session is in, from its root. */
     tree: (id: string) => get<work.Tree>(at(id, "/tree")),
     diff: (id: string, query?: work.DiffQuery) => get<work.Diff>(at(id, "/diff"), query),
+    blame: (id: string, query: BlameQuery) => get<Blame>(at(id, "/blame"), query),
     files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),

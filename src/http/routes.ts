@@ -3,6 +3,7 @@ import { raceRoutes } from "./races/routes.ts";
 import { openApiOf } from "./routing/openapi.ts";
 import { type Route, route } from "./routing/route.ts";
 import { allowedRoutes } from "./sessions/allowed.ts";
+import { blameRoutes } from "./sessions/blame.ts";
 import { conversationRoutes } from "./sessions/conversation.ts";
 import { createRoute } from "./sessions/create.ts";
 import { forkRoute } from "./sessions/fork.ts";
@@ -25,6 +26,7 @@ export const routes: readonly Route[] = [
   ...conversationRoutes,
   forkRoute,
   ...workRoutes,
+  ...blameRoutes,
   ...setupRoutes,
   ...cardRoutes,
   ...reviewRoutes,

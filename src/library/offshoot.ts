@@ -17,6 +17,8 @@ import { disposeOnError } from "../core/async/scope-stack.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { badInput, notFound } from "../core/errors.ts";
+import { blameInCheckout } from "../explore/blame/in-checkout.ts";
+import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { findSession } from "../sessions/find.ts";
@@ -146,6 +148,11 @@ export class Offshoot implements AsyncDisposable {
       checkCount("limit", limit);
       return searchSessions(runtime, String(text), { all: repo === undefined, limit });
     });
+  }
+
+  /** The step that wrote each line of a file in the user's checkout. Its path starts from `repo`, or the current folder. */
+  blame(file: string, { repo, ...range }: LineRange & { readonly repo?: string } = {}): Promise<BlameLine[]> {
+    return this.#in(repo, async (runtime) => viewBlame(await blameInCheckout(runtime, String(file), range)));
   }
 
   /** The family of forks, rewinds and subagents that a session is in. */

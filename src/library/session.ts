@@ -5,6 +5,8 @@ import type { AllowRule } from "../core/allow/rules.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
+import { blameInSession } from "../explore/blame/in-session.ts";
+import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import type { Always } from "../runs/input/always.ts";
 import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
@@ -248,6 +250,13 @@ export class Session {
   /** Has the model draft a message, for a person to read. Nothing is committed, and the conversation stays as it is. */
   draftMessage(options: DraftOptions): Promise<MessageDraft> {
     return this.#with((runtime, session) => draftMessage(runtime, session, options));
+  }
+
+  /** The step that wrote each line of a file, whose path is from the top of the session's folder. */
+  blame(file: string, { from, to }: LineRange = {}): Promise<BlameLine[]> {
+    return this.#with(async (runtime, session) =>
+      viewBlame(await blameInSession(runtime, session, String(file), { from, to })),
+    );
   }
 
   commit(options: GateOptions = {}): Promise<CommitResult> {

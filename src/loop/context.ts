@@ -5,6 +5,7 @@ import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
 import type { InboxRow, PromptInput } from "../core/inbox.ts";
 import type { Model, ModelRequest } from "../models/model.ts";
+import type { SandboxAccess } from "../sandbox/access.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -33,6 +34,8 @@ export interface LoopRuntime extends SandboxRuntime {
   closeSubagents(parent: SessionRecord): Promise<void>;
   /** The board's tools, if the session is a task's. */
   boardTools(sessionId: string): Promise<Tool[]>;
+  /** What the `blame` tool answers for a file of the session's. */
+  blame(session: SessionRecord, ...asked: Parameters<SandboxAccess["blame"]>): Promise<string>;
 }
 
 export async function extensionsFor(runtime: LoopRuntime, session: SessionRecord): Promise<Extensions> {

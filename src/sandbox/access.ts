@@ -19,5 +19,7 @@ export interface SandboxAccess {
   willWrite(path: string): Promise<void>;
   /** Copies a log from the store to the output folder, as a fork needs. An unknown id does nothing. */
   recallOutput(id: string): Promise<void>;
+  /** Says, in words for a model, which steps wrote these lines of the file at `path` from the folder. */
+  blame(path: string, range: { readonly from?: number; readonly to?: number }): Promise<string>;
   run(command: string, options: CommandOptions): Promise<CommandResult>;
 }

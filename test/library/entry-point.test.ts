@@ -8,7 +8,7 @@ import { checkout, startScript } from "./program.ts";
 test("these are the exports", async () => {
   const namesIn = (module) => Object.keys(module).sort().join(" ");
   expect(namesIn(await import("../../src/index.ts"))).toBe(
-    "OffshootError UnmergedWorkError ask bash builtinTools defineAgent defineTool edit glob grep loadSkills open read skill startWorker write",
+    "OffshootError UnmergedWorkError ask bash blame builtinTools defineAgent defineTool edit glob grep loadSkills open read skill startWorker write",
   );
   expect(namesIn(await import("../../src/testing.ts"))).toBe("scriptedModel");
   expect(namesIn(await import("../../src/client.ts"))).toBe("ApiError createClient");

@@ -18,6 +18,7 @@ test("each tool has its documented arguments, and only those that read may be re
     "grep(pattern, path?, glob?) safe",
     "glob(pattern, path?) safe",
     "ask(question)",
+    "blame(path, from?, to?) safe",
   ]);
   expect(ask.question({ question: "Which one?" })).toBe("Which one?");
 });

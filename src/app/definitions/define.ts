@@ -23,6 +23,17 @@ export const edit = builtin("edit");
 export const grep = builtin("grep");
 export const glob = builtin("glob");
 export const ask = builtin("ask");
+export const blame = builtin("blame");
 /** Gives the agent the skills that its sandbox has. */
 export const skill = builtin("skill");
-export const builtinTools: readonly BuiltinTool[] = Object.freeze([bash, read, write, edit, grep, glob, ask, skill]);
+export const builtinTools: readonly BuiltinTool[] = Object.freeze([
+  bash,
+  read,
+  write,
+  edit,
+  grep,
+  glob,
+  ask,
+  blame,
+  skill,
+]);

@@ -35,6 +35,7 @@ export function accessTo(
       return { hidden: hidden.filter(({ real }) => isInside(folder, real)), shown };
     },
     willWrite,
+    blame: (path, range) => runtime.blame(journal.session, path, range),
     async run(command, options) {
       // A fork, or a folder that was freed, has the logs of earlier commands only in the store.
       for (const id of logsNamedIn(command)) await recallOutput(id);

@@ -3,7 +3,7 @@ import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nam
 import { Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";
 import { decodeText } from "../../core/text/text.ts";
-import { readChainCheckouts } from "../../store/files/checkpoints.ts";
+import { overlaysUpTo, readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
 import type { SandboxRuntime } from "../system/runtime.ts";
 import { isSample, looksSecret, withoutBackupSuffix } from "./classes.ts";
@@ -27,6 +27,12 @@ export async function secretsUpTo(runtime: SandboxRuntime, checkpointId: string 
   return new Secrets([...secretsInEnvironment(runtime.caller.env), ...files.flatMap(secretsInFile)]);
 }
 
+/** As `secretsUpTo`, for many checkpoints at once. */
+export async function secretsUpToAll(runtime: SandboxRuntime, checkpointIds: readonly string[]): Promise<Secrets> {
+  const files = await secretFilesOfOverlays(runtime, await overlaysUpTo(runtime.store.db, checkpointIds));
+  return new Secrets([...secretsInEnvironment(runtime.caller.env), ...files.flatMap(secretsInFile)]);
+}
+
 export const secretsInFile = ({ path, bytes }: SecretFile) =>
   isEnvFileName(nameOf(path)) ? secretsInEnvFile(decodeText(bytes)) : [];
 
@@ -45,8 +51,12 @@ export async function secretFilesUpTo(
   checkpointId: string,
   mostCheckpoints?: number,
 ): Promise<SecretFile[]> {
-  const objects = await LocalObjects.open(runtime);
   const overlays = (await readChainCheckouts(runtime.store.db, checkpointId, mostCheckpoints)).map(({ tree }) => tree);
+  return secretFilesOfOverlays(runtime, overlays);
+}
+
+async function secretFilesOfOverlays(runtime: SandboxRuntime, overlays: readonly (string | null)[]) {
+  const objects = await LocalObjects.open(runtime);
   const unseenEntries = pageReader(objects);
   const roots: [BytePath, LocalRoot][] = [];
   for (const [path, node] of await unseenEntries<Node | null>("database", overlays))

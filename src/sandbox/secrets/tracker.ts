@@ -33,6 +33,13 @@ export async function secretsOf(runtime: SandboxRuntime, sandboxId: string | nul
   );
 }
 
+/** The secrets in the `.env` files of a checkout of the user's. */
+export async function secretsInFolder(runtime: SandboxRuntime, userFolder: string): Promise<Secrets> {
+  const envFiles = new EnvFiles();
+  for (const folder of await usersEnvFolders(runtime, userFolder)) envFiles.watch(folder);
+  return new Secrets([...envFiles.changes()].flatMap(([, secrets]) => secrets));
+}
+
 /**
  * The tracker reads the folder and not only checkpoints, since a command can write a `.env` and print it before any is
  * taken. A value stays a secret when its file changes or goes.
@@ -121,7 +128,7 @@ export class SecretTracker {
     for (const checkout of checkouts) {
       const [committed, users] = await Promise.all([
         committedValues(checkout, filesOf(checkpoint, checkout)),
-        checkout.here ? [] : usersEnvFolders(checkout),
+        checkout.here ? [] : usersEnvFolders(runtime, checkout.record.userFolder),
       ]);
       for (const value of committed) this.#committed.add(value);
       for (const folder of [checkout.folder, ...users]) this.#envFiles.watch(folder);
@@ -163,7 +170,7 @@ async function committedValues(checkout: Checkout, files: Files): Promise<string
 }
 
 /** A command can read the user's checkout, whose `.env` files the sandbox need not have. */
-async function usersEnvFolders({ runtime, record: { userFolder } }: Checkout): Promise<string[]> {
+async function usersEnvFolders(runtime: SandboxRuntime, userFolder: string): Promise<string[]> {
   if (!existsSync(join(userFolder, ".git"))) return [userFolder];
   const args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
   const ignored = await Git.in(userFolder, runtime.caller.env).fields(args, { allow: "any" });

@@ -14,6 +14,8 @@ export interface Edit extends Change {
   readonly path: BytePath;
   /** The file's name before, which differs if it was renamed. */
   readonly from: BytePath;
+  /** All the names that it has had, the present one first. Other branches may still know it by any of them. */
+  readonly names: readonly BytePath[];
   /** Undefined where the file was, or is, no text. */
   readonly old: Text | undefined;
   readonly text: Text | undefined;
@@ -41,16 +43,21 @@ export async function readEdits(
   paths: Iterable<BytePath>,
 ): Promise<Edit[][]> {
   const wanted = new Set(paths);
-  const names: Map<BytePath, BytePath>[] = [];
+  const renames: Map<BytePath, BytePath>[] = [];
   for (const moment of timeline.moments.toReversed()) {
-    const renames = await renamesIn(readers, moment, wanted);
-    for (const from of renames.values()) wanted.add(from);
-    names.unshift(renames);
+    const found = await renamesIn(readers, moment, wanted);
+    for (const from of found.values()) wanted.add(from);
+    renames.unshift(found);
   }
+  const names = new Map<BytePath, readonly BytePath[]>();
   const editsOf = (moment: Moment, index: number) =>
-    [...moment.changes].flatMap(([path, change]) =>
-      wanted.has(path) ? readEdit(readers, moment, moves[index], { ...change, path }, names[index]?.get(path)) : [],
-    );
+    [...moment.changes].flatMap(([path, change]) => {
+      if (!wanted.has(path)) return [];
+      const from = renames[index]?.get(path) ?? path;
+      const all = [...new Set([path, ...(names.get(from) ?? [from])])];
+      names.set(path, all);
+      return readEdit(readers, moment, moves[index], { ...change, path, from, names: all });
+    });
   return Promise.all(timeline.moments.map((moment, index) => Promise.all(editsOf(moment, index))));
 }
 
@@ -84,14 +91,13 @@ async function readEdit(
   readers: Readers,
   moment: Moment,
   move: HeadMove | undefined,
-  change: Change & { readonly path: BytePath },
-  from = change.path,
+  change: Change & Pick<Edit, "path" | "from" | "names">,
 ): Promise<Edit> {
-  const { path, after, step } = change;
+  const { path, from, names, after, step } = change;
   const { state, previous, hasGitRun } = moment;
   const before = moment.changes.get(from)?.before ?? change.before;
   const sources = hasGitRun ? (move?.sources ?? []) : [];
-  const inSources = sources.flatMap((commit) => [...new Set([path, from])].map((name) => ({ commit, path: name })));
+  const inSources = sources.flatMap((commit) => names.map((name) => ({ commit, path: name })));
   const [old, text, ...offered] = await Promise.all([
     readContent(readers, moment, from, before),
     readContent(readers, moment, path, after),
@@ -109,5 +115,5 @@ async function readEdit(
   const isAsAtHead =
     atHead !== undefined && atHead.id === text?.id && (step !== undefined || state.head === previous.head);
   const isReplacedByGit = hasGitRun && (isAsAtHead || state.operation !== undefined);
-  return { path, from, before, after, step, old, text, alignment, offers, isReplacedByGit };
+  return { ...change, before, old, text, alignment, offers, isReplacedByGit };
 }

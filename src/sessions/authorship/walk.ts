@@ -103,7 +103,7 @@ async function applyEdit(readers: Readers, moment: Moment, edit: Edit, old: Trac
     content: edit.after,
     text,
     origins: origins.map((origin, line) => (origin === undefined && source ? { source, line } : (origin ?? null))),
-    names: [...new Set([...old.names, path])],
+    names: edit.names,
     step,
     // A checkpoint's time is reset when a new session takes its local files, and a recorded entry is written late.
     madeAt: Math.min(moment.createdAt, step?.createdAt ?? Infinity),

@@ -1,6 +1,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
 import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts";
+import { groupsOf } from "../../core/groups.ts";
 import { addRow, findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
@@ -126,6 +127,20 @@ export async function readChainCheckouts(db: Db, id: string, most = 2 ** 31 - 1)
       from checkpoints join chain on chain.parent_id = checkpoints.id where depth < ${most})
     select checkouts from chain`.execute(db);
   return rows.flatMap((row): StoredCheckout[] => JSON.parse(row.checkouts));
+}
+
+/** The overlays of these checkpoints and of all that came before them, each once. */
+export async function overlaysUpTo(db: Db, checkpointIds: readonly string[]): Promise<(string | null)[]> {
+  const trees = new Set<string | null>();
+  for (const ids of groupsOf(checkpointIds, 500)) {
+    const { rows } = await sql<{ checkouts: string }>`
+      with recursive chain(id, parent_id) as (
+        select id, parent_id from checkpoints where id in (${sql.join(ids)})
+        union select checkpoints.id, checkpoints.parent_id from checkpoints join chain on chain.parent_id = checkpoints.id)
+      select checkouts from chain join checkpoints on checkpoints.id = chain.id`.execute(db);
+    for (const row of rows) for (const { tree } of JSON.parse(row.checkouts) as StoredCheckout[]) trees.add(tree);
+  }
+  return [...trees];
 }
 
 /** Whether two checkpoints go back to the same first one, and so have the same base and can be compared. */

@@ -99,7 +99,7 @@ export function staleCheckouts(db: Db, repositoryId: string): Promise<CheckoutKe
     .execute();
 }
 
-export async function readTracedFiles(db: Db, repositoryId: string, paths: readonly BytePath[]): Promise<TracedFile[]> {
+export async function readTracedFiles(db: Db, repositoryId: string, path: BytePath): Promise<TracedFile[]> {
   const rows = await db
     .selectFrom("traced_files as files")
     .innerJoin("traced_checkouts as traced", (join) =>
@@ -110,7 +110,7 @@ export async function readTracedFiles(db: Db, repositoryId: string, paths: reado
     )
     .select(["files.sandbox_id", "files.position", "path", "versions", "is_delivered"])
     .where("repository_id", "=", repositoryId)
-    .where("path", "in", paths)
+    .where("path", "=", path)
     .execute();
   return rows.map((row) => ({
     sandboxId: row.sandbox_id,
