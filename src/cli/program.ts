@@ -1,5 +1,5 @@
 // Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { thinkingLevels } from "../models/thinking.ts";
 import { version } from "../package.ts";
 import {
@@ -37,6 +37,7 @@ const rewind = () => import("./commands/rewind.ts");
 const backup = () => import("./commands/backup.ts");
 const remove = () => import("./commands/remove.ts");
 const serve = () => import("./commands/serve.ts");
+const completion = () => import("./commands/completion.ts");
 const worker = () => import("./commands/worker.ts");
 
 export function buildProgram(cli: Cli): Command {
@@ -278,4 +279,9 @@ function addSettingUp(add: AddCommand): void {
   );
   add("agents", "list the agents that can be used here", setup, "agents");
   add("trust", "use this repository's .offshoot/ settings", setup, "trust").option("--revoke", "stop using them");
+  const shell = () => new Argument("<shell>").choices(["bash", "zsh", "fish"]);
+  add("completion", "print the completion script for bash, zsh or fish", completion, "script").addArgument(shell());
+  add("complete", "what that script calls", completion, "complete", { hidden: true })
+    .addArgument(shell())
+    .argument("[words...]");
 }

@@ -28,7 +28,7 @@ export function addTasks(program: Command, cli: Cli): void {
     )
     .option("--parent <task>", "make it a subtask")
     .option("--blocked-by <task>", "it cannot start until that one is done; can be repeated", repeated)
-    .option("--workflow <name>", "in place of the default one");
+    .option("--workflow <workflow>", "in place of the default one");
   add("list", "list this repository's tasks", tasks, "list")
     .alias("ls")
     .option("--all", "those of every repository")
@@ -52,7 +52,7 @@ export function addTasks(program: Command, cli: Cli): void {
   add("rm <tasks...>", "remove them, with their sessions, folders and branches", remove, "tasks")
     .option("-f, --force", "even if they hold unmerged work")
     .option("--undo", "bring one back, until the next gc");
-  add("workflow [name]", "print a workflow as YAML; by default, the default one", workflows, "workflow").option(
+  add("workflow [workflow]", "print a workflow as YAML; by default, the default one", workflows, "workflow").option(
     "--set <file>",
     "store this file instead: over the workflow of that name, or as a new one",
   );

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { Kysely } from "kysely";
 import { disposeOnError } from "../core/async/scope-stack.ts";
 import type { Environment } from "../core/environment.ts";
@@ -56,9 +57,7 @@ export function leaseMsOf({ OFFSHOOT_LEASE_SECONDS: given }: Environment): numbe
 /** Opens SQLite in `home`, or in memory without one; or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */
 export async function openStore(where: StoreOptions): Promise<Store> {
   const { leaseMs = defaultLeaseMs } = where;
-  const backend: Backend = where.databaseUrl
-    ? await (await import("./db/postgres.ts")).postgresBackend(where.databaseUrl, leaseMs)
-    : (await import("./db/sqlite.ts")).sqliteBackend(where.home);
+  const backend = await backendOf(where, leaseMs);
   const db = new Kysely<Schema>({ dialect: backend.dialect });
   const changes = new Changes(db, backend.relay ?? (where.home ? fileRelay(where.home) : noRelay));
   const leases = new Leases(db, backend.liveness);
@@ -99,3 +98,19 @@ export async function openStore(where: StoreOptions): Promise<Store> {
     return store;
   });
 }
+
+/** Reads the store as it is. None is made or migrated, and without one the result is undefined. */
+export async function peekAtStore<Result>(
+  where: StoreOptions,
+  read: (db: Db) => Promise<Result>,
+): Promise<Result | undefined> {
+  const backend = await backendOf(where, defaultLeaseMs);
+  if (backend.name === "sqlite" && !existsSync(backend.location)) return undefined;
+  await using db = new Kysely<Schema>({ dialect: backend.dialect });
+  return await read(db);
+}
+
+const backendOf = async ({ databaseUrl, home }: StoreOptions, leaseMs: number): Promise<Backend> =>
+  databaseUrl
+    ? (await import("./db/postgres.ts")).postgresBackend(databaseUrl, leaseMs)
+    : (await import("./db/sqlite.ts")).sqliteBackend(home);
