@@ -60,7 +60,10 @@ test("no layer below the surfaces names a command or a flag", () => {
 test("the command line has each command and flag", () => {
   for (const [line] of named({}, /^'offshoot (.*?)(?: -- .*)?'$/g)) {
     const [name, ...words] = line.split(" ");
-    const command = name === "task" ? subcommand(subcommand(program, name), words[0]) : subcommand(program, name);
+    const command =
+      name === "task" || line.startsWith("mcp login")
+        ? subcommand(subcommand(program, name), words[0])
+        : subcommand(program, name);
     expect(flagsOf(command), line).toEqual(expect.arrayContaining(words.filter((word) => word.startsWith("-"))));
   }
 });
