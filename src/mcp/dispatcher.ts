@@ -19,6 +19,9 @@ export interface ServerOptions extends ServerChoices {
   readonly allowMerge?: boolean;
 }
 
+/** No client cuts a result of this length. */
+const shortResultChars = 2000;
+
 type Opened = Pick<McpContext, "scope" | "runtime" | "mcpSession">;
 type Request = Pick<McpContext, "client" | "signal" | "onOutput">;
 
@@ -118,10 +121,9 @@ async function resultOf({ runtime }: Opened, reply: McpReply, notices: readonly 
     if (mimeType.startsWith("image/")) return { type: "image", mimeType, data: bytes };
     return { type: "resource", resource: { uri: `offshoot:${encodeURIComponent(name)}`, mimeType, blob: bytes } };
   };
-  const content: ContentBlock[] = [
-    { type: "text", text },
-    ...(await Promise.all(attachments.map(blockOf))),
-    ...notices.map((each) => ({ type: "text", text: each }) as const),
-  ];
-  return { isError, content, structuredContent: data && { ...data, ...(notices.length > 0 && { news: notices }) } };
+  const own: ContentBlock[] = [{ type: "text", text }, ...(await Promise.all(attachments.map(blockOf)))];
+  const news = notices.map((each) => ({ type: "text", text: each }) as const);
+  // A notice is given only once, and a client that cuts a long result keeps its start.
+  const content = text.length > shortResultChars ? [...news, ...own] : [...own, ...news];
+  return { isError, content, structuredContent: data && { ...(notices.length > 0 && { news: notices }), ...data } };
 }

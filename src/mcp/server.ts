@@ -22,6 +22,9 @@ import { generalInstructions } from "./wording.ts";
 /** The SDK ends the connection at a longer message, since it cannot tell which request that was. */
 export const maxMessageBytes = 64 * 1024 * 1024;
 
+/** Without this, Claude Code cuts a long result to a preview. It is the most that it allows; our tools keep to less. */
+const toolMeta = { "anthropic/maxResultSizeChars": 500_000 };
+
 /** Serves until stdin closes or `signal` is aborted, and then until the calls in progress have been stopped. */
 export async function serveMcp(where: RuntimeOptions, options: ServerOptions, signal: AbortSignal): Promise<void> {
   await using dispatcher = new McpDispatcher(where, options);
@@ -78,11 +81,15 @@ export async function serverFor(
       destructiveHint: effect === "overwrites",
       openWorldHint: isOpenWorld,
     };
-    server.registerTool(name, { description, inputSchema, outputSchema, annotations }, async (args, context) => {
-      using progress = reportProgress(context);
-      const request = { client: clientName(server, context), signal: context.mcpReq.signal };
-      return await dispatcher.call(tool, args, { ...request, onOutput: progress.onOutput });
-    });
+    server.registerTool(
+      name,
+      { description, inputSchema, outputSchema, annotations, _meta: toolMeta },
+      async (args, context) => {
+        using progress = reportProgress(context);
+        const request = { client: clientName(server, context), signal: context.mcpReq.signal };
+        return await dispatcher.call(tool, args, { ...request, onOutput: progress.onOutput });
+      },
+    );
   }
   return server;
 }

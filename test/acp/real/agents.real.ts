@@ -149,3 +149,13 @@ test("Claude Code writes a file through `offshoot mcp`, set up as `mcp config` s
   await world.json("merge", name);
   expect(textAt(world.repo, "hello")).toBe("From Claude Code\n");
 });
+
+test("Claude Code gives its model the whole of a long result from `offshoot mcp`", async () => {
+  await using world = await createAgentWorld();
+  const { model } = world;
+  const { content } = await world.json("mcp", "config", "claude-code");
+  const command = `yes ${"word ".repeat(19)} | head -n 580 > long; printf 'LAST-%s\\n' LINE >> long`;
+  model.reply(call("mcp__offshoot__bash", { command }), call("mcp__offshoot__diff", {}), "Read.");
+  await world.plain("claude", "--print", "Read it", "--mcp-config", content, "--allowedTools", "mcp__offshoot");
+  expect(model.requests.at(-1)).toContain("+LAST-LINE");
+});
