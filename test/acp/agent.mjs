@@ -1,5 +1,6 @@
 // A small outside agent, made with the SDK. Each prompt plays the next turn of `$HOME/turns.json`, and all that it is
 // sent goes to `$HOME/heard.jsonl`. Its arguments name what it can do: `resume`, `load`, `images`.
+// With `as-gemini` or `as-opencode` it introduces itself as those do.
 import { exec } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -15,7 +16,25 @@ const modes = { currentModeId: "bold", availableModes: ["bold", "careful"].map((
 const models = ["small", "large"].map((value) => ({ value, name: value }));
 const configOptions = [{ id: "model", name: "Model", type: "select", currentValue: "small", options: models }];
 const options = ["allow_always", "allow_once", "reject_once"].map((kind) => ({ kind, optionId: kind, name: kind }));
+const availableModels = [
+  { modelId: "auto", name: "Auto" },
+  { modelId: "gemini-pro-customtools", name: "gemini-pro" },
+];
+const offers = can("as-gemini")
+  ? { modes, models: { availableModels, currentModelId: "auto" } }
+  : { modes, configOptions };
+const name = can("as-gemini") ? "gemini-cli" : can("as-opencode") ? "OpenCode" : "test";
 let cancel = () => {};
+
+// As `opencode export ID`. A message that has no time of its own was made just now.
+if (can("export")) {
+  hear("export", { sessionId: process.argv.at(-1) });
+  const infos = JSON.parse(readFileSync(file("export.json"), "utf8"));
+  console.log(
+    JSON.stringify({ messages: infos.map((info) => ({ info: { time: { created: Date.now() }, ...info } })) }),
+  );
+  process.exit();
+}
 
 async function playTurn({ params: { sessionId }, client }) {
   const [steps = [{ say: "The test queued no turn." }], ...later] = JSON.parse(
@@ -46,6 +65,20 @@ async function playTurn({ params: { sessionId }, client }) {
 
   const actions = {
     run,
+    /** Asks about a call exactly as it is given, and runs `sh` if that is allowed. */
+    async propose({ propose, sh = "true" }) {
+      const toolCall = { toolCallId: randomUUID(), status: "pending", ...propose };
+      await update("tool_call", toolCall);
+      const { outcome } = await client.request("session/request_permission", { sessionId, toolCall, options });
+      hear("answer", outcome);
+      const isAllowed = outcome.optionId === "allow_once";
+      if (isAllowed) await actions.sh({ sh });
+      await update("tool_call_update", {
+        toolCallId: toolCall.toolCallId,
+        status: isAllowed ? "completed" : "failed",
+        content: [],
+      });
+    },
     say: ({ say }) => update("agent_message_chunk", { content: { type: "text", text: say } }),
     update: ({ update: { sessionUpdate, ...fields } }) => update(sessionUpdate, fields),
     async until({ until }) {
@@ -70,12 +103,13 @@ async function takeUp({ method, params: { sessionId }, client }) {
   if (!existsSync(file(`session-${sessionId}`))) throw RequestError.sessionNotFound(sessionId);
   const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text: "Played back." } };
   if (method === "session/load") await client.notify("session/update", { sessionId, update });
-  return { modes, configOptions };
+  return offers;
 }
 
 const handlers = {
   initialize: () => ({
     protocolVersion: PROTOCOL_VERSION,
+    agentInfo: { name, version: "1" },
     agentCapabilities: {
       loadSession: can("load"),
       sessionCapabilities: can("resume") ? { resume: {} } : {},
@@ -85,7 +119,7 @@ const handlers = {
   "session/new"() {
     const sessionId = randomUUID();
     writeFileSync(file(`session-${sessionId}`), "");
-    return { sessionId, modes, configOptions };
+    return { sessionId, ...offers };
   },
   "session/load": takeUp,
   "session/resume": takeUp,
@@ -98,6 +132,11 @@ const app = agent({ name: "test" }).onNotification("session/cancel", ({ method }
   hear(method);
   if (!can("deaf")) cancel();
 });
+app.onRequest(
+  "session/set_model",
+  (params) => params,
+  ({ params }) => hear("session/set_model", params) ?? {},
+);
 for (const [method, handle] of Object.entries(handlers)) {
   app.onRequest(method, (request) => {
     hear(method, request.params);

@@ -4,7 +4,7 @@ import { createRunWorld } from "../runs/support.ts";
 import { runInput } from "../support/runs.ts";
 import { textAt, until, writeFiles } from "../support/world.ts";
 
-const program = fileURLToPath(new URL("agent.mjs", import.meta.url));
+export const program = fileURLToPath(new URL("agent.mjs", import.meta.url));
 
 /** Nothing says which model to use, and there is no key for one. */
 export const keyless = Object.fromEntries(

@@ -116,7 +116,9 @@ export class Transcript {
       const isOwn = entry.wants === "approval" && text.startsWith(`${call.name} {`);
       if (isOwn) this.#approvals.add(callIndex);
       this.running.delete(callIndex ?? -1);
-      this.print(isOwn ? approvalRows(call) : [row(["? ", ["yellow", "bold"]], [text])]);
+      // An outside agent may ask about more than it had announced, such as a diff.
+      const asked = { name: call.name, input: text.slice(call.name.length + 1) };
+      this.print(isOwn ? approvalRows(asked) : [row(["? ", ["yellow", "bold"]], [text])]);
     } else if (kind === "end") {
       if (entry.partialReply && !this.#reply) this.#stream(entry.partialReply);
       this.settle();

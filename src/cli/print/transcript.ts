@@ -42,7 +42,7 @@ export class TranscriptPrinter {
     else if (entry.cleared) this.#text(seq, kind, text, "dim");
     else if (kind === "compaction" && !(this.#full && text))
       this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
-    else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
+    else if (kind === "question" && entry.wants === "approval") this.#approval(entry);
     else if (entry.byHand && !userCommandIn(entry))
       this.#text(seq, kind, hasChanges(entry) ? "Edited by hand." : text, "dim");
     else if (kind === "note") this.#note(entry);
@@ -67,6 +67,21 @@ export class TranscriptPrinter {
     const writer = this.start(seq, kind, style);
     writer.add(text);
     writer.end();
+  }
+
+  /** An outside agent's diff is shown as one, and whole, with its control characters spelled out. */
+  #approval({ seq, text, tool = "" }: EntryView): void {
+    const { diff, ...rest } = argumentsOf({ name: tool, input: text.slice(tool.length + 1) });
+    const isDiff = typeof diff === "string";
+    this.#text(seq, "question", `Needs approval: ${isDiff ? `${tool} ${JSON.stringify(rest)}` : text}`);
+    for (const line of isDiff ? diff.replace(/\n$/, "").split("\n") : []) {
+      const spelled = line.replace(
+        /(?!\t)[\p{Cc}\p{Bidi_Control}]/gu,
+        (each) => `\\u{${each.charCodeAt(0).toString(16)}}`,
+      );
+      const style = line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : "dim";
+      this.#screen.line(" ".repeat(indent) + this.#screen.paint(style, spelled));
+    }
   }
 
   /** A long note, such as that of a failed `setup`, is written for the model and would bury the prompt. */

@@ -1,7 +1,9 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { RuleTarget } from "../../core/allow/rules.ts";
 import type { ToolCall } from "../../core/entries.ts";
+import { isObject } from "../../core/text/json.ts";
 import type { ReportedCall } from "../recording/reports.ts";
+import { detailsOf, diffOf, isTitledByCommand } from "./proposal.ts";
 
 /** If a command prints without end, only the last of its output is kept. */
 const maxOutputChars = 1_000_000;
@@ -12,6 +14,9 @@ const harmlessArguments = new Set(["description", "timeout", "cwd", "workdir", "
 /** A call as ACP reports it: in updates, each of which replaces some of its fields. */
 export class AcpCall implements ReportedCall {
   #fields: ToolCallUpdate;
+  /** The call's content before it started. Later content is its result. */
+  #proposal: readonly ToolCallContent[] = [];
+  #args: Record<string, unknown> | undefined;
   #output = "";
   #exitCode: unknown;
 
@@ -23,6 +28,8 @@ export class AcpCall implements ReportedCall {
   apply(update: ToolCallUpdate): string {
     const given = Object.entries(update).filter(([, value]) => value !== undefined && value !== null);
     this.#fields = { ...this.#fields, ...Object.fromEntries(given) };
+    if (this.#fields.status === "pending" && update.content) this.#proposal = update.content;
+    this.#args = undefined;
     // Codex reports a command's output and exit code nowhere else.
     const { terminal_output_delta, terminal_output, terminal_exit } = update._meta ?? {};
     const { data } = Object(terminal_output_delta ?? terminal_output);
@@ -53,10 +60,24 @@ export class AcpCall implements ReportedCall {
 
   /** The arguments are always an object, since that is what every provider takes. */
   get args(): Record<string, unknown> {
-    const { rawInput, title, locations } = this.#fields;
-    if (rawInput === undefined)
-      return { title, paths: locations?.length ? locations.map(({ path }) => path) : undefined };
-    return typeof rawInput === "object" && !Array.isArray(rawInput) ? { ...rawInput } : { input: rawInput };
+    if (!this.#args) {
+      const { rawInput } = this.#fields;
+      const sent = rawInput === undefined || isObject(rawInput) ? rawInput : { input: rawInput };
+      const given = sent ?? this.#description;
+      const diff = diffOf(this.#proposal, sent);
+      this.#args = diff === undefined ? given : { ...given, diff };
+    }
+    return { ...this.#args };
+  }
+
+  /** What stands for the arguments of an agent that sends none. */
+  get #description(): Record<string, unknown> {
+    const { toolCallId, title, locations } = this.#fields;
+    const paths = locations?.length ? locations.map(({ path }) => path) : undefined;
+    const details = detailsOf(this.#proposal);
+    return isTitledByCommand(toolCallId, details)
+      ? { command: title, description: details }
+      : { title, paths, details };
   }
 
   get part(): ToolCall {
@@ -69,11 +90,11 @@ export class AcpCall implements ReportedCall {
 
   /** Undefined where a rule would cover unlike calls: those of nameless tools, or commands that are not spelled out. */
   get target(): RuleTarget | undefined {
-    const { name, kind, rawInput } = this.#fields;
+    const { name, kind } = this.#fields;
     const tool = this.part.name;
     if (kind === "switch_mode") return undefined;
     if (kind !== "execute") return name || (kind && kind !== "other") ? { tool } : undefined;
-    const { cmd, command = cmd, ...rest } = Object(rawInput);
+    const { cmd, command = cmd, ...rest } = this.args;
     const isPlain = typeof command === "string" && Object.keys(rest).every((key) => harmlessArguments.has(key));
     return isPlain ? { tool, command } : undefined;
   }

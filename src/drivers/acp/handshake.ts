@@ -1,4 +1,5 @@
 // Takes an agent from its start to a session that can be prompted.
+
 import {
   type AgentCapabilities,
   type ClientContext,
@@ -9,6 +10,7 @@ import {
 } from "@agentclientprotocol/sdk";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
+import { getArray, getString } from "../../core/text/json.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { version } from "../../package.ts";
 import type { McpServer } from "../../tools/mcp/server.ts";
@@ -26,7 +28,7 @@ export interface SessionRequest {
 /** `isNew` means that the agent knows nothing of the conversation so far. */
 export async function openSession(agent: ClientContext, request: SessionRequest) {
   // We offer the agent no files and no terminal, so it uses its own, as it does when it runs by itself.
-  const { protocolVersion, agentCapabilities } = await agent.request("initialize", {
+  const { protocolVersion, agentCapabilities, agentInfo } = await agent.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,
     clientCapabilities: {},
     clientInfo: { name: "offshoot", version },
@@ -51,7 +53,7 @@ export async function openSession(agent: ClientContext, request: SessionRequest)
   let state: LoadSessionResponse = session;
   for (const [id, value] of Object.entries(request.options))
     state = { ...state, ...(await setOption(agent, session.sessionId, state, id, value)) };
-  return { theirId: session.sessionId, isNew: !resumed, capabilities };
+  return { theirId: session.sessionId, isNew: !resumed, capabilities, agentName: agentInfo?.name };
 }
 
 /** An option that cannot be set is an error: running in another mode could skip the approvals that it was set for. */
@@ -70,9 +72,27 @@ async function setOption(
     checkOneOf(`value '${value}' for '${id}'`, value, choices);
     return agent.request("session/set_config_option", { sessionId, configId: id, value });
   }
+  // Gemini CLI lists its models apart, and takes one by a request that the protocol has since dropped.
+  const models = getArray(state, "models", "availableModels");
+  if (id === "model" && models.length > 0) {
+    const modelId =
+      getString(
+        models.find((each) => getString(each, "name") === value),
+        "modelId",
+      ) ?? value;
+    checkOneOf(
+      `value '${value}' for 'model'`,
+      modelId,
+      models.flatMap((each) => getString(each, "modelId") ?? []),
+    );
+    await agent.request("session/set_model", { sessionId, modelId });
+    return {};
+  }
   const modes = state.modes?.availableModes.map((mode) => mode.id);
   const ids = (state.configOptions ?? []).flatMap((each) => (each.type === "select" ? [each.id] : []));
-  checkOneOf(`option '${id}'`, id, [...new Set([...ids, ...(modes ? ["mode"] : [])])]);
+  checkOneOf(`option '${id}'`, id, [
+    ...new Set([...ids, ...(modes ? ["mode"] : []), ...(models.length > 0 ? ["model"] : [])]),
+  ]);
   checkOneOf(`value '${value}' for 'mode'`, value, modes ?? []);
   await agent.request("session/set_mode", { sessionId, modeId: value });
   return {};

@@ -1,4 +1,5 @@
 // Where an outside agent runs, and what it is given there.
+
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { badInput, messageOf } from "../../core/errors.ts";
@@ -8,6 +9,7 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { executorForAgent, loginsOf } from "./confine.ts";
+import { geminiTrust } from "./gemini-trust.ts";
 import type { HookedTurn } from "./hooked-turn.ts";
 
 /** A shorter value is a placeholder, such as `none`, and hiding it would garble other text. */
@@ -23,7 +25,7 @@ export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
   const { program, servers } = filledIn(agent, acp, variables);
   const keys = providerKeys(runtime.caller.env);
   const own = { ...commandEnvironment(shell), ...unattended, ...Object.fromEntries(keys), ...program.env };
-  const env = hooked?.environment(own) ?? own;
+  const env = { ...(hooked?.environment(own) ?? own), ...(await geminiTrust(sandbox, acp, own)) };
   const { confinement: usual } = shell;
   const confinement = usual && { ...usual, readOnly: [...usual.readOnly, ...(hooked?.files ?? [])] };
   const executor = await executorForAgent(sandbox, confinement, acp, env);

@@ -85,5 +85,10 @@ export function unusedApproval({ entries, state }: Journal): ToolCall | undefine
   if (reply?.kind !== "assistant" || reply.runId !== state.run?.id) return undefined;
   const index = rest.findLast((entry) => entry.kind === "approval")?.callIndex;
   const result = rest.filter((entry) => entry.kind === "tool_result").find(({ callIndex }) => callIndex === index);
-  return result?.status === "not_run" ? callsOf(reply)[result.callIndex] : undefined;
+  const call = result?.status === "not_run" ? callsOf(reply)[result.callIndex] : undefined;
+  // The request may have had more than the stored call, such as a diff, and it is what the person saw.
+  const asked = rest.filter((entry) => entry.kind === "question").findLast(({ callIndex }) => callIndex === index);
+  return call && asked?.text.startsWith(`${call.name} {`)
+    ? { ...call, input: asked.text.slice(call.name.length + 1) }
+    : call;
 }

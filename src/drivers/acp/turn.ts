@@ -1,4 +1,5 @@
 // The ACP driver's turn: one prompt to an outside agent, and everything that the agent does in response.
+
 import assert from "node:assert";
 import { presetOf } from "../../agents/acp-presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
@@ -16,6 +17,7 @@ import { openSession } from "./handshake.ts";
 import { HookedTurn } from "./hooked-turn.ts";
 import { planLaunch } from "./launch.ts";
 import { decide, unusedApproval } from "./permission.ts";
+import { exportedTokens, reportedTokens, reportsLastRequestOnly } from "./tokens.ts";
 import { UpdateReader } from "./updates.ts";
 
 /**
@@ -49,7 +51,7 @@ export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promis
     theirId: resumed.theirId,
     meta: hooked?.sessionMeta,
   };
-  const { theirId, isNew, capabilities } = await opening
+  const { theirId, isNew, capabilities, agentName } = await opening
     .then(() => openSession(connection.agent, request))
     .catch((error) => Promise.reject(connection.explain(error)));
   const known = isNew ? 0 : resumed.known;
@@ -68,12 +70,20 @@ export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promis
     link: { key, theirId, costUsd },
   });
   const updates = new UpdateReader(recorder);
+  const promptedAt = Date.now();
   connection.prompt(theirId, prompt);
 
   const { end, reason } = await listen(context, connection, recorder, updates);
   await connection[Symbol.asyncDispose]();
   crashPoint("outside_turn_ended");
-  await recorder.end(updates.turnEnd(end, costUsd));
+  let tokens = reportedTokens(agentName, end.kind === "end" ? end.response : undefined);
+  if (reportsLastRequestOnly(agentName) && updates.hasCalls) {
+    // Whoever has stopped the run is not kept waiting for a count.
+    const whole = signal.aborted ? undefined : await exportedTokens(launch, theirId, promptedAt);
+    if (!whole) runtime.caller.notify(`${agentName}'s tokens for this turn are counted for its last request only.`);
+    tokens = whole ?? tokens;
+  }
+  await recorder.end(updates.turnEnd(end, tokens, costUsd));
   if (rowsAreWhole) await hooked?.keepRows(theirId, launch, { known, hide });
   if (end.kind === "failure") throw end.error;
   if (reason && end.wasCancelled)

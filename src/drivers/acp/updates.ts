@@ -1,5 +1,4 @@
 import type { SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import type { Usage as ReportedUsage } from "@agentclientprotocol/sdk/unstable";
 import { newId } from "../../core/ids.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { Recorder } from "../recording/recorder.ts";
@@ -22,6 +21,11 @@ export class UpdateReader {
 
   constructor(recorder: Recorder) {
     this.#recorder = recorder;
+  }
+
+  /** A turn with a call has more than one request to the model. */
+  get hasCalls(): boolean {
+    return this.#calls.size > 0;
   }
 
   /** Records the update, and returns whether it finished a call. */
@@ -60,30 +64,19 @@ export class UpdateReader {
   }
 
   /** `costBeforeUsd` is what the agent's session had cost before this turn. */
-  turnEnd(end: PromptEnd, costBeforeUsd: number): TurnEnd {
+  turnEnd(end: PromptEnd, tokens: Usage, costBeforeUsd: number): TurnEnd {
     const response = end.kind === "end" ? end.response : undefined;
     const reason = end.kind === "end" && !end.wasCancelled ? response?.stopReason : undefined;
     return {
       status: reason === undefined ? "cut_short" : (statuses[reason] ?? "finished"),
       finish: (reason && finishes[reason]) ?? "stop",
-      usage: usageOfTurn(response?.usage, costBeforeUsd, this.#totalCostUsd),
+      usage: { ...tokens, costUsd: costOfTurn(costBeforeUsd, this.#totalCostUsd) },
       totalCostUsd: this.#totalCostUsd,
       isConfirmed: Boolean(response),
     };
   }
 }
 
-const count = (tokens: unknown) => (typeof tokens === "number" && tokens > 0 ? Math.round(tokens) : 0);
-
-/** Agents count tokens for the turn, with the cached ones apart, but they count cost for their whole session. */
-function usageOfTurn(tokens: ReportedUsage | null | undefined, beforeUsd: number, afterUsd: number | undefined): Usage {
-  const [cacheReadTokens, cacheWriteTokens] = [count(tokens?.cachedReadTokens), count(tokens?.cachedWriteTokens)];
-  return {
-    inputTokens: count(tokens?.inputTokens) + cacheReadTokens + cacheWriteTokens,
-    outputTokens: count(tokens?.outputTokens),
-    cacheReadTokens,
-    cacheWriteTokens,
-    // A total that has gone down was counted from zero again.
-    costUsd: afterUsd === undefined ? null : afterUsd - (afterUsd < beforeUsd ? 0 : beforeUsd),
-  };
-}
+/** Agents count cost for their whole session. A total that has gone down was counted from zero again. */
+const costOfTurn = (beforeUsd: number, afterUsd: number | undefined): number | null =>
+  afterUsd === undefined ? null : afterUsd - (afterUsd < beforeUsd ? 0 : beforeUsd);

@@ -107,7 +107,7 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
 export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" | "input"> }) {
   const given = argumentsOf(input);
   if (!given) return <CodeBlock text={input} />;
-  const { command, content, old_text, new_text, question, prompt, path } = given;
+  const { command, content, old_text, new_text, question, prompt, path, diff } = given;
   const marked = (sign: string, text: string) => text.replace(/^/gm, sign);
   const besides = (...shown: string[]) => {
     const rest = Object.entries(given).filter(([key]) => !shown.includes(key));
@@ -122,6 +122,7 @@ export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" |
   );
 
   if (typeof command === "string") return shown(command, "bash", "command");
+  if (typeof diff === "string") return shown(diff, "diff", "diff");
   if (name === "write" && typeof content === "string") return shown(content, String(path), "content");
   if (name === "edit" && typeof old_text === "string" && typeof new_text === "string")
     return shown(`${marked("-", old_text)}\n${marked("+", new_text)}`, "diff", "old_text", "new_text");
