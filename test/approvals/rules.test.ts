@@ -11,6 +11,8 @@ test.each([
   'rg "a\\|b\\"" src',
   "git status && npm test; npm test || git status | rg x",
   "git status\nnpm test",
+  "npm test 2>&1 | rg x",
+  "npm test >/dev/null 2> /dev/null&&git status >&2",
 ])("%j is allowed", (command) => expect(isAllowed(command)).toBe(true));
 
 test.each([
@@ -25,13 +27,16 @@ test.each([
   ...["> x", ">>x", "< x", "2>x", "&>x", "<<EOF\nEOF", "<<<x", "&", "'", '"', "\\\n; rm x", "\0", "\u2028rm x"].map(
     (rest) => `git status ${rest}`,
   ),
+  ...["2>&1x", ">&x", "2>&1 &", "2>&1 >x", ">/dev/null/../../x", ">/dev/null'x'", "&>/dev/null rm x", "2>&1; rm x"].map(
+    (rest) => `git status ${rest}`,
+  ),
   "git status # '\nrm x # '",
   "git status \\'; rm x #'",
   ...["A=1", "A=1;", "env", "sudo", "time", "!", "command", "cd x &&", "export PATH=.;"].map(
     (before) => `${before} git status`,
   ),
   ...["sh -c 'git status'", "(git status)", "{ git status; }", "git status () { rm x; }", "git\u00a0status"],
-  ...["find . -exec rm '{}' +", "find . '-delete'", "find . -del''ete", "rg --pre=sh x"],
+  ...["find . -exec rm '{}' +", "find . '-delete'", "find . -del''ete", "find . -fprint x", "rg --pre=sh x"],
   `git status ${"x".repeat(10_000)}`,
 ])("%j is asked about", (command) => expect(isAllowed(command)).toBe(false));
 

@@ -10,8 +10,9 @@ export const wrappers = names(
   mapfile readarray printf test coproc function if then elif else fi for while until do done case select offshoot`,
 );
 
-/** Arguments with which a harmless program, such as `find` or `rg`, runs another or deletes files. */
-export const unsafeArgument = /^(-(exec|execdir|ok|okdir|delete)$|--(exec|pre|upload-pack|receive-pack)(=|$))/;
+/** Arguments with which a harmless program, such as `find` or `rg`, runs another, or writes or deletes files. */
+export const unsafeArgument =
+  /^(-(exec|execdir|ok|okdir|delete|fls|fprint[0f]?)$|--(exec|pre|output|upload-pack|receive-pack)(=|$))/;
 
 /** These have no subcommands, and other arguments do not change what they do, so the name alone is suggested. */
 export const singlePurpose = names(

@@ -3,8 +3,10 @@
 const bare = String.raw`[\p{L}\p{N}_\-+=.,:/@%^~*?[\]]+`;
 const singleQuoted = "'[^']*'";
 const doubleQuoted = String.raw`"(?:[^"$\x60\\]|\\[^\n])*"`;
+/** Joining the two outputs, or dropping one, touches no file. `&>` is left out, since sh reads it as `&` and `>`. */
+const harmlessRedirection = String.raw`(?<=[ \t])[12]?>(?:&[12]| ?/dev/null)(?![^ \t\n;|&])`;
 const token = new RegExp(
-  String.raw`[ \t]+|(?<separator>&&|\|\||[;|\n])|(?<word>(?:${bare}|${singleQuoted}|${doubleQuoted})+)`,
+  String.raw`[ \t]+|${harmlessRedirection}|(?<separator>&&|\|\||[;|\n])|(?<word>(?:${bare}|${singleQuoted}|${doubleQuoted})+)`,
   "uy",
 );
 /** A longer command is never read, which also bounds the work of matching it. */
@@ -12,7 +14,7 @@ const maxCommandChars = 10_000;
 
 /**
  * The simple commands that `;`, `&&`, `||`, `|` and newlines join, each as its words, with their quotes. Undefined if
- * there is anything else: a variable, a substitution, a redirection, `&`, a group, a comment or an escape.
+ * there is anything else: a variable, a substitution, a redirection to a file, `&`, a group, a comment or an escape.
  */
 export function simpleCommandsOf(command: string): string[][] | undefined {
   if (command.length > maxCommandChars) return undefined;
