@@ -265,7 +265,7 @@ function addMcp(add: AddCommand, cli: Cli): void {
     .action(async (client) => (await mcp()).config(cli, client, server.opts()));
   const addBelow = commandAdder(server, cli);
   addBelow("login <server>", "sign in to a remote server that agents use, by its name or address", mcpLogin, "login")
-    .option("--scope <scopes>", "ask for these, not for what the server suggests")
+    .option("--scope <scopes>", "ask for these, beside any that you have granted")
     .option("--client-id <id>", "use a client that you have registered")
     .option("--port <n>", "the port of that client's redirect, http://127.0.0.1:PORT/callback", wholeNumber);
   addBelow("logout <server>", "sign out of one, and delete its tokens", mcpLogin, "logout");

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { openRuntime } from "../../src/app/open-runtime.ts";
 import { signInToMcp, signOutOfMcp } from "../../src/sessions/mcp/logins.ts";
@@ -21,7 +22,7 @@ async function createSignInBench(options) {
   return {
     ...bench,
     ...{ authority, server, runtime },
-    signIn: (browse = (link) => fetch(link)) => signInToMcp(runtime, server.url, { onLink: browse }),
+    signIn: (onLink = (link) => fetch(link), more = {}) => signInToMcp(runtime, server.url, { onLink, ...more }),
     logins: () => readdirSync(join(bench.home, "mcp-logins")).map((name) => join(bench.home, "mcp-logins", name)),
     refreshes: () => authority.requests.filter(({ grant_type }) => grant_type === "refresh_token"),
     async [Symbol.asyncDispose]() {
@@ -112,6 +113,46 @@ test("a token that is due is renewed before it is sent, and goes to no other add
   bench.agentFile("filed", { mcp: { m: { url: server.url }, other: { url: `${server.url}/other` } } });
   await bench.run(await bench.compose({ agent: "filed" }), "Go", whoami);
   expect([bench.refreshes().length, server.calls.length, server.unauthorized.filter(Boolean)]).toEqual([1, 1, []]);
+});
+
+test("a call that needs another scope says how to get it, and that sign-in keeps the earlier scope", async () => {
+  await using bench = await createSignInBench();
+  const { authority, server } = bench;
+  await bench.signIn();
+  server.callScope = "admin";
+  const session = await bench.create();
+  await bench.run(session, "Go", whoami);
+  expect(lastResult(bench.provider.requests.at(-1)).text).toMatch(/wants the scope 'admin'.*This call was not made/s);
+  expect(bench.notices).toEqual([expect.stringMatching(/offshoot mcp login \S+ --scope '?admin/)]);
+
+  await bench.signIn(undefined, { scope: "admin" });
+  const asked = authority.requests.filter(({ pathname }) => pathname === "/authorization");
+  expect(asked.map(({ scope }) => scope)).toEqual(["tools", "tools admin"]);
+  await bench.run(session, "Again", whoami);
+  expect(server.calls).toEqual([`Bearer ${authority.issued[2]}`]);
+});
+
+test("a client that the user registered signs in and renews with its secret, which no command or export gets", async () => {
+  const secret = "client-secret-0123456789";
+  await using bench = await createSignInBench({ env: { OFFSHOOT_MCP_CLIENT_SECRET: secret } });
+  const { authority, server } = bench;
+  const browse = (link) => {
+    authority.clients.set("mine", { client_secret: secret, redirect_uris: [link.searchParams.get("redirect_uri")] });
+    return fetch(link);
+  };
+  await bench.signIn(browse, { clientId: "mine" });
+  authority.accessTokens.clear();
+  const session = await bench.create();
+  const [login] = bench.logins();
+  await bench.run(session, "Go", whoami, bash(`env; cat ${login}`), call("read", { path: login }));
+  expect(server.calls).toEqual([`Bearer ${authority.issued[2]}`]);
+  expect(authority.requests.map(({ pathname }) => pathname)).not.toContain("/registration");
+
+  const file = join(bench.root, "s.offshoot");
+  await session.export(file, { keepSecrets: true });
+  const seen = JSON.stringify(bench.provider.requests) + gunzipSync(readFileSync(file));
+  expect(seen).toContain("You are Bearer");
+  expect([secret, ...authority.issued].filter((each) => seen.includes(each))).toEqual([]);
 });
 
 test("a sign-in that is refused, or answered in another issuer's name, leaves the earlier one", async () => {

@@ -63,7 +63,8 @@ export async function startAuthorizationServer() {
       };
       return Response.redirect(`${given.redirect_uri}?${new URLSearchParams(answer)}`);
     },
-    async "/token"(given) {
+    async "/token"(body, authorization) {
+      const given = { client_id: atob(authorization?.slice("Basic ".length) ?? "").split(":")[0], ...body };
       if (state.isDown) return new Response("", { status: 503 });
       const key = given.code ?? given.refresh_token;
       if (used.has(key)) endAll();
@@ -71,6 +72,8 @@ export async function startAuthorizationServer() {
       used.add(key);
       if (!grant || ["client_id", "resource"].some((name) => given[name] !== grant[name]))
         return refuse("invalid_grant");
+      const secret = clients.get(grant.client_id).client_secret;
+      if (secret && authorization !== `Basic ${btoa(`${grant.client_id}:${secret}`)}`) return refuse("invalid_client");
       if (given.code && hash("sha256", given.code_verifier, "base64url") !== grant.code_challenge)
         return refuse("invalid_grant");
       await state.beforeIssue?.();
@@ -86,14 +89,21 @@ export async function startAuthorizationServer() {
     const body = await request.text();
     const given = body.startsWith("{") ? JSON.parse(body) : Object.fromEntries(new URLSearchParams(body || search));
     state.requests.push({ pathname, headers: Object.fromEntries(request.headers), ...given });
-    return routes[pathname]?.(given) ?? new Response("", { status: 404 });
+    return routes[pathname]?.(given, request.headers.get("authorization")) ?? new Response("", { status: 404 });
   });
-  return Object.assign(state, server, { endAll });
+  return Object.assign(state, server, { clients, endAll });
 }
 
 /** Its one tool, `whoami`, gives the `Authorization` header back. `calls` has that header for each call that ran. */
 export async function startRemoteServer(authority) {
-  const state = { sessions: new Map(), calls: [], unauthorized: [], endedStatus: 404, forgets: false };
+  const state = {
+    sessions: new Map(),
+    calls: [],
+    unauthorized: [],
+    endedStatus: 404,
+    forgets: false,
+    callScope: "tools",
+  };
 
   async function openSession() {
     const mcp = new Server({ name: "remote", version: "1.0.0" }, { capabilities: { tools: {} } });
@@ -120,7 +130,12 @@ export async function startRemoteServer(authority) {
       return new Response("", { status: 401, headers: { "www-authenticate": challenge } });
     }
     const id = request.headers.get("mcp-session-id");
-    if (state.forgets && (await request.clone().text()).includes("tools/call")) state.sessions.clear();
+    const isCall = (await request.clone().text()).includes("tools/call");
+    if (authority && isCall && !authority.accessTokens.get(token).scope.split(" ").includes(state.callScope)) {
+      const challenge = `Bearer error="insufficient_scope", scope="${state.callScope}"`;
+      return new Response("", { status: 403, headers: { "www-authenticate": challenge } });
+    }
+    if (state.forgets && isCall) state.sessions.clear();
     const transport = id ? state.sessions.get(id) : await openSession();
     return transport?.handleRequest(request) ?? new Response("No such session", { status: state.endedStatus });
   });

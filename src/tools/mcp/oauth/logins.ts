@@ -24,6 +24,7 @@ export interface Login {
   readonly metadata?: AuthorizationServerMetadata;
   /** The name by which the authorization server knows the MCP server. */
   readonly resource?: string;
+  readonly scope?: string;
   readonly client: OAuthClientInformationMixed;
   readonly tokens: OAuthTokens;
   /** When the tokens were issued, in Unix milliseconds. */

@@ -3,6 +3,7 @@ import assert from "node:assert";
 import {
   assertSecureTokenEndpoint,
   auth,
+  computeScopeUnion,
   extractWWWAuthenticateParams,
   type FetchLike,
   type OAuthClientInformationMixed,
@@ -22,7 +23,7 @@ import { type Login, LoginFile, type LoginHost } from "./logins.ts";
 const signInMinutes = 10;
 
 export interface SignInOptions extends Pick<ConnectOptions, "fetchFor"> {
-  /** By default, what the server asks for. */
+  /** Scopes to ask for beside those of the stored sign-in. By default, what the server asks for. */
   readonly scope?: string;
   /** A client that was registered by hand, for a server that registers none by itself. */
   readonly client?: OAuthClientInformationMixed;
@@ -36,8 +37,11 @@ export async function signIn(host: LoginHost, serverUrl: URL, options: SignInOpt
   if (!isSecure(serverUrl))
     throw badInput(`A token for ${serverUrl.host} would travel unencrypted.`, "Use the server's https address.");
   try {
-    const login = await authorize(serverUrl, options);
-    await new LoginFile(host, serverUrl).update(async () => login);
+    const file = new LoginFile(host, serverUrl);
+    // A server names only the scope that one call lacks. With that alone, the other calls would be refused next.
+    const scope = options.scope && computeScopeUnion(file.read()?.scope, options.scope);
+    const login = await authorize(serverUrl, { ...options, scope });
+    await file.update(async () => login);
   } catch (cause) {
     if (cause instanceof OffshootError) throw cause;
     const reason = clip(printable(rootCauseOf(cause)), 300).replace(/\.?$/, ".");
@@ -85,6 +89,7 @@ class Provider implements OAuthClientProvider {
   #client: OAuthClientInformationMixed | undefined;
   #discovery: OAuthDiscoveryState | undefined;
   #resource: string | undefined;
+  #askedScope: string | undefined;
   #tokens: OAuthTokens | undefined;
   #verifier = "";
 
@@ -96,7 +101,9 @@ class Provider implements OAuthClientProvider {
     assert(this.#discovery && this.#client && this.#tokens, "The SDK has saved all three by the end of a sign-in.");
     const { authorizationServerUrl, authorizationServerMetadata: metadata } = this.#discovery;
     const [resource, client, tokens] = [this.#resource, this.#client, this.#tokens];
-    return { authorizationServerUrl, metadata, resource, client, tokens, issuedAt: Date.now() };
+    // An authorization server names the scope only if it differs from what was asked.
+    const scope = tokens.scope ?? this.#askedScope;
+    return { authorizationServerUrl, metadata, resource, scope, client, tokens, issuedAt: Date.now() };
   }
 
   get redirectUrl(): string {
@@ -115,6 +122,7 @@ class Provider implements OAuthClientProvider {
 
   redirectToAuthorization(link: URL): void {
     if (!isSecure(link)) throw new Error("its sign-in page is not an https address");
+    this.#askedScope = link.searchParams.get("scope") ?? undefined;
     this.#options.onLink(link, (address) => this.#callback.receive(address));
   }
 
