@@ -1,7 +1,7 @@
 // Each surface's words for the next steps must name what that surface really has.
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { builtIn } from "../../src/cli/chat/commands.ts";
+import { commandsOf } from "../../src/cli/chat/commands/table.ts";
 import { chatWording } from "../../src/cli/chat/hints.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { commands, flags } from "../../src/core/hints/actions.ts";
@@ -70,7 +70,8 @@ test("the command line has each command and flag", () => {
 
 test("the chat has each slash command and flag", () => {
   const wording = chatWording(() => "s");
-  for (const [name] of named(wording, /^\/(\w+)/g)) expect(builtIn.map((each) => each.name)).toContain(name);
+  for (const [name] of named(wording, /^\/(\w+)/g))
+    expect(commandsOf({ host: { commands: [] }, markdown: { commands: [] } }).map((each) => each.name)).toContain(name);
   for (const [flag] of named(wording, /^(--[\w-]+)/g)) expect(flagsOf(subcommand(program, "chat"))).toContain(flag);
 });
 
