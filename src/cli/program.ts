@@ -198,7 +198,8 @@ function addLanding(add: AddCommand): void {
     .option("--into <branch>", "land it on this branch instead")
     .option("--squash", "as a single commit")
     .option("--no-commit", "only stage it in your checkout")
-    .option(...message);
+    .option(...message)
+    .option("-e, --edit", "with --squash, have the model draft the message, and edit it");
   withGateOptions(add("sync <session>", "merge the branch that it started from into it", work, "sync"))
     .option("--from <branch>", "merge this branch instead")
     .option("-m, --message <text>", "for its uncommitted work; by default, from its prompt and the changed files");

@@ -44,7 +44,8 @@ export function addTasks(program: Command, cli: Cli): void {
   );
   withGateOptions(add("merge <task>", "land the work of all its checkouts, or of none", tasks, "merge"))
     .option("--squash", "as a single commit in each")
-    .option("-m, --message <text>", "by default, from its title and the changed files");
+    .option("-m, --message <text>", "by default, from its title and the changed files")
+    .option("-e, --edit", "with --squash, have the model draft the message, and edit it");
   add("archive <task>", "take it off the board and free its folder; its work is kept", tasks, "archive").option(
     "--undo",
     "bring it back",

@@ -2,13 +2,15 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
+import { open } from "../../src/index.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { draftMessage } from "../../src/sessions/work/messages/draft.ts";
 import { shareAmongFiles } from "../../src/sessions/work/messages/material.ts";
 import { updateSession } from "../../src/store/conversation/sessions.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { hang, outOfQuota, overloaded, say } from "../support/provider/index.ts";
-import { writeFiles } from "../support/world.ts";
+import { serveInProcess } from "../support/server.ts";
+import { bash, createWorld, writeFiles } from "../support/world.ts";
 
 const draft = (bench, options) =>
   bench.open(async (runtime) => draftMessage(runtime, await findSession(runtime, "s"), options));
@@ -91,7 +93,7 @@ test("large files share the room that small ones leave", () => {
   expect(parts.map(({ length }) => length)).toEqual([1000, 200, 1000]);
 });
 
-test("commit --edit commits what was saved in git's editor, and nothing else", async () => {
+test("--edit commits what was saved in git's editor, and nothing else", async () => {
   await using bench = await createBench();
   const folder = await bench.edited("s", "echo 1 >a");
   bench.provider.respond("Count to one\n\n# Why\nZero was too low.");
@@ -109,4 +111,39 @@ test("commit --edit commits what was saved in git's editor, and nothing else", a
   expect((await edit(reword)).code).toBe(0);
   expect(bench.git("log", "-1", "--format=%B", "session/s")).toBe("Count to 1\n\n# Why\nZero was too low.");
   expect((await edit("false")).stdout).toContain("Nothing to commit");
+
+  const merge = (...flags) => bench.offshoot("merge", "s", "--edit", ...flags, { env: { GIT_EDITOR: reword } });
+  expect(await merge()).toMatchObject({ code: 2, stderr: expect.stringContaining("Add --squash") });
+  expect((await merge("--squash", "-m", "All in one")).code).toBe(0);
+  expect(bench.git("log", "--format=%s")).toBe("All in 1\nFirst");
+});
+
+test("a task's draft is the same in the library, over HTTP and in the editor, and only the editor commits", async () => {
+  await using world = await createWorld();
+  await using offshoot = await open({ env: world.env, cwd: world.repo });
+  await using server = await serveInProcess(world);
+  const task = await offshoot.tasks.add({ title: "Please count to one.", repos: [world.repo] });
+  world.provider.reply(bash("echo 1 >a"), "Done.");
+  const sessionId = (await offshoot.tasks.start(task)).session.id;
+  const session = await offshoot.getSession(sessionId);
+
+  world.provider.respond("Start at one\n\nZero was too low.");
+  for (const ask of [
+    (options) => offshoot.tasks.draftMessage(task, options),
+    (options) => session.draftMessage(options),
+    (options) => server.client.tasks.draftMessage(task.id, options),
+    (options) => server.client.sessions.draftMessage(sessionId, options),
+  ]) {
+    const asked = world.provider.requests.length;
+    const plain = { title: "Count to one", body: "Changed:\n- a", drafted: false };
+    expect(await ask({ kind: "merge", plain: true })).toMatchObject(plain);
+    expect(await ask({ kind: "merge" })).toMatchObject({ title: "Start at one", files: 1, drafted: true });
+    expect(world.provider.requests).toHaveLength(asked + 1);
+    expect(lastSent(world)).toMatch(/count to one.*\n-0\n\+1\n/s);
+    await expect(ask({ kind: "poem" })).rejects.toMatchObject({ message: expect.stringContaining("kind") });
+  }
+  expect(world.git("log", "--branches", "--format=%s")).toBe("First");
+
+  await world.json("task", "merge", 1, "--squash", "--edit", { env: { GIT_EDITOR: "touch" } });
+  expect(world.git("log", "-1", "--format=%B")).toBe("Start at one\n\nZero was too low.");
 });

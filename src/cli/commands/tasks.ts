@@ -4,20 +4,21 @@ import { plural } from "../../core/text/text.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
+import { nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";
 import type { WithStore } from "../../store/store.ts";
 import { dueStarts, dueWithoutServer } from "../../tasks/automation.ts";
 import { createTask, type NewTask } from "../../tasks/create.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/files/checkouts.ts";
 import { folderAt } from "../../tasks/files/repositories.ts";
-import { mergeTask } from "../../tasks/files/work.ts";
+import { draftTaskMessage, mergeTask } from "../../tasks/files/work.ts";
 import { findTask } from "../../tasks/find.ts";
 import { showTask } from "../../tasks/show.ts";
 import { type Started, type StartOptions, startSession } from "../../tasks/start.ts";
 import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
 import type { Cli } from "../cli.ts";
+import { type CommitFlags, commitAsEdited } from "../edit-commit.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { outcomes } from "../print/outcome.ts";
 import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
@@ -110,9 +111,13 @@ export async function show(cli: Cli, given: string): Promise<void> {
   cli.result(shown, (out) => printTask(out, shown));
 }
 
-export async function merge(cli: Cli, given: string, options: MergeOptions): Promise<void> {
+export async function merge(cli: Cli, given: string, flags: CommitFlags): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  const merged = await mergeTask(runtime, task, options);
+  const merged = await commitAsEdited(cli, flags, {
+    kind: "merge",
+    draft: (options) => draftTaskMessage(runtime, task, options),
+    commit: (options) => mergeTask(runtime, task, options),
+  });
   for (const warning of merged.flatMap(({ warnings }) => warnings)) cli.notice(warning);
   const view = await viewTask(runtime, task.id);
   cli.result({ task: view, merged }, (out) => {

@@ -1,17 +1,13 @@
 import { listSome, plural, printable } from "../../core/text/text.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";
-import type { GateOptions } from "../../sessions/work/gate.ts";
-import { type MergeOptions, mergeSession, nothingToMerge } from "../../sessions/work/merge.ts";
+import { mergeSession, nothingToMerge } from "../../sessions/work/merge.ts";
 import { draftMessage } from "../../sessions/work/messages/draft.ts";
-import { messageText, parseMessage } from "../../sessions/work/messages/plain.ts";
 import { type ResolveOptions, resolveConflicts } from "../../sessions/work/resolve.ts";
 import { type SyncOptions, syncSession } from "../../sessions/work/sync.ts";
-import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Cli } from "../cli.ts";
-import { withEditedMessage } from "../edit-message.ts";
+import { type CommitFlags, commitAsEdited } from "../edit-commit.ts";
 import { oneLine, printNext, printPaths, printTable } from "../print/layout.ts";
 import type { Screen, Style } from "../print/screen.ts";
 
@@ -62,11 +58,13 @@ export function printPatch(out: Screen, patch: string): void {
   out.line(lines.join("\n"));
 }
 
-export async function commit(cli: Cli, name: string, flags: GateOptions & { edit?: boolean }): Promise<void> {
+export async function commit(cli: Cli, name: string, flags: CommitFlags): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await (flags.edit
-    ? commitEdited(cli, runtime, session, flags)
-    : commitSession(runtime, session, flags));
+  const result = await commitAsEdited(cli, flags, {
+    kind: "commit",
+    draft: (options) => draftMessage(runtime, session, options),
+    commit: (options) => commitSession(runtime, session, options),
+  });
   cli.result(result, (out) => {
     const { files, branch } = result;
     if (files.length === 0) return out.line(`Nothing to commit: ${branch} is at ${short(result.commit)}.`);
@@ -77,25 +75,13 @@ export async function commit(cli: Cli, name: string, flags: GateOptions & { edit
   for (const warning of result.warnings) cli.notice(warning);
 }
 
-async function commitEdited(cli: Cli, runtime: Runtime, session: SessionRecord, flags: GateOptions) {
-  const plain = await draftMessage(runtime, session, { kind: "commit", plain: true });
-  if (plain.files === 0) return commitSession(runtime, session, flags);
-  // The message describes the work as it was, so what the agent adds while the editor is open is refused.
-  const reviewed = flags.reviewed ?? plain.checkpoint;
-  return withEditedMessage(cli, {
-    kind: "commit",
-    async start() {
-      if (flags.message !== undefined) return parseMessage(flags.message);
-      cli.err.line(cli.err.paint("dim", "Drafting a message…"));
-      return draftMessage(runtime, session, { kind: "commit" });
-    },
-    use: (message) => commitSession(runtime, session, { ...flags, reviewed, message: messageText(message) }),
-  });
-}
-
-export async function merge(cli: Cli, name: string, flags: MergeOptions): Promise<void> {
+export async function merge(cli: Cli, name: string, flags: CommitFlags): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await mergeSession(runtime, session, flags);
+  const result = await commitAsEdited(cli, flags, {
+    kind: "merge",
+    draft: (options) => draftMessage(runtime, session, options),
+    commit: (options) => mergeSession(runtime, session, options),
+  });
   cli.result(result, (out) => {
     const { commit, files } = result;
     const into = oneLine(result.into);
