@@ -120,6 +120,11 @@ describe.skipIf(!hasTerminal)("the chat", () => {
     expect(chat.text.match(/line \d+\n/g)).toEqual(code);
     expect(chat.text.match(/word/g)).toHaveLength(400);
 
+    const command = `npm install ${"a-long-name ".repeat(8)}--save`;
+    provider.reply(`\`\`\`\n${command}\n\`\`\`\nCopy that.`);
+    await chat.send("how?", "Copy that.");
+    expect(chat.raw).toContain(command);
+
     chat.resize(40);
     await chat.sees(/\n\n─{39}\n› Type a message.*\n─{39}\n.* · \d+% · <?\$\d\.\d\d$/);
     provider.reply(httpError(400, { error: { message: "Not today." } }));

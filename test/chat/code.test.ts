@@ -50,3 +50,9 @@ test("an edit and a patch are highlighted by their file's name", () => {
   expect(drawn(edit).slice(1)).toEqual(changes);
   expect(drawn(diffRows({ files: [], patch }, "s")).slice(2, 5)).toEqual(changes);
 });
+
+test("the rest of a wrapped line in a diff does not look like a line of its own", () => {
+  const patch = "diff --git a/a b/a\n@@ -1 +1,2 @@\n+one two three four\n five\n";
+  const lines = diffRows({ files: [], patch }, "s").flatMap((row) => linesOf(row, 14, { paint: (_, text) => text }));
+  expect(lines.slice(2, 5)).toEqual(["+one two three", "↪four", " five"]);
+});

@@ -156,7 +156,7 @@ test("commands in Markdown files are offered, and sent as their prompts", async 
     ".claude/commands/empty.md": "",
   });
   await using chat = await startChat(world);
-  await chat.send("/help", /empty\.md.*there is no prompt.*\/user:commit \[scope\] +my own way/s);
+  await chat.send("/help", /empty\.md.*there is no prompt.*\/user:commit \[scope\]\n +my own way/s);
   world.provider.reply("Reviewed.", "Committed.");
   chat.type("/rev");
   await chat.sees("→ /git:review");
@@ -198,4 +198,78 @@ test("/model lists what the providers offer, and no model that lacks its key", a
   await chat.sees(/→ anthropic\/claude-sonnet\S+ +current\n +anthropic\/claude-new\n/);
   expect(chat.text).not.toContain("keyless");
   await chat.send("new", "The model is now anthropic/claude-new.");
+});
+
+test("no typed word allows every command, and Esc keeps a reason that was being typed", async () => {
+  await using world = await createWorld();
+  writeFiles(world.home, { "agents/careful.yaml": "name: careful\napprove: [bash]\n" });
+  world.provider.reply(bash("touch b && touch c"), bash("touch d && touch e"), bash("touch f && touch g"), "Done.");
+  await using chat = await startChat(world, { agent: "careful" });
+  chat.type("go\r");
+  await chat.sees("Always allow any command");
+  chat.type("always\r");
+  await chat.sees(/touch d.*Allow this call\?/s);
+  chat.type(`oops${keys.ctrlC}use the script`);
+  chat.type(keys.escape);
+  await chat.rests("The run was stopped.");
+  expect([chat.input, await chat.host.session.allowed()]).toEqual(["use the script", []]);
+  chat.type(keys.enter);
+  await chat.sees(/touch f.*Allow this call\?/s);
+  await chat.send(keys.up, "Done.");
+  expect(await chat.host.session.allowed()).toEqual([{ tool: "bash" }]);
+});
+
+test("text that a command would drop or misread comes back", async () => {
+  await using world = await createWorld();
+  await using chat = await startChat(world);
+  await chat.send("/new fix the login", "/new takes nothing after it.");
+  expect(chat.input).toBe("/new fix the login");
+  await chat.send("\x15/commit --amend", "There is no flag --amend here.");
+  expect(chat.input).toBe("/commit --amend");
+  chat.type("\x15/thinking\rthink about it\r");
+  await chat.sees("How hard");
+  chat.type(keys.escape);
+  await chat.rests();
+  expect([chat.input, world.provider.requests]).toEqual(["think about it", []]);
+});
+
+test("/commit shows the model's draft, and commits only what was agreed to", async () => {
+  await using world = await createWorld();
+  await using chat = await startChat(world);
+  const last = () => world.git("log", "-1", "--format=%B", "session/s");
+  await chat.send("/commit", "There is nothing to commit.");
+  const folder = await chat.host.session.path();
+  writeFiles(folder, { a: "zebra\n" });
+  world.provider.reply(hang(), "Name one\n\nIt had none.", "Name it\n\nIt had none.", "Name two", "Name three");
+
+  chat.type("/commit\r");
+  expect((await world.provider.received(1)).text).toContain("+zebra");
+  chat.type(keys.escape);
+  await chat.rests("/commit was stopped.");
+
+  // The Enter that ends a message is not taken for a yes, and what counted on the commit does not run without it.
+  chat.type("/commit\r/merge");
+  await chat.sees(/│ Name one\n│\n│ It had none\..*Commit 1 file with this message\?/s);
+  chat.type(keys.enter);
+  await chat.send("n", "Nothing has changed.");
+  expect([chat.input, last(), textAt(world.repo, "a")]).toEqual(["/merge", "First", "0\n"]);
+
+  chat.type("\x15/commit\r");
+  await chat.sees(/│ Name it.*→ Yes/s);
+  await chat.send("e");
+  expect([chat.input, last()]).toEqual(["/commit Name it\n\nIt had none.", "First"]);
+  await chat.send(" Now it has.", "Committed 1 file to session/s");
+  expect(last()).toBe("Name it\n\nIt had none. Now it has.");
+
+  writeFiles(folder, { b: "1\n" });
+  chat.type("/commit\r");
+  await chat.sees(/│ Name two.*→ Yes/s);
+  writeFiles(folder, { late: "1\n" });
+  await chat.send("y", /Name two.*Error: /s);
+  expect([chat.input, last()]).toEqual(["/commit Name two", expect.stringContaining("Name it")]);
+
+  chat.type("\x15/commit\r");
+  await chat.sees("Commit 2 files with this message?");
+  await chat.send("", "Committed 2 files");
+  expect(last()).toBe("Name three");
 });

@@ -56,24 +56,22 @@ export class Controller {
   readonly ui: Ui = {
     confirm: (title, message) => {
       if (message) this.transcript.print([row(["? ", ["yellow", "bold"]], [String(message)])]);
-      return this.dialogs.confirm(String(title), { unasked: true });
+      return this.dialogs.confirm(String(title));
     },
     select: (title, options) => {
       const choices = options.map((value) => ({ value, label: String(value) }));
-      return this.dialogs.ask({ title: String(title), choices, unasked: true });
+      return this.dialogs.ask({ title: String(title), choices });
     },
-    input: (title, placeholder) =>
-      this.dialogs.ask({ title: String(title), placeholder: String(placeholder ?? ""), unasked: true }),
+    input: (title, placeholder) => this.dialogs.ask({ title: String(title), placeholder: String(placeholder ?? "") }),
     notify: (message, level) =>
       this.transcript.print([
         noteRow(String(message), level === "error" ? "red" : level === "warning" ? "yellow" : undefined),
       ]),
   };
 
-  /** The dialog that the keys go to. */
+  /** The dialog that the keys go to. One that opens while a message is being written leaves the keys to that. */
   get focus(): Dialog | undefined {
-    const dialog = this.dialogs.current;
-    return dialog?.question.unasked && this.composer.editor.text ? undefined : dialog;
+    return this.composer.editor.text ? undefined : this.dialogs.current;
   }
 
   get conversation(): Conversation | undefined {
@@ -103,10 +101,10 @@ export class Controller {
   /** A run's open question stays unanswered, and is asked again when the session is next opened. */
   close(): void {
     this.typedAhead.length = 0;
-    this.composer.saveDraft();
     this.#dispatcher?.command?.stop.abort();
     this.conversation?.leave();
     this.dialogs.close();
+    this.composer.saveDraft();
   }
 
   press(key: Key): void {
@@ -118,12 +116,14 @@ export class Controller {
     if (name === "ctrl+d" && !editor.text) this.#options.quit();
     else if (name === "ctrl+o") this.transcript.unfold();
     else if (name === "ctrl+v" && !focus) void this.#pasteClipboard();
-    else if (name === "ctrl+c" && editor.text && !focus) composer.clear();
+    else if (name === "ctrl+c" && editor.text) (focus ?? composer).clear();
     else if (name === "ctrl+c" || name === "escape") {
       const dialog = this.dialogs.current;
-      if (!dialog && composer.isListOpen) composer.closeList();
-      else if (dialog) dialog.settle(undefined);
-      else if (command?.canStop && !command.stop.signal.aborted) command.stop.abort();
+      if (!focus && composer.isListOpen) composer.closeList();
+      else if (dialog) {
+        dialog.settle(undefined);
+        this.#dispatcher?.command?.stop.abort();
+      } else if (command?.canStop && !command.stop.signal.aborted) command.stop.abort();
       else if (conversation?.isRunning && !conversation.isStopping) conversation.stop();
       else if (name === "ctrl+c" && wasWarned) this.#options.quit();
       else if (name === "ctrl+c") this.hint = "Press Ctrl-C again to quit.";

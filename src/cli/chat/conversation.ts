@@ -17,6 +17,8 @@ export interface ConversationOptions {
   /** A message with the files and images that it names. */
   contentOf(text: string, signal: AbortSignal): Promise<Content>;
   handBack(texts: readonly string[]): void;
+  /** Puts text in the editor as a message, even if it looks like a command. */
+  keepMessage(text: string): void;
   changed(): void;
 }
 
@@ -169,26 +171,28 @@ export class Conversation {
     this.refresh({ measure: kind === "compaction" || entry.runId === null }).catch(this.#fail);
   }
 
-  async #ask(entry: Entry): Promise<void> {
+  async #ask(entry: Entry, draft?: string): Promise<void> {
     const withdraw = new AbortController();
     this.#question = { entry, withdraw };
     const answer = await this.#options.dialogs.ask({
       ...questionFor(entry),
       takesText: true,
-      unasked: true,
+      draft,
       escape: "stop",
+      onUnsent: (text) => this.#options.keepMessage(text),
       signal: withdraw.signal,
     });
     if (withdraw.signal.aborted) return;
     if (answer === undefined) return this.stop();
     await this.#track(settle(this.session, entry, answer, this.#stop.signal));
     // If the answer was refused, the question still stands.
-    if (!withdraw.signal.aborted && this.info?.status === "waiting") await this.#ask(entry);
+    if (!withdraw.signal.aborted && this.info?.status === "waiting")
+      await this.#ask(entry, entry.wants === "approval" ? undefined : answer);
   }
 
   async #offerToResume(): Promise<void> {
     const title = "Its last run was interrupted. Continue it?";
-    if (await this.#options.dialogs.confirm(title, { unasked: true, signal: this.#leaving.signal }))
+    if (await this.#options.dialogs.confirm(title, { signal: this.#leaving.signal }))
       await this.#track(this.session.resume({ signal: this.#stop.signal }));
   }
 

@@ -1,7 +1,7 @@
-import { busy, toFailure } from "../../core/errors.ts";
+import { badInput, busy, toFailure } from "../../core/errors.ts";
 import type { HostedSession } from "../../index.ts";
 import { mentionableFiles } from "../../sessions/files/mentions.ts";
-import type { ChatContext, Command } from "./commands/context.ts";
+import type { ChatContext, Command, CommandContext } from "./commands/context.ts";
 import { loadMarkdownCommands } from "./commands/markdown.ts";
 import { shell } from "./commands/shell.ts";
 import { commandNamed, commandsOf } from "./commands/table.ts";
@@ -96,6 +96,7 @@ export class Dispatcher {
       changed,
       contentOf: (text, signal) => contentOf(this.#context, session, text, signal),
       handBack: (texts) => composer.handBackAll(texts),
+      keepMessage: (text) => composer.handBack(text),
     });
     await this.conversation.open({ withHistory });
   }
@@ -105,24 +106,37 @@ export class Dispatcher {
     const { anyTime, canStop = false, title = name } = command;
     const stop = new AbortController();
     let typed = args ? [text] : [];
-    let hasFailed = false;
-    const keep = (edited: string) => {
-      typed = [`${name} ${edited}`];
+    let handsBack = false;
+    const context: CommandContext = {
+      ...this.#context,
+      signal: stop.signal,
+      showTitle: (now) => {
+        this.command = { title: now, canStop, stop };
+      },
+      keep(edited) {
+        typed = [`${name} ${edited}`];
+      },
+      cancel({ toEdit = false } = {}) {
+        handsBack = toEdit;
+        stop.abort();
+      },
     };
-    this.command = { title, canStop, stop };
+    context.showTitle(title);
     try {
       if (!anyTime && this.conversation?.isRunning)
         throw busy(`${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
-      await command.run({ ...this.#context, signal: stop.signal, keep }, args);
+      if (args && !command.takes)
+        throw badInput(`${name} takes nothing after it.`, "Send it alone, and then the rest as a message.");
+      await command.run(context, args);
       await this.conversation?.refresh();
     } catch (error) {
-      hasFailed = true;
+      handsBack = true;
       transcript.print(stop.signal.aborted ? [noteRow(`${name} was stopped.`)] : failureRows(toFailure(error)));
     }
     this.command = undefined;
     const waiting = typedAhead.splice(0);
     // What was typed ahead counted on the command, so it is not sent without it.
-    if (hasFailed || stop.signal.aborted) composer.handBackAll(hasFailed ? [...typed, ...waiting] : waiting);
+    if (handsBack || stop.signal.aborted) composer.handBackAll(handsBack ? [...typed, ...waiting] : waiting);
     else for (const next of waiting) this.submit(next);
     changed();
   }

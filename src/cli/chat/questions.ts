@@ -14,11 +14,11 @@ export function questionFor(entry: Entry): Question {
     const note = `This session then runs ${describeRule(suggestedRule)} unasked.`;
     always.push({ value: bySuggestedRule, label: `Always allow ${suggestedRule.prefix ?? suggestedRule.tool}`, note });
   }
-  // Its label starts with another letter, so that the habit of typing `a` never allows every command.
   if (tool === "bash")
     always.push({
       value: byTool,
-      label: "Stop asking about bash",
+      label: "Always allow any command",
+      arrowsOnly: true,
       note: "This session then runs any command unasked.",
     });
   const placeholder = `y, n, ${suggestedRule ? "a, " : ""}or say why not`;

@@ -91,7 +91,8 @@ export class Terminal {
   }
 
   #finishedLines(): string[] {
-    return this.#chat.transcript.take().flatMap((row) => linesOf(row, usableColumns(), this.#screen));
+    const rows = this.#chat.transcript.take();
+    return rows.flatMap((row) => linesOf(row, row.copyable ? Infinity : usableColumns(), this.#screen));
   }
 
   readonly #onData = (chunk: string): void => {

@@ -33,6 +33,9 @@ export interface CommandContext extends ChatContext {
   readonly signal: AbortSignal;
   /** Takes what the user wrote in a dialog for the command's argument, so that a failure hands that back. */
   keep(args: string): void;
+  /** The command did not do its job, so what was sent after it is handed back. With `toEdit`, so is the command. */
+  cancel(options?: { toEdit?: boolean }): void;
+  showTitle(title: string): void;
 }
 
 export interface Command {
@@ -40,11 +43,19 @@ export interface Command {
   readonly anyTime?: boolean;
   /** The command heeds its context's signal. */
   readonly canStop?: boolean;
+  /** What may follow its name. A command without this refuses text, which it would drop. */
+  readonly takes?: string;
   /** Shown while it runs, in place of its name. */
   readonly title?: string;
   run(context: CommandContext, args: string): Promise<void> | void;
 }
 
 export const say = (context: ChatContext, text: string): void => context.print([noteRow(text)]);
-export const unchanged = (context: ChatContext): void => say(context, "Nothing has changed.");
-export const vetoed = (context: ChatContext): void => say(context, "An extension said no, so nothing has changed.");
+
+export function unchanged(context: CommandContext, text = "Nothing has changed."): void {
+  say(context, text);
+  context.cancel();
+}
+
+export const vetoed = (context: CommandContext): void =>
+  unchanged(context, "An extension said no, so nothing has changed.");

@@ -85,6 +85,7 @@ export async function tree({ offshoot, host: { session }, print }: CommandContex
 
 export async function compact(context: CommandContext): Promise<void> {
   const { host, signal } = context;
+  context.showTitle("Compacting");
   if (!(await host.session.compact({ signal })).entry) say(context, "There is nothing to compact.");
 }
 

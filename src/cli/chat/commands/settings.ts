@@ -69,7 +69,8 @@ export async function changeThinking(context: CommandContext, given: string): Pr
   const { offshoot, host, chosen } = context;
   const current = await operate(offshoot, host.session, (_, { settings }) => settings.thinking);
   const choices = thinkingLevels.map((value) => ({ value, label: value }));
-  const answer = given || (await pick(context, current, { title: "How hard should the model think?", choices }));
+  const title = `How hard should the model think?${current ? "" : " It now uses its own default."}`;
+  const answer = given || (await pick(context, current, { title, choices }));
   if (!answer) return;
   const thinking = thinkingLevels.find((level) => level === answer);
   if (!thinking) throw badInput(`There is no level '${answer}'.`, `Use one of ${thinkingLevels.join(", ")}.`);

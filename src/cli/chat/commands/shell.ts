@@ -5,6 +5,7 @@ import type { Command } from "./context.ts";
 /** `!command`. */
 export const shell: Command = {
   title: "Running",
+  takes: "COMMAND",
   canStop: true,
   async run({ offshoot, host, transcript, signal, catchUp }, command) {
     const onOutput = (text: string) => transcript.showShellOutput(text);

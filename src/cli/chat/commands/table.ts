@@ -10,17 +10,17 @@ import { commit, diff, merge, sync } from "./work.ts";
 
 const builtIn: readonly (Command & CommandName)[] = [
   { name: "new", description: "start a new session", run: startNew },
-  { name: "resume", description: "go to another session", run: resume },
-  { name: "fork", description: "branch off at any step, files too", run: fork },
-  { name: "rewind", description: "go back to any step, files too", run: rewind },
+  { name: "resume", takes: "SESSION", description: "go to another session", run: resume },
+  { name: "fork", takes: "STEP", description: "branch off at any step, files too", run: fork },
+  { name: "rewind", takes: "STEP", description: "go back to any step, files too", run: rewind },
   { name: "tree", description: "draw this session's forks and rewinds", anyTime: true, run: tree },
   { name: "diff", description: "show the unmerged work", anyTime: true, run: diff },
-  { name: "commit", description: "commit the work to its branch", canStop: true, run: commit },
-  { name: "sync", description: "merge the base branch into the work", canStop: true, run: sync },
-  { name: "merge", description: "land the work on its base branch", canStop: true, run: merge },
-  { name: "model", description: "change the model", canStop: true, run: changeModel },
-  { name: "agent", description: "change the agent", run: changeAgent },
-  { name: "thinking", description: "set how hard the model thinks", run: changeThinking },
+  { name: "commit", takes: "MESSAGE", description: "commit the work to its branch", canStop: true, run: commit },
+  { name: "sync", takes: "BRANCH", description: "merge the base branch into the work", canStop: true, run: sync },
+  { name: "merge", takes: "MESSAGE", description: "land the work on its base branch", canStop: true, run: merge },
+  { name: "model", takes: "MODEL", description: "change the model", canStop: true, run: changeModel },
+  { name: "agent", takes: "NAME", description: "change the agent", run: changeAgent },
+  { name: "thinking", takes: "LEVEL", description: "set how hard the model thinks", run: changeThinking },
   { name: "allowed", description: "list or revoke what is always allowed", anyTime: true, run: allowed },
   { name: "compact", description: "summarise the conversation for the model", canStop: true, run: compact },
   { name: "clear", description: "start afresh, with the same files", run: clear },
@@ -49,10 +49,10 @@ export function commandNamed(name: string): Command {
       throw badInput(`There is no command /${name}.`, hint);
     }
   };
-  return builtIn.find((command) => command.name === name) ?? { anyTime: true, run };
+  return builtIn.find((command) => command.name === name) ?? { takes: "ARGUMENTS", anyTime: true, run };
 }
 
 async function help(context: CommandContext): Promise<void> {
   await loadMarkdownCommands(context);
-  context.print(helpRows(commandsOf(context)));
+  context.print(helpRows(builtIn, commandsOf(context).slice(builtIn.length)));
 }

@@ -1,10 +1,13 @@
 // The commands that show a session's work, and take it to git.
 import { plural } from "../../../core/text/text.ts";
+import type { GateOptions } from "../../../index.ts";
 import { describeLeftOut } from "../../../sandbox/merging/left-out.ts";
 import { nothingToMerge } from "../../../sessions/work/merge.ts";
+import { messageText } from "../../../sessions/work/messages/plain.ts";
 import { loadHighlighting } from "../draw/code.ts";
 import { diffRows, noteRow, pathRows, warningRows } from "../draw/reports.ts";
 import { type CommandContext, say } from "./context.ts";
+import { draftFor, messageIn, review } from "./drafts.ts";
 
 const short = (commit: string) => commit.slice(0, 10);
 
@@ -14,13 +17,25 @@ export async function diff({ host: { session }, print }: CommandContext): Promis
   print(warningRows(describeLeftOut(work.leftOut)));
 }
 
-export async function commit({ host, signal, print }: CommandContext, message: string): Promise<void> {
-  const { commit, branch, files, warnings } = await host.session.commit({ message: message || undefined, signal });
+export async function commit(context: CommandContext, given: string): Promise<void> {
+  const { host, signal, print } = context;
+  const options = given ? { message: messageIn(given) } : await agreeOnMessage(context);
+  if (!options) return;
+  context.showTitle("Committing");
+  const { commit, branch, files, warnings } = await host.session.commit({ ...options, signal });
   const done =
     files.length > 0
       ? noteRow(`Committed ${plural(files.length, "file")} to ${branch}, as ${short(commit)}:`, "green")
       : noteRow("There is nothing to commit.");
   print([done, ...pathRows(files), ...warningRows(warnings)]);
+}
+
+async function agreeOnMessage(context: CommandContext): Promise<GateOptions | undefined> {
+  const draft = await draftFor(context, "commit");
+  if (draft.files === 0) return {};
+  const answer = await review(context, draft, `Commit ${plural(draft.files, "file")} with this message?`);
+  // The message describes the work as it was, so files that change while it is being read are refused.
+  return answer ? { message: messageText(draft), reviewed: draft.checkpoint } : undefined;
 }
 
 export async function sync(context: CommandContext, branch: string): Promise<void> {
@@ -41,8 +56,9 @@ export async function sync(context: CommandContext, branch: string): Promise<voi
   ]);
 }
 
-export async function merge({ host, signal, print }: CommandContext, message: string): Promise<void> {
-  const { commit, files, into, warnings } = await host.session.merge({ message: message || undefined, signal });
+export async function merge({ host, signal, print }: CommandContext, given: string): Promise<void> {
+  const message = given ? messageIn(given) : undefined;
+  const { commit, files, into, warnings } = await host.session.merge({ message, signal });
   const done = commit
     ? noteRow(`Merged into ${into}, as ${short(commit)}, with ${plural(files.length, "file")}:`, "green")
     : noteRow(nothingToMerge({ into, warnings }, "the work"));

@@ -32,7 +32,7 @@ export const outputRows = (output: string, most: number): Row[] =>
 /** `wasShown` means that the call's change is already on the screen, from its approval. */
 export function resultRows(call: Call, result: Entry, wasShown: boolean): Row[] {
   const { text, status, isError, changed, changedLocal } = result;
-  const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["! ", "yellow"];
+  const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["○ ", "yellow"];
   const lines = linesIn(text.trimEnd());
   const local = changedLocal.length > 0 ? [row(under, [`changed local: ${listSome(changedLocal, 6)}`, "dim"])] : [];
   if (!isError && isChange(call))
@@ -107,6 +107,7 @@ function changeRows(call: Call): Row[] {
   );
   return changedLines(lines, textIn(path)).map(({ sign: [sign, style], spans }) => ({
     mark: [`  ${sign} `, style],
+    laterMark: ["  ↪ ", "dim"],
     spans,
   }));
 }

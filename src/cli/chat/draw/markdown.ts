@@ -1,7 +1,7 @@
 import { Lexer, type MarkedToken, type Token } from "marked";
 import type { Style } from "../../print/screen.ts";
 import { codeSpans, isHighlighted, mostHighlighted } from "./code.ts";
-import { blank, type Row, row, type Span, widthOfSpans, wrap } from "./rows.ts";
+import { blank, quoteMark, type Row, row, type Span, widthOfSpans, wrap } from "./rows.ts";
 
 /** A longer line is shown unstyled, because parsing it for every frame would be slow. */
 const longestStyled = 4000;
@@ -92,7 +92,7 @@ export class Markdown {
     if (!this.#fence || lines.length === 0) return [];
     const { indent, language } = this.#fence;
     const styled = language ? codeSpans(lines, language) : lines.map((line): Span[] => [[line, "cyan"]]);
-    return this.#emit(styled.map((spans) => ({ mark: [" ".repeat(indent + 2)], spans })));
+    return this.#emit(styled.map((spans) => ({ mark: [" ".repeat(indent + 2)], spans, copyable: true })));
   }
 
   #endTable(): Row[] {
@@ -112,7 +112,7 @@ function lineRow(line: string, columns: number): Row {
   const [, hashes, heading = ""] = /^ {0,3}(#{1,6}) +(.*)$/.exec(line) ?? [];
   if (hashes) return { spans: inline(heading, hashes.length === 1 ? ["bold", "underline"] : ["bold"]) };
   const [, quoted] = /^\s*> ?(.*)$/.exec(line) ?? [];
-  if (quoted !== undefined) return { mark: ["│ ", "dim"], repeats: true, spans: inline(quoted, ["italic"]) };
+  if (quoted !== undefined) return { mark: quoteMark, laterMark: quoteMark, spans: inline(quoted, ["italic"]) };
   const [, spaces = "", bullet = "", text = ""] = /^(\s*)([-*+] +|\d{1,9}[.)] +)?(.*)$/s.exec(line) ?? [];
   const mark = spaces.replaceAll("\t", "    ") + bullet.replace(/^[-*+]/, "•").replace(/ +$/, " ");
   return { mark: [mark], spans: inline(text) };

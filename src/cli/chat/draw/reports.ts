@@ -4,12 +4,13 @@ import type { FileChanges } from "../../../core/file-changes.ts";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Diff, SessionInfo } from "../../../index.ts";
 import type { SessionTree } from "../../../sessions/history/tree.ts";
+import type { Message } from "../../../sessions/work/messages/plain.ts";
 import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";
 import { treeLines } from "../../print/tree.ts";
 import type { CommandName } from "../input/composer.ts";
 import { changedLines } from "./code.ts";
-import { blank, cutRow, indent, type Row, row, type Span } from "./rows.ts";
+import { blank, cutRow, indent, quoteMark, type Row, row, type Span } from "./rows.ts";
 
 const mostPatchLines = 2000;
 
@@ -33,6 +34,11 @@ export function promptRows(text: string, most = 20): Row[] {
   const shown = lines.slice(0, lines.length > most + 1 ? most : undefined).join("\n");
   const rest = lines.length > most + 1 ? [row(indent, [`… ${plural(lines.length - most, "more line")}`, "dim"])] : [];
   return [row(["› ", ["cyan", "bold"]], [clip(shown, 4000), "bold"]), ...rest];
+}
+
+export function messageRows({ title, body }: Message): Row[] {
+  const quoted = (span: Span): Row => ({ mark: quoteMark, laterMark: quoteMark, spans: [span] });
+  return [quoted([title, "bold"]), ...(body ? [quoted([`\n${body}`])] : [])];
 }
 
 export const pathRows = (paths: readonly string[], most = 30): Row[] => [
@@ -71,7 +77,7 @@ function filePatchRows(patch: string): Row[] {
     ...changedLines(
       lines.map((line) => ({ sign: line.charAt(0), text: clip(line.slice(1), 2000) })),
       title.replace(/"$/, ""),
-    ).map(({ sign, spans }) => ({ mark: sign, spans })),
+    ).map(({ sign, spans }) => ({ mark: sign, laterMark: ["↪", "dim"] as const, spans })),
   ];
   return [
     ...[blank, row(undefined, [title, "bold"])],
@@ -115,14 +121,17 @@ const keys = [
   ["Ctrl-D", "quit"],
 ] as const;
 
-export function helpRows(commands: readonly CommandName[]): Row[] {
-  const width = Math.min(14, Math.max(8, ...commands.map(({ name }) => name.length + 1))) + 2;
-  const line = (term: string, text: string) =>
-    term.length < width ? row([`  ${term.padEnd(width)}`, "cyan"], [text]) : row(indent, [`${term}  `, "cyan"], [text]);
+/** The names of `added` commands can be of any length, so they are not put in a column. */
+export function helpRows(builtIn: readonly CommandName[], added: readonly CommandName[]): Row[] {
+  const width = Math.max(...builtIn.map(({ name }) => name.length + 1), ...keys.map(([key]) => key.length)) + 2;
+  const line = (term: string, text: string) => row([`  ${term.padEnd(width)}`, "cyan"], [text]);
+  const addedRows = added.flatMap(({ name, argumentHint = "", description }) => [
+    row(indent, [`/${name} ${argumentHint}`, "cyan"]),
+    ...(description ? [row(["    "], [clip(description, 200)])] : []),
+  ]);
   return [
-    ...commands.map(({ name, argumentHint, description }) =>
-      line(`/${name} ${argumentHint ?? ""}`.trimEnd(), description),
-    ),
+    ...builtIn.map(({ name, description }) => line(`/${name}`, description)),
+    ...(added.length > 0 ? [blank, ...addedRows] : []),
     blank,
     ...keys.map(([key, text]) => line(key, text)),
   ];

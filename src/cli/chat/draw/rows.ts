@@ -9,9 +9,11 @@ export type Span = readonly [text: string, style?: Style];
 
 export interface Row {
   readonly spans: readonly Span[];
-  /** The mark goes before the first line. Later lines are indented to match, or get the mark too with `repeats`. */
+  /** The mark goes before the first line. Later lines are indented to match, or get `laterMark`, which is as wide. */
   readonly mark?: Span;
-  readonly repeats?: boolean;
+  readonly laterMark?: Span;
+  /** In the scrollback it is left for the terminal to wrap, so that it is copied, or opened, in one piece. */
+  readonly copyable?: boolean;
   /** A row that is too wide is cut off instead of wrapped. */
   readonly cut?: boolean;
 }
@@ -22,6 +24,7 @@ export const blank: Row = { spans: [] };
 export const row = (mark: Span | undefined, ...spans: Span[]): Row => ({ mark, spans });
 export const cutRow = (mark: Span | undefined, ...spans: Span[]): Row => ({ mark, spans, cut: true });
 export const indent: Span = ["  "];
+export const quoteMark: Span = ["│ ", "dim"];
 
 const segmenter = new Intl.Segmenter();
 const isAscii = (text: string) => /^[ -~]*$/.test(text);
@@ -32,14 +35,15 @@ export const graphemes = (text: string): string[] =>
 export const widthOfSpans = (spans: readonly Span[]): number => spans.reduce((sum, [text]) => sum + widthOf(text), 0);
 
 /** The lines of a row, none of them wider than `columns`. */
-export function linesOf({ spans, mark = [""], repeats, cut }: Row, columns: number, painter: Painter): string[] {
+export function linesOf({ spans, mark = [""], laterMark, cut }: Row, columns: number, painter: Painter): string[] {
   // A list that is nested deeply must leave room for its text.
   const start: Span = [printable(mark[0]).slice(-Math.max(2, Math.floor(columns / 2))), mark[1]];
   const room = Math.max(2, columns - widthOf(start[0]));
   const clean = spans.map(([text, style]): Span => [printable(text).replaceAll("\t", "    "), style]);
   const paint = ([text, style]: Span) => (style ? painter.paint(style, text) : text);
+  const later = laterMark ? paint(laterMark) : " ".repeat(widthOf(start[0]));
   return (cut ? [cutTo(clean, room)] : wrap(clean, room)).map((line, index) =>
-    ((index === 0 || repeats ? paint(start) : " ".repeat(widthOf(start[0]))) + line.map(paint).join("")).trimEnd(),
+    ((index === 0 ? paint(start) : later) + line.map(paint).join("")).trimEnd(),
   );
 }
 

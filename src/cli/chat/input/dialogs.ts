@@ -9,6 +9,8 @@ export interface Choice {
   readonly note?: string;
   /** Tab and Shift-Tab jump between the choices that have this. */
   readonly isHeading?: boolean;
+  /** Only the arrow keys reach it, so that no typed word can pick it by accident. */
+  readonly arrowsOnly?: boolean;
 }
 
 export interface Question {
@@ -28,8 +30,8 @@ export interface Question {
   readonly takesText?: boolean;
   /** A choice matches only by the start of its label, so that stray typing does not pick it. */
   readonly strict?: boolean;
-  /** The user did not open this dialog, so it leaves the keys to a message that is half written. */
-  readonly unasked?: boolean;
+  /** Is given what was typed, if the question ends with no answer. */
+  onUnsent?(text: string): void;
   /** More matches for what is typed: the values of choices, each with the text that matched. */
   search?(text: string): Promise<ReadonlyMap<string, string>>;
   /** Withdraws the question. */
@@ -55,7 +57,8 @@ export class Dialog {
   get matches(): Choice[] {
     const { choices = [], strict } = this.question;
     const typed = this.editor.text.trim().toLowerCase();
-    if (strict) return choices.filter(({ label }) => label.toLowerCase().startsWith(typed));
+    if (!typed) return [...choices];
+    if (strict) return choices.filter(({ label, arrowsOnly }) => !arrowsOnly && label.toLowerCase().startsWith(typed));
     const words = typed.split(/\s+/);
     const isMatch = ({ label, detail = "", note = "" }: Choice) =>
       words.every((word) => `${label} ${detail} ${note}`.toLowerCase().includes(word));
@@ -81,6 +84,11 @@ export class Dialog {
       if (answer !== undefined) this.settle(answer);
       else if (question.takesText ? text : !question.choices) this.settle(text);
     }
+  }
+
+  clear(): void {
+    this.editor.set("");
+    this.#filter();
   }
 
   #jump(matches: readonly Choice[], by: 1 | -1): void {
@@ -121,7 +129,9 @@ export class Dialogs {
     if (this.#isClosed) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       const settle = (answer: string | undefined) => {
+        if (!this.#waiting.includes(dialog)) return;
         this.#waiting = this.#waiting.filter((other) => other !== dialog);
+        if (answer === undefined && dialog.editor.text.trim()) question.onUnsent?.(dialog.editor.value);
         resolve(answer);
         this.#changed();
       };
