@@ -1,7 +1,8 @@
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
+import type { ForgeRepository } from "../core/pull-requests.ts";
 import type { Timing } from "./api/connection.ts";
-import type { Forge, ForgeRepository } from "./forge.ts";
+import type { Forge } from "./forge.ts";
 import { type ForgeConfig, hostsIn, repositoryOf } from "./hosts.ts";
 import { tokenFor } from "./token.ts";
 

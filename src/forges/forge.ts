@@ -1,17 +1,8 @@
 // The port to a service that hosts pull requests. test/forges/contract.test.ts proves these promises for each kind.
+import type { CheckState, ForgeRepository, PullRequestState, Verdict } from "../core/pull-requests.ts";
 
 export const forgeKinds = ["github", "gitea"] as const;
 export type ForgeKind = (typeof forgeKinds)[number];
-
-export interface ForgeRepository {
-  /** The forge's address, with no final slash, such as `https://github.com`. */
-  readonly url: string;
-  readonly owner: string;
-  readonly name: string;
-}
-
-export const pullRequestStates = ["open", "merged", "closed"] as const;
-export type PullRequestState = (typeof pullRequestStates)[number];
 
 export interface PullRequest {
   readonly number: number;
@@ -44,19 +35,15 @@ export interface PullRequestText {
   readonly base: string;
 }
 
-export const checkStates = ["pending", "passed", "failed", "skipped"] as const;
-
 /** A check run or a commit status. */
 export interface Check {
   /** Differs between two runs of one check. */
   readonly id: string;
   readonly name: string;
-  readonly state: (typeof checkStates)[number];
+  readonly state: CheckState;
   readonly summary: string;
   readonly url: string | null;
 }
-
-export const verdicts = ["approved", "changes_requested", "commented"] as const;
 
 /** A comment on the conversation or on some lines, or a submitted review. */
 export interface Comment {
@@ -69,7 +56,7 @@ export interface Comment {
   /** In Unix milliseconds. */
   readonly createdAt: number;
   /** Only a review has one. A dismissed review counts as `commented`. */
-  readonly verdict?: (typeof verdicts)[number];
+  readonly verdict?: Verdict;
   /** The lines that it is about. `line` is null if the diff's new side lacks them. Gitea keeps an outdated one's. */
   readonly place?: { readonly path: string; readonly line: number | null; readonly hunk: string };
 }

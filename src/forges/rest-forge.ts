@@ -1,18 +1,10 @@
 import { z } from "zod";
 import { badInput, notFound, OffshootError, refused } from "../core/errors.ts";
+import type { ForgeRepository } from "../core/pull-requests.ts";
 import { Api } from "./api/api.ts";
 import type { Access, Dialect } from "./api/connection.ts";
 import { isRefusal, unlessRefused } from "./api/refusal.ts";
-import type {
-  Check,
-  Comment,
-  Forge,
-  ForgeKind,
-  ForgeRepository,
-  HeadBranch,
-  PullRequest,
-  PullRequestText,
-} from "./forge.ts";
+import type { Check, Comment, Forge, ForgeKind, HeadBranch, PullRequest, PullRequestText } from "./forge.ts";
 import { checkText } from "./text.ts";
 import { commentOf, commentShape, type Pull, pullShape, type Repository, repositoryShape } from "./wire.ts";
 

@@ -1,5 +1,5 @@
 import type { Environment } from "../../core/environment.ts";
-import type { ForgeRepository } from "../forge.ts";
+import type { ForgeRepository } from "../../core/pull-requests.ts";
 import type { Token } from "../token.ts";
 
 export interface Timing {

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import type { ForgeRepository } from "../../core/pull-requests.ts";
 import type { Api } from "../api/api.ts";
 import { unlessRefused } from "../api/refusal.ts";
-import type { Check, ForgeRepository } from "../forge.ts";
+import type { Check } from "../forge.ts";
 import { logTailBytes, plainLog } from "../log.ts";
 import { statusShape } from "../wire.ts";
 

@@ -115,6 +115,8 @@ export interface Schema {
     checkpoint_id: string | null;
     versions: string | null;
   };
+  pushes: { sandbox_id: string; position: number; payload: string };
+  pull_requests: { sandbox_id: string; position: number; state: string; checked_at: number; payload: string };
 
   // Tasks and workflows.
   /** This table has one row. */

@@ -258,6 +258,17 @@ const migrations: readonly Migration[] = [
       `create index entries_with_changes on entries (checkpoint_id) where payload like '%"changed":%'`,
     ],
   },
+  {
+    name: "pull requests",
+    statements: () => [
+      `create table pushes (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        payload text not null, primary key (sandbox_id, position))`,
+      `create table pull_requests (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        state text not null, checked_at bigint not null, payload text not null, primary key (sandbox_id, position))`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;
