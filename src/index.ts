@@ -67,6 +67,8 @@ export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
+export type { PullRequestOptions, PullRequestResult } from "./sessions/pull-requests/open.ts";
+export type { PushOptions, PushResult } from "./sessions/pull-requests/push.ts";
 export type { RewindResult } from "./sessions/rewind/rewind.ts";
 export type { Diff } from "./sessions/work/diff.ts";
 export type { GateOptions } from "./sessions/work/gate.ts";
@@ -80,6 +82,7 @@ export type { McpServer } from "./tools/mcp/server.ts";
 export type { FoundTranscript } from "./transcripts/discover.ts";
 export type { Exported, ExportOptions } from "./transcripts/export.ts";
 export type { EntryView as Entry } from "./views/entry.ts";
+export type { PullRequestView as PullRequest } from "./views/pull-request.ts";
 export type { SessionView as SessionInfo } from "./views/session.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */

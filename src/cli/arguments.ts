@@ -48,12 +48,13 @@ export const withNewSessionOptions = (command: Command): Command =>
     .optionsGroup("For a new session:")
     .option("--name <name>", "its name")
     .option("--base <branch>", "start from this branch, not from HEAD")
+    .option("--pr <number>", "start from this pull request, and push back to it", wholeNumber)
     .option("--with-changes", "bring your uncommitted work along")
     .option("--here", "work in the current folder itself, git or not");
 
 /** For the commands that start a session, or continue one. */
 export function withSessionOptions(command: Command, verb: string): Command {
-  const newOnly = ["name", "base", "withChanges"];
+  const newOnly = ["name", "base", "pr", "withChanges"];
   return withNewSessionOptions(command)
     .optionsGroup("To continue one:")
     .addOption(new Option("-s, --session <session>", `${verb} that session`).conflicts([...newOnly, "continue"]))
@@ -91,3 +92,29 @@ export const withGateOptions = (command: Command): Command =>
     .option("--allow-markers", "accept lines that look like conflict markers")
     .option("--allow-secrets", "accept files that hold one of its secrets")
     .option("--reviewed <checkpoint>", "refuse if the work is no longer that of this diff");
+
+export const withPushOptions = (command: Command): Command =>
+  withGateOptions(command)
+    .option("--remote <name>", "push to this remote from now on")
+    .option("--branch <name>", "push to this branch of it from now on")
+    .option("-m, --message <text>", "for its uncommitted work");
+
+export function withPullRequestOptions(command: Command): Command {
+  withPushOptions(command)
+    .option("--title <text>", "by default, that of the work")
+    .option("--body <text>", "by default, a list of the changed files")
+    .option("-e, --edit", "have the model draft both, and open them in git's editor")
+    .option("--draft", "open it as a draft")
+    .option("--base <branch>", "merge into this branch, not the one that the work started from");
+  const pushing = command.options.map((option) => option.attributeName());
+  const feedback = "prompt the agent with the comments and failed checks that it has not had";
+  return command
+    .optionsGroup("Once it is open:")
+    .addOption(new Option("--status", "show its state, checks and reviews").conflicts([...pushing, "feedback"]))
+    .addOption(new Option("--feedback", feedback).conflicts(pushing))
+    .addOption(
+      new Option("--from-anyone", "also from those who cannot write there")
+        .implies({ feedback: true })
+        .conflicts([...pushing, "status"]),
+    );
+}

@@ -13,6 +13,8 @@ import {
   withGateOptions,
   withNewSessionOptions,
   withPromptOptions,
+  withPullRequestOptions,
+  withPushOptions,
   withSessionOptions,
 } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
@@ -25,6 +27,7 @@ const allowed = () => import("./commands/allowed.ts");
 const terminal = () => import("./commands/terminal.ts");
 const inspect = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
+const pullRequests = () => import("./commands/pull-requests.ts");
 const sessions = () => import("./commands/sessions.ts");
 const cleanup = () => import("./commands/cleanup.ts");
 const explore = () => import("./commands/explore.ts");
@@ -81,7 +84,7 @@ function addTerminal(add: AddCommand): void {
     const open = add(`${name} [args...]`, `run ${title} in a session's folder, and record it`, terminal, name).usage(
       "[options] [-- <args...>]",
     );
-    const others = ["session", "continue", "base", "withChanges", "here"];
+    const others = ["session", "continue", "base", "pr", "withChanges", "here"];
     withSessionOptions(open, "open")
       .optionsGroup("To open a fork:")
       .addOption(new Option("--from <session>", "fork this session").conflicts(others))
@@ -101,7 +104,7 @@ function addRunning(add: AddCommand): void {
     "Start a session in a checkout of its own, or send one its next prompt. A prompt of - is read from stdin.";
   const run = add("run <prompt>", about, runs, "run").summary("start a session on its own branch, or prompt one");
   withSessionOptions(run, "prompt").option("--steer", "join the run in progress, instead of queueing behind it");
-  withPromptOptions(run);
+  withPromptOptions(run).option("--no-push", "with --pr, leave the work for you to push");
 
   withChoices(withNewSessionOptions(add("new", "make a session, with no prompt yet", runs, "create")));
 
@@ -201,8 +204,10 @@ function addLanding(add: AddCommand): void {
     .option(...message)
     .option("-e, --edit", "with --squash, have the model draft the message, and edit it");
   withGateOptions(add("sync <session>", "merge the branch that it started from into it", work, "sync"))
-    .option("--from <branch>", "merge this branch instead")
+    .option("--from <branch>", "merge this branch instead; one such as origin/main is fetched")
     .option("-m, --message <text>", "for its uncommitted work; by default, from its prompt and the changed files");
+  withPushOptions(add("push <session>", "commit its work, and push it", pullRequests, "push"));
+  withPullRequestOptions(add("pr <session>", "push it, and open or update its pull request", pullRequests, "pr"));
   add("resolve <session> <path...>", "settle its conflicts by taking one side", work, "resolve").addOption(
     new Option("--take <side>", "whose version to keep").choices(["session", "base"]).makeOptionMandatory(),
   );

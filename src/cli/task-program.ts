@@ -1,9 +1,10 @@
 // The commands and flags of `offshoot task`.
 import type { Command } from "commander";
-import { commandAdder, repeated, wholeNumber, withGateOptions } from "./arguments.ts";
+import { commandAdder, repeated, wholeNumber, withGateOptions, withPullRequestOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
 
 const tasks = () => import("./commands/tasks.ts");
+const pullRequests = () => import("./commands/pull-requests.ts");
 const remove = () => import("./commands/remove.ts");
 const workflows = () => import("./commands/workflows.ts");
 
@@ -46,6 +47,9 @@ export function addTasks(program: Command, cli: Cli): void {
     .option("--squash", "as a single commit in each")
     .option("-m, --message <text>", "by default, from its title and the changed files")
     .option("-e, --edit", "with --squash, have the model draft the message, and edit it");
+  withPullRequestOptions(
+    add("pr <task>", "open or update a pull request in each of its repositories", pullRequests, "taskPr"),
+  );
   add("archive <task>", "take it off the board and free its folder; its work is kept", tasks, "archive").option(
     "--undo",
     "bring it back",

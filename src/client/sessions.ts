@@ -4,6 +4,7 @@ import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../
 import type { Page, PageQuery } from "../http/routing/wire.ts";
 import type { Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
+import type * as pulls from "../http/sessions/wire/pull-requests.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type * as work from "../http/sessions/wire/work.ts";
 import type { Always } from "../runs/input/always.ts";
@@ -115,6 +116,14 @@ export function sessionsClient(http: Transport) {
       http.json<work.MessageDraft>("POST", at(id, "/draft"), { body, signal }),
     merge: (id: string, options?: work.Merge) => post<work.Merged>(at(id, "/merge"), options),
     sync: (id: string, options?: work.Sync) => post<work.Synced>(at(id, "/sync"), options),
+    push: (id: string, options?: pulls.Push) => post<pulls.Pushed>(at(id, "/push"), options),
+    /** Pushes, and opens the session's pull request or updates the one that it has. */
+    openPullRequest: (id: string, options?: pulls.OpenPullRequest) =>
+      post<pulls.OpenedPullRequest>(at(id, "/pull-request"), options),
+    /** Asks the forge. */
+    pullRequestStatus: (id: string) => get<pulls.PullRequests>(at(id, "/pull-request")),
+    sendFeedback: (id: string, options?: pulls.SendFeedback) =>
+      post<pulls.SentFeedback>(at(id, "/pull-request/feedback"), options),
     resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),
   };
 }

@@ -1,4 +1,5 @@
 import type { Page, PageQuery } from "../http/routing/wire.ts";
+import type { OpenedPullRequest, OpenPullRequest } from "../http/sessions/wire/pull-requests.ts";
 import type { NewSession, Session } from "../http/sessions/wire/sessions.ts";
 import type { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../http/sessions/wire/work.ts";
 import type * as wire from "../http/tasks/wire.ts";
@@ -64,6 +65,8 @@ export function boardClient(http: Transport) {
       draftMessage: (id: string, body: DraftRequest, { signal }: { signal?: AbortSignal } = {}) =>
         http.json<MessageDraft>("POST", at(id, "/draft"), { body, signal }),
       merge: (id: string, options?: Merge) => post<wire.TaskMerged>(at(id, "/merge"), options),
+      openPullRequest: (id: string, options?: OpenPullRequest) =>
+        post<OpenedPullRequest>(at(id, "/pull-request"), options),
       sync: (id: string, options?: Sync) => post<Synced>(at(id, "/sync"), options),
     },
   };

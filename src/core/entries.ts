@@ -62,6 +62,8 @@ export interface UserBody {
   readonly tools?: readonly ClientTool[];
   /** The shape that the run's final reply must have. */
   readonly output?: JSONSchema7;
+  /** The keys of the pull request's comments and checks that the text holds. */
+  readonly feedback?: readonly string[];
   /** An extension has changed `text` from what was sent. */
   readonly rewritten?: true;
   /** An MCP client had claimed the session, so no model is called. The client gets the text with its next result. */

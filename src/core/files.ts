@@ -192,6 +192,8 @@ export interface Landed {
   readonly as: string;
   /** The user's branch, and where it was before. Store 10 did not record that. */
   readonly onto?: { readonly branch: string; readonly tip: string };
+  /** A forge made the merge, on the branch that has these names. The user's copy may lack `as`, and cannot throw it away. */
+  readonly onForge?: readonly string[];
   /** The ref that the session's HEAD named, if that was not its own branch. */
   readonly ref?: string | null;
   /** No branch moved: the merge was left in the user's index. */

@@ -9,6 +9,7 @@ import { createRoute } from "./sessions/create.ts";
 import { forkRoute } from "./sessions/fork.ts";
 import { inputRoutes } from "./sessions/input.ts";
 import { lifecycleRoutes } from "./sessions/lifecycle.ts";
+import { pullRequestRoutes } from "./sessions/pull-requests.ts";
 import { workRoutes } from "./sessions/work.ts";
 import { systemRoutes } from "./system/routes.ts";
 import { cardRoutes } from "./tasks/cards.ts";
@@ -27,6 +28,7 @@ export const routes: readonly Route[] = [
   forkRoute,
   ...workRoutes,
   ...blameRoutes,
+  ...pullRequestRoutes,
   ...setupRoutes,
   ...cardRoutes,
   ...reviewRoutes,

@@ -25,6 +25,8 @@ export const libraryWording: Wording = {
   commit: "session.commit()",
   merge: "session.merge()",
   sync: (_, from) => `session.sync(${from ? `{ from: ${quoted(from)} }` : ""})`,
+  push: "session.push()",
+  pullRequest: "session.openPullRequest()",
   resolve: "session.resolve({ paths, take })",
   forceArchive: "session.archive({ force: true })",
   remove: "session.remove()",

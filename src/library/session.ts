@@ -20,6 +20,11 @@ import { type Archived, archiveSession } from "../sessions/lifecycle/archive.ts"
 import { type ContextUse, configureSession, contextUseOf } from "../sessions/lifecycle/configure.ts";
 import { forkSession } from "../sessions/lifecycle/fork.ts";
 import { labelEntry, renameSession } from "../sessions/lifecycle/naming.ts";
+import { type FeedbackOptions, sendFeedback } from "../sessions/pull-requests/feedback.ts";
+import { openPullRequest, type PullRequestOptions, type PullRequestResult } from "../sessions/pull-requests/open.ts";
+import { type PushOptions, type PushResult, pushSession } from "../sessions/pull-requests/push.ts";
+import { pullRequestStatus } from "../sessions/pull-requests/status.ts";
+import type { ForEachCheckout } from "../sessions/pull-requests/summary.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSession } from "../sessions/removal/remove.ts";
 import { type RewindOptions as ModeOptions, type RewindResult, rewindSession } from "../sessions/rewind/rewind.ts";
@@ -35,6 +40,7 @@ import { childrenOf, getSession, readSession, type SessionRecord } from "../stor
 import { sessionResource } from "../store/coordination/resources.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import type { EntryView } from "../views/entry.ts";
+import type { PullRequestView } from "../views/pull-request.ts";
 import type { RunResult } from "../views/result.ts";
 import { type SessionView, viewSession } from "../views/session.ts";
 import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
@@ -269,6 +275,28 @@ export class Session {
 
   sync(options: SyncOptions = {}): Promise<SyncResult> {
     return this.#with((runtime, session) => syncSession(runtime, session, options));
+  }
+
+  push(options: PushOptions = {}): Promise<PushResult> {
+    return this.#with((runtime, session) => pushSession(runtime, session, options));
+  }
+
+  /** Pushes, and opens the session's pull request or updates the one that it has. */
+  openPullRequest(options: PullRequestOptions = {}): Promise<PullRequestResult> {
+    return this.#with((runtime, session) => openPullRequest(runtime, session, options));
+  }
+
+  /** Asks the forge, and changes nothing there. */
+  pullRequestStatus(options: { readonly signal?: AbortSignal } = {}): Promise<ForEachCheckout<PullRequestView>> {
+    return this.#with((runtime, session) => pullRequestStatus(runtime, session, options));
+  }
+
+  /** Runs the agent on the review comments and failed checks that it has not had. With none, the result is null. */
+  sendFeedback({ fromAnyone, signal }: FeedbackOptions = {}): Promise<RunResult | null> {
+    return this.#with(async (runtime, session) => {
+      const row = await sendFeedback(runtime, session, { fromAnyone, signal });
+      return row ? runtime.runs.attach(session, row, { signal }).result : null;
+    });
   }
 
   /** Settles conflicts by taking one side. */

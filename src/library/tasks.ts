@@ -1,4 +1,5 @@
 import type { Scope } from "../app/scope.ts";
+import type { PullRequestOptions, PullRequestResult } from "../sessions/pull-requests/open.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Diff } from "../sessions/work/diff.ts";
@@ -8,6 +9,7 @@ import type { TaskRecord } from "../store/board/tasks.ts";
 import { dueStarts } from "../tasks/automation.ts";
 import { createTask, type NewTask } from "../tasks/create.ts";
 import { checkoutHere } from "../tasks/files/checkouts.ts";
+import { openTaskPullRequests } from "../tasks/files/pull-requests.ts";
 import { addRepository } from "../tasks/files/repositories.ts";
 import { diffTask, draftTaskMessage, mergeTask } from "../tasks/files/work.ts";
 import { findTask } from "../tasks/find.ts";
@@ -121,6 +123,11 @@ export class Tasks {
   /** Gives one result for each checkout. */
   merge(task: TaskRef, options?: MergeOptions): Promise<Merged[]> {
     return this.#on(task, (runtime, record) => mergeTask(runtime, record, options));
+  }
+
+  /** Opens or updates one for each checkout that has work. Its sessions give their status and feedback. */
+  openPullRequest(task: TaskRef, options?: PullRequestOptions): Promise<PullRequestResult> {
+    return this.#on(task, (runtime, record) => openTaskPullRequests(runtime, record, options));
   }
 
   remove(task: TaskRef, options?: RemovalConsent): Promise<void> {

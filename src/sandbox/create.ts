@@ -15,6 +15,7 @@ import { option, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { isInside } from "../core/paths.ts";
 import { decodeText, formatBytes, plural } from "../core/text/text.ts";
+import type { Db } from "../store/db/schema.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
 import type { SandboxRecord } from "../store/files/sandboxes.ts";
@@ -58,6 +59,8 @@ export interface CheckoutSource {
 export interface NewSandbox {
   readonly record: SandboxRecord;
   readonly draft?: Draft;
+  /** Writes what must commit with the sandbox. */
+  along?(tx: Db, sandboxId: string): Promise<void>;
 }
 
 /** Plans a sandbox with its own folder, which is not written yet. `folder` is relative to the root of all folders. */

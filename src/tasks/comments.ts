@@ -2,7 +2,7 @@
 import { badInput, conflict, noSuch, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
-import { clip, plural, wellFormed } from "../core/text/text.ts";
+import { clip, fenced, plural, wellFormed } from "../core/text/text.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -134,9 +134,8 @@ function reviewMessage(comments: readonly Comment[], preface = ""): string {
   const inOrder = comments.toSorted((a, b) => (a.path === b.path ? a.line - b.line : a.path < b.path ? -1 : 1));
   const parts = inOrder.map(({ path, side, line, startLine, quote, body }) => {
     const lines = startLine ? `lines ${startLine} to ${line}` : `line ${line}`;
-    const fence = "`".repeat(Math.max(2, ...Array.from(quote.matchAll(/`+/g), ([run]) => run.length)) + 1);
     const heading = `### ${path}, ${lines}${side === "old" ? ", as it was before the changes" : ""}`;
-    return [heading, quote.trim() && `${fence}\n${quote}\n${fence}`, body].filter(Boolean).join("\n\n");
+    return [heading, quote.trim() && fenced(quote), body].filter(Boolean).join("\n\n");
   });
   const request = `I have reviewed the changes, and left ${plural(comments.length, "comment")}. Act on each, or say why not.`;
   return [preface.trim(), request, ...parts].filter(Boolean).join("\n\n");

@@ -1,4 +1,5 @@
 // Tasks as every surface shows them. These shapes are public: fields are added, never changed.
+
 import { type Failure, failureFor } from "../core/errors.ts";
 import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
@@ -16,8 +17,10 @@ import {
 } from "../store/board/tasks.ts";
 import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
+import { pullRequestsBySandbox } from "../store/files/pushes.ts";
 import { listRepositories } from "../store/files/repositories.ts";
 import type { WithStore } from "../store/store.ts";
+import { type PullRequestView, viewPullRequest } from "../views/pull-request.ts";
 import type { SessionView } from "../views/session.ts";
 import { applyTaskEvents } from "./board/change.ts";
 import { isDone, isOpen } from "./board/links.ts";
@@ -41,6 +44,8 @@ export interface TaskView extends Readonly<ReturnType<typeof storedFieldsOf>> {
   readonly problem: Failure | null;
   /** Null before its first session. */
   readonly changes: ChangeCounts | null;
+  /** One for each checkout that has one. */
+  readonly pullRequests: readonly PullRequestView[];
   readonly costUsd: number | null;
   readonly sessionCount: number;
   /** The session that is waiting, running or interrupted, or else the one used last. */
@@ -71,6 +76,7 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
   const repositories = new Map((await listRepositories(db)).map((each) => [each.id, nameOfRepository(each)]));
   const [workflows, blockers] = [await readWorkflows(db), await readBlockers(db)];
   const [checkpoints, unsent] = [await checkpointsByTask(db), await unsentCommentsByTask(db)];
+  const pullRequests = await pullRequestsBySandbox(db);
 
   async function changesOf(task: TaskRecord): Promise<ChangeCounts | null> {
     if (!task.sandboxId) return null;
@@ -97,6 +103,7 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
       state: urgent?.status ?? (problem ? "failed" : (shown?.status ?? "idle")),
       startPending: task.pendingStart !== null,
       changes: await changesOf(task),
+      pullRequests: (pullRequests.get(task.sandboxId ?? "") ?? []).map((each) => viewPullRequest(runtime.caller, each)),
       costUsd: own.map(({ usage }) => usage).reduce(addUsage, noUsage).costUsd,
       sessionCount: own.length,
       sessionId: shown?.id ?? null,

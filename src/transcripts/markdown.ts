@@ -1,23 +1,16 @@
 // A conversation for people to read. All that it quotes stays inside a quotation or a block of code of its own.
 import { type Attachment, callsOf, type Entry, type ToolCall, textOf } from "../core/entries.ts";
 import { replayedArguments } from "../core/repair/json.ts";
-import { formatBytes, listSome, printable } from "../core/text/text.ts";
+import { backticksAround, fenced, formatBytes, listSome, printable } from "../core/text/text.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-
-const ticksAround = (text: string, least: number): string =>
-  "`".repeat((text.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length + 1), least));
 
 function code(text: string): string {
   const line = printable(text).replace(/\s+/g, " ").trim();
-  const ticks = ticksAround(line, 1);
+  const ticks = backticksAround(line, 1);
   return ticks.length > 1 || !line ? `${ticks} ${line} ${ticks}` : ticks + line + ticks;
 }
 
-function block(text: string, language = ""): string {
-  const lines = printable(text).trimEnd();
-  const fence = ticksAround(lines, 3);
-  return `${fence}${language}\n${lines}\n${fence}`;
-}
+const block = (text: string, language = ""): string => fenced(printable(text).trimEnd(), language);
 
 /** Quoted text keeps its own Markdown, but a code fence that it leaves open ends with the quotation. */
 const quote = (text: string): string => printable(text).trim().replace(/^/gm, "> ").replace(/^> $/gm, ">");

@@ -1,9 +1,11 @@
 // A session as every surface shows it. These shapes are public: fields are added, never changed.
+import type { PullRequestLink } from "../core/pull-requests.ts";
 import type { Usage } from "../core/usage.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { claimResource, recorderResource, sessionResource } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
+import { pullRequestsBySandbox } from "../store/files/pushes.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
 
@@ -16,6 +18,8 @@ export interface SessionView {
   readonly agent: string;
   readonly model: string;
   readonly branch: string | null;
+  /** As the forge last told of it. With several checkouts, that of the first which has one. */
+  readonly pullRequest: PullRequestLink | null;
   readonly forkedFrom: SessionRecord["forkedFrom"];
   /** For a subagent, the session that started it. */
   readonly parentId: string | null;
@@ -38,6 +42,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
     if (await store.leases.holderOf(resource)) held.add(resource);
   const withInput = await sessionsWithInput(store.db);
   const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
+  const pullRequests = await pullRequestsBySandbox(store.db, only && (only.sandboxId ?? ""));
 
   async function view(stale: SessionRecord): Promise<SessionView> {
     const isHeld = held.has(sessionResource(stale.id));
@@ -50,6 +55,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
     const hasWork = inbox.some(({ input }) => (phase === "waiting") !== (input.kind === "prompt"));
     // Between two holders, the session is not interrupted if the next one is already waiting for it.
     const isActive = isHeld || (await Promise.all(inbox.map((row) => isAwaitedElsewhere(store, row)))).includes(true);
+    const pull = pullRequests.get(session.sandboxId ?? "")?.[0]?.status;
     return {
       id: session.id,
       name: session.name,
@@ -58,6 +64,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
       agent: session.settings.agent.name,
       model: session.settings.model,
       branch: branches.get(session.sandboxId ?? "") ?? null,
+      pullRequest: pull ? { number: pull.number, url: pull.url, state: pull.state } : null,
       forkedFrom: session.forkedFrom,
       parentId: session.parent?.sessionId ?? null,
       threadId: session.threadId,

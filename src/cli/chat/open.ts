@@ -5,7 +5,7 @@ import { type CreatedSessions, findByPrefix, findLatest } from "./sessions.ts";
 export { openOffshoot } from "../../library/offshoot.ts";
 export { CreatedSessions } from "./sessions.ts";
 
-type Passed = "session" | "name" | "base" | "withChanges" | "here" | "thinking" | "contextWindow" | "network";
+type Passed = "session" | "name" | "base" | "pr" | "withChanges" | "here" | "thinking" | "contextWindow" | "network";
 
 export interface ChatFlags extends Pick<HostOptions, Passed> {
   readonly continue?: boolean;
@@ -20,11 +20,11 @@ export async function openHost(
   repo: string,
   flags: ChatFlags,
 ) {
-  const { name, base, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
+  const { name, base, pr, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
   const choices = { model, agent, thinking, contextWindow, network };
   const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
   const session = flags.continue ? await findLatest(offshoot, repo) : named;
-  const options = { repo, session, ui, name, base, withChanges, here, ...choices };
+  const options = { repo, session, ui, name, base, pr, withChanges, here, ...choices };
   const extensionFiles = flags.extension || undefined;
   const host = await offshoot.createHost({ ...options, extensions: [created.extension], extensionFiles });
   const hasChoices = Object.values(choices).some((choice) => choice !== undefined);

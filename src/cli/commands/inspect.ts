@@ -2,6 +2,8 @@ import { plural } from "../../core/text/text.ts";
 import { listSessionViews, showSession } from "../../sessions/history/read.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { sessionTrees } from "../../sessions/history/tree.ts";
+import { pullRequestsOf } from "../../store/files/pushes.ts";
+import { viewPullRequest } from "../../views/pull-request.ts";
 import type { Cli } from "../cli.ts";
 import {
   formatAge,
@@ -14,6 +16,7 @@ import {
   printTable,
 } from "../print/layout.ts";
 import { answersTo } from "../print/outcome.ts";
+import { printPullRequest } from "../print/pull-requests.ts";
 import type { Screen } from "../print/screen.ts";
 import { TranscriptPrinter } from "../print/transcript.ts";
 import { type TreeLine, treeLines } from "../print/tree.ts";
@@ -41,12 +44,15 @@ export async function list(cli: Cli, scope: { all?: boolean }): Promise<void> {
 }
 
 export async function show(cli: Cli, name: string, flags: { at?: string; full?: boolean }): Promise<void> {
-  const conversation = await showSession(...(await cli.find(name)), flags.at);
+  const [runtime, record] = await cli.find(name);
+  const conversation = await showSession(runtime, record, flags.at);
+  const pullRequests = await pullRequestsOf(runtime.store.db, record.sandboxId);
   cli.result(conversation, (out) => {
     const { session, entries, queued } = conversation;
     const { forkedFrom, status, usage } = session;
     const origin = session.parentId ? "a subagent" : forkedFrom ? `forked at entry ${forkedFrom.seq}` : "";
     printHeading(out, session, origin, status, ...formatUsage(usage));
+    for (const pull of pullRequests) printPullRequest(out, viewPullRequest(runtime.caller, pull));
     const transcript = new TranscriptPrinter(out, flags);
     for (const entry of entries) transcript.print(entry);
     for (const { text } of queued) out.line(`\n${out.paint("dim", "queued")} ${oneLine(text)}`);

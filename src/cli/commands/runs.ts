@@ -30,6 +30,7 @@ interface RunFlags extends PromptFlags, Omit<CreateOptions, "prompt"> {
   readonly session?: string;
   readonly continue?: boolean;
   readonly steer?: boolean;
+  readonly push?: boolean;
 }
 
 type ForkFlags = PromptFlags & { readonly at?: string; readonly before?: string; readonly name?: string };
@@ -57,7 +58,10 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
       prompt: await expanded(runtime, undefined, prompt),
     });
     const facts = flags.here ? ["in your own folder"] : [];
-    return row && showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
+    const isPart = flags.pr !== undefined && flags.push;
+    if (row) await showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts, isPart });
+    if (isPart) await (await import("./pull-requests.ts")).pushBack(cli, session, { events });
+    return;
   }
 
   const session = flags.session === undefined ? await latestSession(runtime) : (await cli.find(flags.session))[1];

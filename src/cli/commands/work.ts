@@ -1,3 +1,4 @@
+import { withCaller } from "../../core/caller.ts";
 import { listSome, plural, printable } from "../../core/text/text.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
@@ -70,7 +71,7 @@ export async function commit(cli: Cli, name: string, flags: CommitFlags): Promis
     if (files.length === 0) return out.line(`Nothing to commit: ${branch} is at ${short(result.commit)}.`);
     out.line(`Committed ${plural(files.length, "file")} to ${branch}, as ${short(result.commit)}:`);
     printPaths(out, files);
-    printNext(out, [[`git push origin ${branch}`, "publish it"]]);
+    printNext(out, [[`offshoot pr ${name}`, "push it, and open a pull request"]]);
   });
   for (const warning of result.warnings) cli.notice(warning);
 }
@@ -97,7 +98,7 @@ export async function merge(cli: Cli, name: string, flags: CommitFlags): Promise
 
 export async function sync(cli: Cli, name: string, flags: SyncOptions): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await syncSession(runtime, session, flags);
+  const result = await syncSession(withCaller(runtime, { hasTerminal: cli.canAsk }), session, flags);
   cli.result(result, (out) => {
     const { files, conflicts } = result;
     const from = oneLine(result.from);

@@ -20,7 +20,7 @@ export const outcomes = {
 /** How a run ended, and what to do next. */
 export function printOutcome(cli: Cli, result: RunResult, thread: readonly EntryView[]): void {
   const { out } = cli;
-  const { name, branch, claimed } = result.session;
+  const { name, branch, claimed, pullRequest } = result.session;
   const entries = thread.filter(({ runId, kind }) => runId === result.runId && kind !== "note");
   const changes = combineChanges(entries);
   const turns = entries.filter(({ kind }) => kind === "assistant").length;
@@ -35,10 +35,11 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
   printCancelled(out, result.cancelled);
 
   const promptAgain = [`offshoot run --session ${name}${claimed ? " --steer" : ""} "…"`, "continue"] as const;
-  const review = [
-    [`offshoot diff ${name}`, "review the work"] as const,
-    ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
-  ];
+  const land: [string, string] =
+    pullRequest?.state === "open"
+      ? [`offshoot push ${name}`, `update pull request #${pullRequest.number}`]
+      : [`offshoot merge ${name}`, "land it"];
+  const review = [[`offshoot diff ${name}`, "review the work"] as const, ...(branch ? [land] : [])];
   // Local paths are in no diff and no merge, so they alone give nothing to review.
   const next = changes.changed.length > 0 && result.status === "completed" ? [...review, promptAgain] : [promptAgain];
   printNext(out, result.question ? answersTo(name, result.question) : next);

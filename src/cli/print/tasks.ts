@@ -3,6 +3,7 @@ import { activityOf } from "../../tasks/describe.ts";
 import type { ShownTask } from "../../tasks/show.ts";
 import type { TaskView } from "../../tasks/views.ts";
 import { formatCost, oneLine, paintStatus, printPaths, printTable } from "./layout.ts";
+import { paintPullRequest, printPullRequest } from "./pull-requests.ts";
 import type { Screen } from "./screen.ts";
 
 function paintActivity(out: Screen, task: TaskView): string {
@@ -13,21 +14,32 @@ function paintActivity(out: Screen, task: TaskView): string {
 const paintChanges = (out: Screen, { changes }: TaskView) =>
   changes?.files ? `${out.paint("green", `+${changes.additions}`)} ${out.paint("red", `-${changes.deletions}`)}` : "";
 
+const paintPullRequests = (out: Screen, { pullRequests }: TaskView) =>
+  pullRequests.map((pull) => paintPullRequest(out, pull)).join(", ");
+
 export function printTaskLine(out: Screen, task: TaskView): void {
-  const facts = [oneLine(task.step), paintActivity(out, task), paintChanges(out, task), formatCost(task.costUsd)];
+  const facts = [
+    oneLine(task.step),
+    paintActivity(out, task),
+    paintChanges(out, task),
+    paintPullRequests(out, task),
+    formatCost(task.costUsd),
+  ];
   out.line(`${out.paint("bold", `#${task.number} ${oneLine(task.title)}`)}  ${facts.filter(Boolean).join(" · ")}`);
 }
 
 export function printTasks(out: Screen, tasks: readonly TaskView[]): void {
+  const hasPullRequests = tasks.some(({ pullRequests }) => pullRequests.length > 0);
   const rows = tasks.map((task) => [
     out.paint("bold", `#${task.number}`),
     oneLine(task.step),
     paintActivity(out, task),
     paintChanges(out, task),
+    ...(hasPullRequests ? [paintPullRequests(out, task)] : []),
     formatCost(task.costUsd),
     oneLine(task.title) + (task.subtasks.total > 0 ? ` (${task.subtasks.done}/${task.subtasks.total})` : ""),
   ]);
-  printTable(out, rows, ["TASK", "STEP", "STATE", "LINES", "COST", "TITLE"]);
+  printTable(out, rows, ["TASK", "STEP", "STATE", "LINES", ...(hasPullRequests ? ["PR"] : []), "COST", "TITLE"]);
 }
 
 export function printTask(out: Screen, shown: ShownTask): void {
@@ -54,6 +66,8 @@ export function printTask(out: Screen, shown: ShownTask): void {
     oneLine(name),
     oneLine(`${branch ?? "a new branch"}, from ${baseBranch}`),
   ]);
+  if (task.pullRequests.length > 0) heading("Pull requests");
+  for (const pull of task.pullRequests) printPullRequest(out, pull);
   table("Sessions", sessions, ({ name, status, usage, title }) => [
     name,
     paintStatus(out, status),

@@ -65,6 +65,16 @@ export function parseBytes(text: string): number | undefined {
 /** A regular expression that matches just `text`. */
 export const literalPattern = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
+/** A run of at least `least` backticks that `text` cannot close. */
+export const backticksAround = (text: string, least: number): string =>
+  "`".repeat((text.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length + 1), least));
+
+/** `text` as a block of code in Markdown. */
+export function fenced(text: string, language = ""): string {
+  const fence = backticksAround(text, 3);
+  return `${fence}${language}\n${text}\n${fence}`;
+}
+
 export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);
 
 export type TextEncoding = "utf-8" | "utf-16le" | "utf-16be";

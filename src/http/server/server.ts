@@ -9,6 +9,7 @@ import { Scope } from "../../app/scope.ts";
 import { badInput, busy, messageOf, systemCode, toFailure } from "../../core/errors.ts";
 import { SessionQueue } from "../../runs/queue.ts";
 import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
+import { watchPullRequests } from "../../sessions/pull-requests/watch.ts";
 import { serverResource } from "../../store/coordination/resources.ts";
 import { automate } from "../../tasks/automation.ts";
 import { AgentCatalog } from "../agents/catalog.ts";
@@ -100,6 +101,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await resumeInterrupted(server);
     void keepResuming(server);
     void scope.track(automate(scope.runtime, stopping, background.options));
+    void scope.track(watchPullRequests(scope.runtime, stopping));
 
     const url = `http://${host === "0.0.0.0" || host === "::" ? "localhost" : bracketed(host)}:${port}`;
     return {

@@ -41,7 +41,7 @@ async function create(
 ): Promise<SessionRecord> {
   const { agent_id: agent, title, labels, model_override: modelOverride } = body;
   const repo = body.workspace ? workspaceAt(body.workspace) : null;
-  const checkout = { base: body.base ?? undefined, withChanges: body.with_changes };
+  const checkout = { base: body.base ?? undefined, pr: body.pr ?? undefined, withChanges: body.with_changes };
   const files: Partial<FilesPlan> = repo ? await planFiles(runtime, repo, checkout) : {};
   const quiet = withCaller(runtime, { notify() {} });
   const usual = () => firstSettings(quiet, files.repository, { agent: uploaded?.spec ?? agent }).catch(() => undefined);

@@ -8,13 +8,16 @@ import { detailsOf, noDetails } from "../../store/conversation/session-details.t
 import { getSession, type SessionRecord, sessionGone } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { servedSessions } from "../../store/coordination/served-runs.ts";
+import { pullRequestsOf } from "../../store/files/pushes.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import type { WithStore } from "../../store/store.ts";
+import { type PullRequestView, viewPullRequest } from "../../views/pull-request.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { agentIdOf } from "../agents/catalog.ts";
 import { elicitationsOf } from "../omnigent/elicitations.ts";
 import { latestItems } from "../omnigent/items.ts";
 import { seconds, snake } from "../routing/snake.ts";
+import type { PullRequest } from "./wire/pull-requests.ts";
 import type { Session } from "./wire/sessions.ts";
 
 type Identified = { readonly id: string };
@@ -59,6 +62,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
     const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
     const { labels, archived, modelOverride } = details.get(id) ?? noDetails;
     const taskId = only ? await taskIdOf(db, id) : tasks?.get(id);
+    const [pull] = view.pullRequest ? await pullRequestsOf(db, session.sandboxId) : [];
     const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
     return {
       id,
@@ -80,6 +84,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
       pending_elicitations: elicitationsOf(questions),
       workspace: paths.get(session.repositoryId) ?? null,
       git_branch: view.branch,
+      pull_request: pull ? presentPullRequest(viewPullRequest(runtime.caller, pull)) : null,
       parent_session_id: view.parentId,
       forked_from: forkedFrom && snake(forkedFrom),
       thread_id: view.threadId,
@@ -104,3 +109,8 @@ const countsAsRunning = async ({ store }: WithStore, { id, status }: SessionView
   status === "running" ||
   status === "interrupted" ||
   (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));
+
+export const presentPullRequest = ({ dir: _, ...pull }: PullRequestView & { readonly dir?: string }): PullRequest => ({
+  ...snake(pull),
+  checked_at: seconds(pull.checkedAt),
+});

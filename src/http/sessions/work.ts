@@ -1,4 +1,5 @@
 // Rewinding a session, and reading and landing its files.
+
 import { badInput } from "../../core/errors.ts";
 import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
 import { findEntry, findSession, rewindTargetOf } from "../../sessions/find.ts";
@@ -15,6 +16,7 @@ import { snake } from "../routing/snake.ts";
 import { Name } from "../routing/wire.ts";
 import { sessionRoute } from "./find.ts";
 import { presentSession } from "./present.ts";
+import type { Gate } from "./wire/gate.ts";
 import * as wire from "./wire/work.ts";
 
 export const workRoutes = [
@@ -116,7 +118,7 @@ export const whileWanted = ({
 }): AbortSignal => AbortSignal.any([request.signal, server.stopping]);
 
 /** A body that extends `Gate`, under the names that the gate has for its fields. */
-export const withGateOptions = <Body extends wire.Gate>({ allow_markers, allow_secrets, ...rest }: Body) => ({
+export const withGateOptions = <Body extends Gate>({ allow_markers, allow_secrets, ...rest }: Body) => ({
   ...rest,
   allowMarkers: allow_markers,
   allowSecrets: allow_secrets,

@@ -4,6 +4,7 @@ import type { Workflow } from "../../store/board/workflows.ts";
 import { type TaskView, viewTask } from "../../tasks/views.ts";
 import { workflowAsYaml } from "../../tasks/workflows/definition.ts";
 import { seconds, snake } from "../routing/snake.ts";
+import { presentPullRequest } from "../sessions/present.ts";
 import type * as wire from "./wire.ts";
 
 export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskView): wire.Task {
@@ -12,6 +13,7 @@ export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskV
     workflow_step_id: stepId,
     agent_id: agent,
     repositories: task.repositories.map(snake),
+    pull_requests: task.pullRequests.map(presentPullRequest),
     blocked: waitsFor.length > 0,
     created_at: seconds(task.createdAt),
     updated_at: seconds(task.updatedAt),

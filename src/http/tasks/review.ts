@@ -1,6 +1,7 @@
 // A task's files, the comments on them, and landing them.
 import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
+import { openTaskPullRequests } from "../../tasks/files/pull-requests.ts";
 import {
   diffTask,
   draftTaskMessage,
@@ -12,6 +13,8 @@ import {
 import { paginate } from "../routing/paging.ts";
 import { snake } from "../routing/snake.ts";
 import { pageOf, pageQuery } from "../routing/wire.ts";
+import { withWarnings } from "../sessions/pull-requests.ts";
+import { OpenedPullRequest, OpenPullRequest } from "../sessions/wire/pull-requests.ts";
 import { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../sessions/wire/work.ts";
 import { whileWanted, withGateOptions } from "../sessions/work.ts";
 import { taskRoute } from "./cards.ts";
@@ -81,6 +84,14 @@ export const reviewRoutes = [
     body: Sync,
     reply: Synced,
     handle: ({ runtime, task, body }) => syncTask(runtime, task, withGateOptions(body)),
+  }),
+  taskRoute({
+    on: "POST /v1/tasks/{id}/pull-request",
+    summary: "Push a task's work, and open or update a pull request for each checkout that has some",
+    body: OpenPullRequest,
+    reply: OpenedPullRequest,
+    handle: async ({ runtime, task, body, warnings }) =>
+      withWarnings(await openTaskPullRequests(runtime, task, withGateOptions(body)), warnings),
   }),
 
   taskRoute({

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { StartDefinition, WorkflowDefinition } from "../../tasks/workflows/definition.ts";
 import { AgentId } from "../agents/wire.ts";
 import { component, Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
+import { PullRequest } from "../sessions/wire/pull-requests.ts";
 import { Diff, Merged } from "../sessions/wire/work.ts";
 
 export const Repository = component("Repository", {
@@ -67,6 +68,7 @@ export const Task = component("Task", {
     .object({ files: z.int(), additions: z.int(), deletions: z.int() })
     .nullable()
     .describe("Its unmerged work. Null before its first session."),
+  pull_requests: z.array(PullRequest).describe("One for each checkout that has one."),
   cost_usd: z.number().nullable(),
   session_count: z.int(),
   session_id: z.string().nullable().describe("The session that is at work or waiting, or else the latest."),

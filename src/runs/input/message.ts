@@ -20,6 +20,7 @@ export interface PromptOptions extends RunLimits {
   readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array } | Attachment)[];
   readonly tools?: UserBody["tools"];
   readonly output?: UserBody["output"];
+  readonly feedback?: UserBody["feedback"];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
   /** This process will not wait for the run at once, so any holder may run it. */
@@ -49,7 +50,7 @@ export async function prepareMessage(
   prompt: PromptOptions,
   agent: AgentSpec,
 ): Promise<Message> {
-  const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
+  const { text, attach = [], maxCostUsd, output, tools, feedback, idempotencyKey } = prompt;
   const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
     throw badInput(
@@ -77,6 +78,7 @@ export async function prepareMessage(
     limits: maxTurns === undefined && maxCostUsd === undefined ? undefined : { maxTurns, maxCostUsd },
     output,
     tools,
+    feedback,
   };
   const { leases } = runtime.store;
   const sender = prompt.isUnattended ? undefined : await leases.announce();

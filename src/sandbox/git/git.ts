@@ -1,7 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { Readable } from "node:stream";
+import { onAbort } from "../../core/async/abort.ts";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
-import { diskFull, OffshootError, systemCode, unsupported } from "../../core/errors.ts";
+import { diskFull, OffshootError, orUndefined, systemCode, unsupported } from "../../core/errors.ts";
 
 export interface GitOptions {
   readonly input?: string | Buffer | Readable;
@@ -11,6 +12,8 @@ export interface GitOptions {
   readonly interactive?: boolean;
   /** Gives the files that git writes the modes 644 and 755, whatever the user's umask. */
   readonly plainModes?: boolean;
+  /** Ends git, with the helpers and hooks that it has started. */
+  readonly signal?: AbortSignal;
 }
 
 export interface GitResult {
@@ -47,6 +50,11 @@ export class Git {
     return new Git(cwd, { ...withoutGitLocations(withoutSecrets(env)), ...quiet }, bookkeeping);
   }
 
+  /** Git just as the user would get it in `cwd`, but in English, so that its messages can be matched. */
+  static withHooks(cwd: string, env: Environment): Git {
+    return new Git(cwd, { ...withoutGitLocations(env), LANGUAGE: "en" }, []);
+  }
+
   with(changes: { cwd?: string; env?: Environment; config?: readonly string[] }): Git {
     const config = (changes.config ?? []).flatMap((setting) => ["-c", setting]);
     return new Git(changes.cwd ?? this.#cwd, { ...this.#env, ...changes.env }, [...this.#settings, ...config]);
@@ -67,6 +75,8 @@ export class Git {
 
   async run(args: readonly string[], options: GitOptions = {}): Promise<GitResult> {
     const child = this.spawn(args, options);
+    const { pid } = child;
+    using _ = onAbort(options.signal, () => pid && orUndefined(() => process.kill(options.interactive ? pid : -pid)));
     const chunks: Buffer[] = [];
     child.stdout.on("data", (chunk: Buffer) => chunks.push(chunk));
     const { code, stderr } = await exitOf(child, args, options.allow);

@@ -128,14 +128,14 @@ export async function stage(git: Git, paths: readonly BytePath[], allow?: "any")
 }
 
 /** A submodule's new commit must be in the user's copy of it, or nobody could check the branch out. */
-async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[]): Promise<void> {
+export async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[]): Promise<void> {
   for (const { path, mode, id } of changes) {
     if (mode !== gitlinkMode) continue;
     const folder = join(checkout.record.userFolder, toText(path));
     if (existsSync(join(folder, ".git")) && (await hasObject(nestedGit(checkout, folder), id))) continue;
     throw refused(
       `The submodule ${toText(path)} would point at ${id.slice(0, 12)}, which your copy of it lacks. Nothing was changed.`,
-      `Fetch that commit into it, from ${join(checkout.folder, toText(path))} or from its remote, then merge again.`,
+      `Fetch that commit into it, from ${join(checkout.folder, toText(path))} or from its remote, then try again.`,
     );
   }
 }

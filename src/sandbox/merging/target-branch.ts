@@ -1,7 +1,7 @@
 import type { Checkout } from "../git/checkout.ts";
 import { commitOf } from "../git/repository.ts";
 
-/** A branch of the user's. */
+/** A branch of the user's, or a remote's under a name such as `origin/main`. */
 export interface TargetBranch {
   readonly branch: string;
   readonly tip: string;
@@ -12,6 +12,7 @@ export async function findBranch(
   { user, record }: Checkout,
   branch = record.baseBranch,
 ): Promise<TargetBranch | undefined> {
-  const tip = branch && (await commitOf(user, `refs/heads/${branch}`));
-  return branch && tip ? { branch, tip } : undefined;
+  if (!branch) return undefined;
+  const tip = (await commitOf(user, `refs/heads/${branch}`)) ?? (await commitOf(user, `refs/remotes/${branch}`));
+  return tip ? { branch, tip } : undefined;
 }

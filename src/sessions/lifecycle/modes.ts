@@ -32,8 +32,8 @@ export const isId = (id: unknown): boolean =>
   typeof id === "string" && id.length > 0 && id.length <= 200 && id === wellFormed(id);
 
 export function checkModes(options: Modes & CheckoutOptions, repo: string | null): void {
-  const { thread, sandbox, base, withChanges, here } = options;
-  const wantsCheckout = base !== undefined || withChanges || here;
+  const { thread, sandbox, base, pr, withChanges, here } = options;
+  const wantsCheckout = base !== undefined || pr !== undefined || withChanges || here;
   checkModeNames(options);
   if (thread && (thread.mode !== "new" || thread.threadId !== undefined) && !isId(thread.threadId)) {
     const message = `thread.mode '${thread.mode}' needs a threadId of 1 to 200 characters.`;

@@ -1,4 +1,5 @@
 // Where a new session's files will come from. A plan stores nothing and writes no file.
+
 import { join } from "node:path";
 import { advise } from "../../core/caller.ts";
 import { badInput, noSuch, OffshootError, refused } from "../../core/errors.ts";
@@ -22,11 +23,15 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { currentSandbox } from "../files/files-now.ts";
+import type { StartingPoint } from "../pull-requests/start.ts";
+import { gitIn, type UserRepository } from "../remotes/remote.ts";
 import type { SessionPlan } from "./store-session.ts";
 
 export interface CheckoutOptions {
-  /** The branch or commit to start from, instead of HEAD. */
+  /** The branch or commit to start from, instead of HEAD. A branch such as `origin/main` is fetched. */
   readonly base?: string;
+  /** The number of a pull request to start from. The session's pushes go to its branch. */
+  readonly pr?: number;
   /** Bring the user's uncommitted work along. */
   readonly withChanges?: boolean;
   /** The real path of a file to leave out of that work. */
@@ -45,7 +50,11 @@ export interface FilesPlan extends Pick<SessionPlan, "sandbox" | "shares"> {
 
 /** A new sandbox on the repository around `cwd`. */
 export async function planFiles(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<FilesPlan> {
-  const { here, base, withChanges } = options;
+  const { here, base, pr, withChanges } = options;
+  if (pr !== undefined && (here || base !== undefined || withChanges)) {
+    const others = phrase`${option("base")}, ${option("withChanges")} and ${option("here")}`;
+    throw badInput("A pull request decides where the session starts.", phrase`Leave out ${others}.`);
+  }
   const { env } = runtime.caller;
   await checkGit(env);
   const workTree = here ? await workTreeHere(runtime, cwd, options) : await workTreeToUse(cwd, env);
@@ -54,15 +63,15 @@ export async function planFiles(runtime: SandboxRuntime, cwd: string, options: C
     throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
   }
   const { repository, folder: userFolder } = workTree;
-  const start = repository.gitDir
-    ? await startOf(Git.in(userFolder, env), options)
+  const { along, ...start }: StartingPoint = repository.gitDir
+    ? await startOf({ runtime, userFolder }, options)
     : { commit: null, baseBranch: null };
 
   const sandbox: SessionPlan["sandbox"] = async ({ id, folder, branch }) => {
     const source = { ...start, userFolder, repository: await recordRepository(runtime, repository) };
     if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
     const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
-    const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
+    const uncommitted = (base || pr) && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
     if (uncommitted.length > 0 && !withChanges) {
       const paths = listSome(uncommitted.map(toText), 3);
       advise(
@@ -70,7 +79,8 @@ export async function planFiles(runtime: SandboxRuntime, cwd: string, options: C
         phrase`Your uncommitted changes (${paths}) were left out. ${option("withChanges")} brings them along.`,
       );
     }
-    return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
+    const bring = withChanges ? uncommitted : [];
+    return { ...(await planSandbox(runtime, { id, folder }, [{ ...source, branch, bring }])), along };
   };
   const branchIn = here ? null : repository.gitDir;
   return { repository: repository.path, subfolder: workTree.subfolder || undefined, branchIn, sandbox };
@@ -119,7 +129,10 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
   return workTree;
 }
 
-async function startOf(git: Git, { base, here, withChanges }: CheckoutOptions) {
+async function startOf(from: UserRepository, { base, pr, here, withChanges }: CheckoutOptions): Promise<StartingPoint> {
+  const remotely = () => import("../pull-requests/start.ts");
+  if (pr !== undefined) return (await remotely()).startFromPullRequest(from, pr);
+  const git = gitIn(from);
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {
     const hint = phrase`Make a first commit, or pass ${option("here")} to work in this folder itself.`;
@@ -127,7 +140,8 @@ async function startOf(git: Git, { base, here, withChanges }: CheckoutOptions) {
   }
   if (base === undefined || base === "HEAD") return { commit: head, baseBranch: await currentBranch(git) };
   const isBranch = await hasBranch(git, base);
-  const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
+  const remote = !isBranch && base.includes("/") ? await (await remotely()).startFromRemote(from, base) : undefined;
+  const commit = remote?.commit ?? (await commitOf(git, isBranch ? `refs/heads/${base}` : base));
   if (!commit) throw noSuch("branch or commit", base, "List them with 'git branch --all'.");
   if (withChanges && commit !== head) {
     const message = `Your uncommitted changes were made on another commit than '${base}'.`;
@@ -136,5 +150,5 @@ async function startOf(git: Git, { base, here, withChanges }: CheckoutOptions) {
       phrase`Leave out ${option("base")} or ${option("withChanges")}, or switch to '${base}' first.`,
     );
   }
-  return { commit, baseBranch: isBranch ? base : null };
+  return { commit, baseBranch: isBranch || remote ? base : null };
 }

@@ -78,6 +78,7 @@ async function storeWithName(runtime: SandboxRuntime, name: string, plan: Sessio
     created = await store.transaction(async (tx) => {
       if (draft) await storeDraft(tx, draft);
       if (record) await insertSandbox(tx, record);
+      await sandbox?.along?.(tx, sandboxId);
       const files = record ?? plan.shares;
       const session: SessionRecord = {
         id,

@@ -1,4 +1,5 @@
 // The steps that removing sessions and removing tasks share. Nothing is changed until every target may be removed.
+
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { busy, notFound, toFailure } from "../../core/errors.ts";
@@ -23,6 +24,7 @@ import { removalResource } from "../../store/coordination/resources.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { Store } from "../../store/store.ts";
+import { learnOfMerges } from "../pull-requests/status.ts";
 import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
 
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
@@ -68,6 +70,7 @@ export async function removeAll(
     const target = targets.findLast(({ sandboxId }) => sandboxId === id);
     if (!target || (await hasOtherUsers(runtime.store.db, id, targets))) continue;
     await target.checkNotInUse(id);
+    if (!isUnchecked) await learnOfMerges(runtime, id);
     const consistent = await lockSandbox(runtime, id).catch((error: unknown) => {
       if (!isUnchecked) throw error;
     });

@@ -1,7 +1,7 @@
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, phrasesOf, refused, toFailure } from "../../core/errors.ts";
-import { action, phrase } from "../../core/hints/phrase.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
@@ -67,7 +67,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   const works = await passGate(owner, lock, options, (checkout) => targetOf(owner, checkout, "merge", options.into));
   const landsCommits = !options.squash && options.commit !== false;
   for (const work of landsCommits && !options.allowSecrets ? works : [])
-    await checkNoSecretsInCommits(lock.sandbox, work);
+    await checkNoSecretsInCommits(lock.sandbox, work, phrase`Leave those commits behind with ${option("squash")}.`);
   // Everyone locks in the same order, or two merges could each wait for a repository that the other has.
   const byRepository = new Map(works.map(({ checkout }) => [checkout.record.repository.id, checkout]));
   await using held = new ScopeStack();

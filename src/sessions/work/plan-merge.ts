@@ -13,7 +13,7 @@ import { mergeOwnChanges, type Start, startOf } from "../../sandbox/merging/own-
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
-import { targetOf } from "./branches.ts";
+import { checkPulled, targetOf } from "./branches.ts";
 import type { CommittedWork, GateOptions } from "./gate.ts";
 import { describeCommit, messageText } from "./messages/plain.ts";
 import type { Owner } from "./owner.ts";
@@ -63,6 +63,7 @@ export async function planMerge(
   if (before) await pinLanding(before);
   const target = { branch, tip: before?.to ?? tip };
   const start = target.tip === work.start.tip ? work.start : await startOf(checkout, files.state, work, target);
+  if (work.changes.length > 0) await checkPulled(owner, work, target);
 
   const { tree, conflicts } = await mergeOwnChanges(checkout, files.state, start, {
     commit: work.commit,

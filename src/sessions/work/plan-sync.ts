@@ -10,6 +10,7 @@ import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes/o
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
+import type { SyncTarget } from "../remotes/sync-target.ts";
 import { type CheckoutUpdate, committedAs, updateToCommit } from "./branches.ts";
 import type { CommittedWork } from "./gate.ts";
 
@@ -25,7 +26,7 @@ export interface SyncPlan {
 
 type Outcome = MergedTree & { readonly state: Partial<CheckoutState> };
 
-export async function planSync(work: CommittedWork, target: TargetBranch, blobs: BlobBatch): Promise<SyncPlan> {
+export async function planSync(work: CommittedWork, target: SyncTarget, blobs: BlobBatch): Promise<SyncPlan> {
   const { checkout, commit } = work;
   const { branch: from, tip } = target;
   const isRewritten = await hasBranchDroppedCommits(work, target);
@@ -86,13 +87,15 @@ async function rebase({ checkout, files, start, commit }: CommittedWork, target:
 
 /** The last merge that the branch has unchanged. After a rebase, the session builds on that very commit. */
 async function stillLanded(checkout: Checkout, { landings }: Start, tip: string): Promise<Landed | undefined> {
-  for (const { as, onto, ref } of landings)
-    if (onto && (await isAncestor(checkout, as, tip))) return { commit: as, as, onto, ref };
+  for (const { as, onto, onForge, ref } of landings)
+    if ((onto || onForge) && (await isAncestor(checkout, as, tip))) return { commit: as, as, onto, onForge, ref };
   return undefined;
 }
 
 /** A branch does not count as others' work if it holds commits of this or another session that must still be merged. */
-async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: TargetBranch) {
+async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, target: SyncTarget) {
+  const { branch, tip, upstream } = target;
+  if (upstream) return [...(state.inherited?.filter((each) => each.commit !== upstream.commit) ?? []), upstream];
   const holdsOwn = async () =>
     (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;
   if (branch !== checkout.record.baseBranch && (isOurBranch(branch) || (await holdsOwn()))) return state.inherited;

@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { action, option, phrase } from "../../core/hints/phrase.ts";
+import { action, option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { masksIn } from "../../core/secrets/masking.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -55,7 +55,7 @@ async function checkEncrypted({ checkout, files, tree, changes }: CheckedWork): 
 }
 
 /** Checks work that lands with its history, where a file remains even after a later commit has deleted it. */
-export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWork): Promise<void> {
+export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWork, remedy: Phrase): Promise<void> {
   const { checkout, parents, start, changes } = work;
   if (parents.every((parent) => start.bases.includes(parent))) return;
   const git = checkout.objects;
@@ -77,7 +77,7 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   const inMessages = finder.namesIn(await git.text(["rev-list", "--format=%B", ...own]));
   const places = [described(work, leaks), inMessages.length > 0 && `a commit's message (${listSome(inMessages)})`];
   if (!places.some(Boolean)) return;
-  const hint = phrase`Leave those commits behind with ${option("squash")}. If they are meant to land, use ${option("allowSecrets")}.`;
+  const hint = phrase`${remedy} If they are meant to land, use ${option("allowSecrets")}.`;
   const message = `Earlier commits of the work have secrets: ${places.filter(Boolean).join(", ")}.`;
   throw new OffshootError("secret_found", message, hint);
 }

@@ -3,20 +3,23 @@ import { Journal } from "../../loop/journal.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import { applyUpdates, listBranches, targetOf } from "./branches.ts";
+import type { SyncTarget } from "../remotes/sync-target.ts";
+import { applyUpdates, checkPulled, listBranches, targetOf } from "./branches.ts";
 import { type GateOptions, passGate } from "./gate.ts";
-import { ownerOf } from "./owner.ts";
+import { type Owner, ownerOf } from "./owner.ts";
 import { planSync, type SyncPlan } from "./plan-sync.ts";
 
 export interface SyncOptions extends GateOptions {
-  /** The branch to sync from, instead of the one that the session started from. */
+  /** The branch to sync from, instead of the one that the session started from. One such as `origin/main` is fetched. */
   readonly from?: string;
 }
 
@@ -28,6 +31,13 @@ export interface SyncResult {
   readonly conflicts: readonly string[];
 }
 
+/** A session whose lease this process has, and whose name its work goes by. */
+export interface HeldSession {
+  readonly session: SessionRecord;
+  readonly lease: Lease;
+  readonly owner: Owner;
+}
+
 /** Commits the session's work, merges a branch into it, and tells the model. Conflicts stay in the files. */
 export async function syncSession(
   runtime: SandboxRuntime,
@@ -36,14 +46,39 @@ export async function syncSession(
 ): Promise<SyncResult> {
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  const owner = ownerOf(session);
+  const targets: Promise<SyncTarget>[] = [];
+  // The gate asks again after hooks, and a remote's branch is to be fetched only once.
+  const findTarget = (checkout: Checkout) =>
+    (targets[checkout.position] ??= targetOf(owner, checkout, "sync", options.from, options.signal));
+  return await syncHeld({ session, lease, owner }, lock, options, { findTarget });
+}
+
+interface SyncRules {
+  /** A checkout that has no target is left as it is. */
+  findTarget(checkout: Checkout): Promise<SyncTarget | undefined>;
+  /** Refuses a plan before anything has changed. */
+  checkPlan?(plan: SyncPlan): void;
+}
+
+export async function syncHeld(
+  { session, lease, owner }: HeldSession,
+  lock: SandboxLock,
+  options: GateOptions,
+  { findTarget, checkPlan }: SyncRules,
+): Promise<SyncResult> {
+  const { runtime } = lock.sandbox;
   // The note's checkpoint must be one that a rewind can return to, which needs git's first checkout.
   if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
-  const owner = ownerOf(session);
   const blobs = new BlobBatch(runtime.store);
-  const findTarget = (checkout: Checkout) => targetOf(owner, checkout, "sync", options.from);
   const plans: SyncPlan[] = [];
-  for (const work of await passGate(owner, lock, options, findTarget))
-    plans.push(await planSync(work, await findTarget(work.checkout), blobs));
+  for (const work of await passGate(owner, lock, options, findTarget)) {
+    const target = await findTarget(work.checkout);
+    if (!target) continue;
+    await checkPulled(owner, work, target);
+    plans.push(await planSync(work, target, blobs));
+  }
+  for (const plan of plans) checkPlan?.(plan);
   const behind = plans.filter(({ isBehind }) => isBehind);
   const result = {
     from: listBranches((behind.length > 0 ? behind : plans).map((plan) => plan.from)),

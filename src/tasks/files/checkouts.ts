@@ -1,4 +1,5 @@
 // From the repositories that a task names to the sandbox that it owns.
+
 import { join } from "node:path";
 import { badInput, refused } from "../../core/errors.ts";
 import { firstFree, isOurBranch } from "../../core/names.ts";
@@ -10,6 +11,7 @@ import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
 import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
 import { groups } from "../../sandbox/system/location.ts";
 import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
+import { startFromRemote } from "../../sessions/pull-requests/start.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../../store/board/tasks.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
 import { columnIn } from "../find.ts";
@@ -51,7 +53,7 @@ export async function checkChoices(
     const git = gitOf(runtime, repository);
     const [baseBranch, checkoutBranch = null] = [choice.baseBranch ?? defaultBranch, choice.checkoutBranch];
     if (baseBranch === null) throw badInput(`${name} has no branch to start from.`, "Make a first commit there.");
-    if (!(await tipOf(git, baseBranch)))
+    if (!(await tipOf(git, baseBranch)) && !(await commitOf(git, `refs/remotes/${baseBranch}`)))
       throw badInput(`${name} has no branch '${clip(baseBranch, 80)}'.`, didYouMean(baseBranch, [...branches]));
     if (checkoutBranch !== null) await checkBranchName(git, checkoutBranch, baseBranch);
 
@@ -139,14 +141,16 @@ export async function planTaskSandbox(
     const git = gitOf(runtime, repository);
     const siblings = sources.filter((source) => source.repository.id === repositoryId);
     const published = (checkoutBranch && (await tipOf(git, checkoutBranch))) || null;
+    const from = { runtime, userFolder: repository.path };
+    const base = (await tipOf(git, baseBranch)) ?? (await startFromRemote(from, baseBranch))?.commit ?? null;
     const folder = [nameOfRepository(repository), ...(siblings.length > 0 ? [checkoutBranch ?? baseBranch] : [])];
     sources.push({
       repository,
       userFolder: repository.path,
       baseBranch,
       published,
-      commit: published ?? (await tipOf(git, baseBranch)) ?? null,
-      began: published ? await git.maybe(["merge-base", published, `refs/heads/${baseBranch}`]) : undefined,
+      commit: published ?? base,
+      began: published && base ? await git.maybe(["merge-base", published, base]) : undefined,
       branch: checkoutBranch ?? (await freeBranch(git, `task/${name}`, siblings)),
       // Some file systems ignore case.
       dir: await firstFree(folderName(folder.join("-")), (dir) =>

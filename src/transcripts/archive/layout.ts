@@ -130,7 +130,7 @@ const part = z.discriminatedUnion("type", [
 
 /** What only steers a run in progress is left out, since no imported run continues. */
 const bodies = {
-  user: z.object({ text, attachments, rewritten: flag, forClient: flag }),
+  user: z.object({ text, attachments, feedback: z.array(text).optional(), rewritten: flag, forClient: flag }),
   assistant: z.object({
     model: text,
     parts: z.array(part),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AgentId } from "../../agents/wire.ts";
 import { Elicitation, Item, SessionStatus } from "../../omnigent/wire.ts";
 import { component, Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
+import { PullRequest } from "./pull-requests.ts";
 
 const Labels = z.record(z.string().max(256), z.string().max(4096));
 const Title = z.string().max(1000);
@@ -26,6 +27,7 @@ export const Session = component("Session", {
   pending_elicitations: z.array(Elicitation),
   workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
   git_branch: z.string().nullable(),
+  pull_request: PullRequest.nullable().describe("As the forge last told of it. With several checkouts, the first."),
   parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),
   forked_from: z.object({ session_id: z.string(), seq: z.int() }).nullable(),
   thread_id: z.string().describe("A rewind changes it."),
@@ -62,6 +64,7 @@ export const SessionFields = z.object({
   model_override: Name.nullish().describe("provider/id, or an id of the agent's own provider."),
   workspace: Name.nullish().describe("A repository's path. The session gets a checkout of it."),
   base: Name.nullish().describe("The branch or commit to start from."),
+  pr: z.int().min(1).nullish().describe("A pull request to start from. Its pushes go there."),
   with_changes: z.boolean().optional().describe("Bring the repository's uncommitted work along."),
 });
 export type SessionFields = z.output<typeof SessionFields>;

@@ -1,7 +1,9 @@
 // A session's files and its past.
+
 import { z } from "zod";
 import { CommonFields } from "../../../views/entry-fields.ts";
 import { Count, component, Name, Ref, Warnings } from "../../routing/wire.ts";
+import { Gate } from "./gate.ts";
 import { Session } from "./sessions.ts";
 
 const Paths = z.array(z.string()).readonly();
@@ -82,20 +84,6 @@ export const MessageDraft = component("MessageDraft", {
   reason: z.string().optional().describe("Why no model drafted it."),
 });
 export type MessageDraft = z.output<typeof MessageDraft>;
-
-export const Gate = z.strictObject({
-  message: z
-    .string()
-    .min(1)
-    .max(100_000)
-    .regex(/^[^\0]*$/, "cannot hold a NUL")
-    .optional(),
-  verify: z.boolean().optional().describe("False skips the repository's commit hooks."),
-  allow_markers: z.boolean().optional().describe("Accept lines that look like conflict markers."),
-  allow_secrets: z.boolean().optional().describe("Accept files that hold a secret of the session's."),
-  reviewed: Name.optional().describe("The checkpoint of a diff. If the work has changed since, it is refused."),
-});
-export type Gate = z.output<typeof Gate>;
 
 export const Merge = Gate.extend({
   into: Name.optional(),

@@ -56,7 +56,7 @@ export async function mergedCommits(checkout: Checkout, state: CheckoutState): P
   const merged: string[] = [];
   for (const landed of landingsOf(state)) {
     const target = await findBranch(checkout, landed.onto?.branch);
-    if (target && (await droppedFrom(checkout, landed, target))) merged.push(landed.commit);
+    if (landed.onForge || (target && (await droppedFrom(checkout, landed, target)))) merged.push(landed.commit);
   }
   return merged;
 }
@@ -65,9 +65,10 @@ export async function mergedCommits(checkout: Checkout, state: CheckoutState): P
  * The paths that the user took out of a merge, which must not be merged again. Returns undefined if they threw the
  * whole merge away, as by a reset: the work is then still to be merged.
  */
-export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: TargetBranch) {
+export async function droppedFrom(checkout: Checkout, { as, onto, onForge, staged }: Landed, target: TargetBranch) {
   const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
+  if (onForge) return onForge.includes(branch) ? [] : undefined;
   if (onto && onto.branch !== branch) return undefined;
   // Store 10 and exports do not say where the branch was, and do not keep the commit from `git gc`.
   const from = onto?.tip ?? (await checkout.objects.maybe(["merge-base", as, tip]));

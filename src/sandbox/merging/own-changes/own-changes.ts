@@ -125,6 +125,7 @@ export async function unlandedPaths(checkout: Checkout, state: CheckoutState, wo
 async function isLandedWhole(checkout: Checkout, state: CheckoutState, work: Work): Promise<boolean> {
   const landed = landingsOf(state).find(({ staged }) => !staged);
   if (!landed || (await treeOf(checkout, landed.commit)) !== work.tree) return false;
+  if (landed.onForge) return true;
   const list = ["for-each-ref", "--format=%(refname:strip=2)", "--contains", landed.as, "refs/heads"];
   const branches = await checkout.objects.maybe(list);
   return branches?.split("\n").some((branch) => !isOurBranch(branch)) ?? false;

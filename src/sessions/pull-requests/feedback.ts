@@ -1,0 +1,115 @@
+// Gives a session the review comments and failed checks that it has not had. Its conversation is the record of what it
+// has had, so no crash repeats one, and a rewind or a stop that takes the prompt back makes them new again.
+import { advise } from "../../core/caller.ts";
+import { conflict } from "../../core/errors.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import type { PullRequestStatus } from "../../core/pull-requests.ts";
+import { listSome, plural } from "../../core/text/text.ts";
+import type { Comment, Forge } from "../../forges/forge.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { isAncestor } from "../../sandbox/merging/commits.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { type CheckoutKey, getPush, type PullRequestRecord } from "../../store/files/pushes.ts";
+import { nameOfDestination } from "../remotes/destination.ts";
+import { connectTo } from "../remotes/forge.ts";
+import type { Runtime } from "../runtime.ts";
+import { type Feedback, feedbackPrompt, maxFeedback } from "./feedback-prompt.ts";
+import { wasClosed } from "./open.ts";
+import { knownPullRequests, readReport, saveReport } from "./status.ts";
+
+export interface FeedbackOptions {
+  /** Also takes the comments of people and bots who cannot write to the repository. */
+  readonly fromAnyone?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** Returns the stored prompt, for the caller to attach to; or undefined if there is nothing new. */
+export async function sendFeedback(
+  runtime: Runtime,
+  session: SessionRecord,
+  options: FeedbackOptions = {},
+): Promise<InboxRow | undefined> {
+  const { caller, store } = runtime;
+  const had = await feedbackHad(store.db, session);
+  const found: Feedback[] = [];
+  for (const known of await knownPullRequests(runtime, session))
+    found.push(...(await newFeedback(runtime, session, known, had, options)));
+  if (found.length === 0) return undefined;
+
+  const secrets = await secretsOf(runtime, session.sandboxId);
+  const { text, keys } = feedbackPrompt(found, (each) => secrets.mask(each));
+  const along = async (tx: Db, { entryId }: InboxRow) => {
+    const others = await feedbackHad(tx, session, entryId);
+    if (keys.some((key) => others.has(key)))
+      throw conflict(`${session.name} has just been given that feedback.`, "Ask again once it has acted on it.");
+  };
+  const row = await runtime.runs.accept(session, { kind: "prompt", text, feedback: keys, along }, caller);
+  if (keys.length < found.length)
+    caller.notify(`${found.length - keys.length} more did not fit. Ask again after this run.`);
+  return row;
+}
+
+/** The inbox is read first, since a prompt moves from there to the thread. */
+async function feedbackHad(db: Db, session: SessionRecord, exceptEntryId?: string): Promise<Set<string>> {
+  const queued = (await readInbox(db, session.id)).filter(({ entryId }) => entryId !== exceptEntryId);
+  const entries = await readEntries(db, ((await getSession(db, { id: session.id })) ?? session).threadId);
+  const bodies = [...queued.flatMap(({ input }) => (input.kind === "prompt" ? input.message : [])), ...entries];
+  return new Set(bodies.flatMap((body) => (body.kind === "user" && body.feedback) || []));
+}
+
+async function newFeedback(
+  runtime: Runtime,
+  { name }: SessionRecord,
+  known: PullRequestRecord,
+  had: ReadonlySet<string>,
+  { fromAnyone, signal }: FeedbackOptions,
+): Promise<Feedback[]> {
+  const forge = await connectTo(runtime, known.repository, signal);
+  const report = await readReport(forge, known.status.number);
+  const { status } = await saveReport(runtime, known, report, { signal });
+  if (status.state === "closed") throw wasClosed(status);
+  if (status.state === "open") await noteOthersCommits(runtime, name, known, status);
+
+  const keyOf = (kind: string, id: string) => `${forge.repository.owner}/${forge.repository.name} ${kind} ${id}`;
+  const unseen = report.comments.filter(({ id, body }) => body.trim() && !had.has(keyOf("comment", id)));
+  const comments = fromAnyone ? unseen : await byWriters(runtime, forge, unseen);
+  const found: Feedback[] = comments.map((comment) => ({ key: keyOf("comment", comment.id), pull: status, comment }));
+  const failed = report.checks.filter(({ id, state }) => state === "failed" && !had.has(keyOf("check", id)));
+  for (const [index, check] of failed.entries()) {
+    const log = index < maxFeedback.logs ? await forge.logOf(check) : undefined;
+    found.push({ key: keyOf("check", check.id), pull: status, check, log });
+  }
+  return found;
+}
+
+/** The comments may be about lines that the session does not have. */
+async function noteOthersCommits(runtime: Runtime, name: string, key: CheckoutKey, { url, commit }: PullRequestStatus) {
+  const sandbox = await openSandbox(runtime, key.sandboxId);
+  const [checkout, push] = [sandbox.checkouts[key.position], await getPush(runtime.store.db, key)];
+  if (!checkout || !push || push.commit === commit) return;
+  const { head } = filesOf(await loadCheckpoint(sandbox), checkout).state;
+  if (head && (await isAncestor(checkout, commit, head))) return;
+  const sync = action("sync", name, nameOfDestination(push));
+  advise(runtime.caller, phrase`${url} has commits that ${name} lacks. ${sync} brings them in.`);
+}
+
+/** Anyone can comment on a public repository, and a comment can tell a model what to do. */
+async function byWriters({ caller }: Runtime, forge: Forge, comments: readonly Comment[]): Promise<Comment[]> {
+  const outsiders: string[] = [];
+  for (const author of new Set(comments.map((comment) => comment.author)))
+    if (!(await forge.canWrite(author))) outsiders.push(author);
+  const kept = comments.filter(({ author }) => !outsiders.includes(author));
+  const leftOut = `${plural(comments.length - kept.length, "comment")} by ${listSome(outsiders, 5)}`;
+  if (outsiders.length > 0)
+    advise(
+      caller,
+      phrase`Left out: ${leftOut}, who cannot write to the repository. ${option("fromAnyone")} takes those too.`,
+    );
+  return kept;
+}

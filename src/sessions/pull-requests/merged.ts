@@ -1,0 +1,80 @@
+// A merge on the forge is recorded as one of the session's landings, so it counts wherever a merge of ours does.
+import { inheritedBy, type Landed } from "../../core/files.ts";
+import type { PullRequest } from "../../forges/forge.ts";
+import { lockSandbox, tryLockSandbox } from "../../sandbox/acquire.ts";
+import { type Checkpoint, draftOf, type Files, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { pin } from "../../sandbox/git/pins/pins.ts";
+import { commitOf } from "../../sandbox/git/repository.ts";
+import { commitsUpTo, mergeBases } from "../../sandbox/merging/commits.ts";
+import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
+import { unlandedPaths } from "../../sandbox/merging/own-changes/own-changes.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import { noteMerged } from "../../store/board/task-sessions.ts";
+import { getPullRequest, getPush, type PullRequestRecord, putPullRequest } from "../../store/files/pushes.ts";
+import { fetchRef } from "../remotes/fetch.ts";
+import { openRemote, upstreamOf } from "../remotes/remote.ts";
+import { workIn } from "../work/saved-work.ts";
+
+/** The pull request's state, the landing and the card's move commit together, so each happens once. */
+export async function recordMerge(
+  runtime: SandboxRuntime,
+  record: PullRequestRecord,
+  pull: PullRequest,
+  { signal, unlessBusy }: { readonly signal?: AbortSignal; readonly unlessBusy?: boolean },
+): Promise<void> {
+  const { sandboxId, position } = record;
+  await using lock = await (unlessBusy ? tryLockSandbox(runtime, sandboxId) : lockSandbox(runtime, sandboxId, signal));
+  const checkout = lock?.sandbox.checkouts[position];
+  // A machine that has only a mirror leaves the merge to one that has the user's repository.
+  if (!lock || !checkout || checkout.isMirrored || lock.sandbox.record.pending) return;
+  const known = (await getPullRequest(runtime.store.db, record))?.status;
+  if (known?.url === pull.url && known.state === "merged")
+    return void (await runtime.store.transaction((tx) => putPullRequest(tx, record)));
+
+  const now = await lock.checkpoint();
+  const files = filesOf(now, checkout);
+  const landing = await landingOf(checkout, files, record, pull, signal);
+  const landed = landing && { ...files, state: withLanding(files.state, landing) };
+  const draft = landed && draftOf(now, now.checkouts.with(position, landed));
+  const isAllMerged = !(await hasUnmergedChanges(lock.sandbox, draft?.checkpoint ?? now));
+  // No answer is later than a merge, whenever it was asked for.
+  const at = Date.now();
+  await lock.commitWith({ draft }, async (tx) => {
+    await putPullRequest(tx, { ...record, checkedAt: at, changedAt: at });
+    if (isAllMerged) await noteMerged(tx, sandboxId);
+  });
+}
+
+/** The newest of the session's commits that the pull request had. Undefined if a reviewer has replaced them all. */
+async function landingOf(
+  checkout: Checkout,
+  { state }: Files,
+  { remote }: PullRequestRecord,
+  { number, head, base, mergeCommit }: PullRequest,
+  signal?: AbortSignal,
+): Promise<Omit<Landed, "ref" | "earlier"> | undefined> {
+  // The forge keeps this ref after the branch has been deleted.
+  if (!(await commitOf(checkout.user, head.commit)))
+    await fetchRef(await openRemote(checkout, remote), `refs/pull/${number}/head`, signal);
+  const own: string[] = [];
+  for (const commit of [state.head, (await getPush(checkout.runtime.store.db, checkout))?.commit])
+    if (commit && (await commitOf(checkout.objects, commit))) own.push(commit);
+  const [commit] = await mergeBases(checkout, head.commit, own);
+  if (!commit || (await commitsUpTo(checkout, [commit], inheritedBy(state))).length === 0) return undefined;
+  await pin(checkout, commit, []);
+
+  const { baseBranch } = checkout.record;
+  const pullsFromBase = baseBranch !== null && (await upstreamOf(checkout, baseBranch))?.branch === base;
+  const onForge = new Set([`${remote}/${base}`, base, ...(pullsFromBase ? [baseBranch] : [])]);
+  return { commit, as: mergeCommit ?? commit, onForge: [...onForge] };
+}
+
+async function hasUnmergedChanges({ checkouts }: Sandbox, checkpoint: Checkpoint): Promise<boolean> {
+  for (const checkout of checkouts) {
+    const work = await workIn(checkpoint, checkout);
+    if ((await unlandedPaths(checkout, work.files.state, work)).length > 0) return true;
+  }
+  return false;
+}
