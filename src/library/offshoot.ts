@@ -22,7 +22,7 @@ import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/resu
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { findSession } from "../sessions/find.ts";
-import { listSessionViews } from "../sessions/history/read.ts";
+import { type ListedSession, listSessionViews } from "../sessions/history/read.ts";
 import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/history/tree.ts";
 import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
@@ -33,7 +33,6 @@ import { undoRemoveSession } from "../sessions/removal/undo.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
-import type { SessionView } from "../views/session.ts";
 import { type RaceOptions, type RaceProgress, race, resumeRace } from "./explore.ts";
 import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
@@ -136,7 +135,7 @@ export class Offshoot implements AsyncDisposable {
   }
 
   /** Newest first: all of them, or one repository's. */
-  listSessions({ repo }: { readonly repo?: string } = {}): Promise<SessionView[]> {
+  listSessions({ repo }: { readonly repo?: string } = {}): Promise<ListedSession[]> {
     return this.#in(repo, (runtime) => listSessionViews(runtime, { all: repo === undefined }));
   }
 

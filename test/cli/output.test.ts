@@ -124,7 +124,7 @@ test("the main job reads well from end to end", async () => {
   `);
   expect((await screen(world, "list")).replace(/ {2,}/g, " | ")).toMatchInlineSnapshot(`
     "NAME | STATUS | ACTIVE | COST | TITLE
-    calm-heron | idle | just now | fix the failing test
+    calm-heron | idle | just now | (fork of brave-otter) fix the failing test
     brave-otter | idle | just now | COST | fix the failing test
     [exit 0]"
   `);

@@ -5,19 +5,11 @@ import { sessionTrees } from "../../sessions/history/tree.ts";
 import { pullRequestsOf } from "../../store/files/pushes.ts";
 import { viewPullRequest } from "../../views/pull-request.ts";
 import type { Cli } from "../cli.ts";
-import {
-  formatAge,
-  formatCost,
-  formatUsage,
-  oneLine,
-  paintStatus,
-  printHeading,
-  printNext,
-  printTable,
-} from "../print/layout.ts";
+import { formatUsage, oneLine, paintStatus, printHeading, printNext, printTable } from "../print/layout.ts";
 import { answersTo } from "../print/outcome.ts";
 import { printPullRequest } from "../print/pull-requests.ts";
 import type { Screen } from "../print/screen.ts";
+import { printSessionList } from "../print/session-list.ts";
 import { TranscriptPrinter } from "../print/transcript.ts";
 import { type TreeLine, treeLines } from "../print/tree.ts";
 
@@ -31,16 +23,7 @@ function printNone(out: Screen, all = false): void {
 
 export async function list(cli: Cli, scope: { all?: boolean }): Promise<void> {
   const sessions = await listSessionViews(await cli.open(), scope);
-  cli.result(sessions, (out) => {
-    if (sessions.length === 0) return printNone(out, scope.all);
-    const hasCosts = sessions.some(({ usage }) => usage.costUsd !== null);
-    const rows = sessions.map(({ name, status, updatedAt, usage, title, parentId }) => [
-      ...[out.paint("bold", name), paintStatus(out, status), formatAge(updatedAt)],
-      ...(hasCosts ? [formatCost(usage.costUsd)] : []),
-      `${parentId ? "(subagent) " : ""}${oneLine(title)}`,
-    ]);
-    printTable(out, rows, ["NAME", "STATUS", "ACTIVE", ...(hasCosts ? ["COST"] : []), "TITLE"]);
-  });
+  cli.result(sessions, (out) => (sessions.length === 0 ? printNone(out, scope.all) : printSessionList(out, sessions)));
 }
 
 export async function show(cli: Cli, name: string, flags: { at?: string; full?: boolean }): Promise<void> {

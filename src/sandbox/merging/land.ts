@@ -24,6 +24,7 @@ import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from
 import { changesOfEach, differingPaths, type TreeChange, treeChanges, versionsIn } from "../git/trees.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./commits.ts";
+import { mergedInto } from "./merged.ts";
 import { landingAction } from "./own-changes/successors.ts";
 
 interface CheckedLanding {
@@ -195,13 +196,16 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
   }
 }
 
-/** Clears the pending row of a finished merge, and notes the merge on the board if the work was a task's. */
-export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promise<void> {
+/** Clears the pending row of a finished merge, and notes the merge. */
+export function endLandings(
+  lock: SandboxLock,
+  first: Landing & { readonly others?: readonly Landing[] },
+): Promise<void> {
   const { runtime, record } = lock.sandbox;
   return lock.commit({ pending: null }, (write) =>
     runtime.store.transaction(async (tx) => {
       await write(tx);
-      if (!uncommitted) await noteMerged(tx, record.id);
+      if (!first.uncommitted) await noteMerged(tx, record.id, mergedInto(record, [first, ...(first.others ?? [])]));
     }),
   );
 }

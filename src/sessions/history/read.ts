@@ -3,6 +3,7 @@ import type { Entry } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
+import { mergedSandboxes } from "../../sandbox/merging/merged.ts";
 import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -12,8 +13,20 @@ import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
 import { type EntryRef, findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
 
-export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<SessionView[]> =>
-  viewSessions(runtime, await sessionsInScope(runtime, scope));
+export interface ListedSession extends SessionView {
+  /** A merge took all its work, and it has done none since. */
+  readonly merged?: true;
+}
+
+export async function listSessionViews(runtime: SandboxRuntime, scope: { all?: boolean }): Promise<ListedSession[]> {
+  const views = await viewSessions(runtime, await sessionsInScope(runtime, scope));
+  const sandboxIds = new Set(views.flatMap(({ sandboxId }) => sandboxId ?? []));
+  // A run that has not ended may have changed files that no checkpoint holds yet.
+  for (const { status, sandboxId } of views)
+    if (sandboxId && (status === "running" || status === "interrupted")) sandboxIds.delete(sandboxId);
+  const merged = await mergedSandboxes(runtime, sandboxIds);
+  return views.map((view) => (merged.has(view.sandboxId ?? "") ? { ...view, merged: true } : view));
+}
 
 /** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
 export async function sessionToResume(

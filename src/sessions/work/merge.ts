@@ -1,6 +1,7 @@
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, phrasesOf, refused, toFailure } from "../../core/errors.ts";
+import { inheritedBy } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
@@ -10,11 +11,13 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
 import { abandonLandings, endLandings, land } from "../../sandbox/merging/land.ts";
+import { mergedInto } from "../../sandbox/merging/merged.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
 import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { deleteMerge } from "../../store/files/merges.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -86,8 +89,12 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   await applyUpdates(lock, commits);
   for (const plan of withWork) await pinLanding(plan);
   crashPoint("merge_committed");
+  const { record, runtime } = lock.sandbox;
+  const { db } = runtime.store;
   if (withWork.length > 0) await recordAndLand(lock, withWork);
-  else if (options.commit !== false) await noteMerged(lock.sandbox.runtime.store.db, lock.sandbox.record.id);
+  else if (options.commit !== false) await noteMerged(db, record.id, mergedInto(record, plans));
+  // The card moves all the same, but a list must not say "merged" of no work, or of a part.
+  if (elsewhere.flat().length > 0 || !works.some(hasEverWorked)) await deleteMerge(db, record.id);
   await recordLanding(
     lock,
     withWork.map(({ work }) => work),
@@ -107,6 +114,8 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   };
   return await Promise.all(plans.map(resultOf));
 }
+
+const hasEverWorked = ({ commit, files: { state } }: CommittedWork): boolean => !inheritedBy(state).includes(commit);
 
 /** A merge that is run again after a kill reports the landing that taking the lock has finished. */
 async function asFinished(plan: MergePlan, landings: readonly Landing[]): Promise<MergePlan> {
@@ -155,7 +164,7 @@ async function recordAndLand(lock: SandboxLock, plans: readonly MergePlan[]): Pr
     }
     crashPoint("merge_landed");
   }
-  await endLandings(lock, first);
+  await endLandings(lock, { ...first, others });
 }
 
 const withLanded = ({ checkouts }: Checkpoint, plans: readonly MergePlan[]) =>

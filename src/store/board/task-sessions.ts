@@ -4,6 +4,7 @@ import type { Run } from "../../core/fold.ts";
 import { markChanged } from "../coordination/changes.ts";
 import { addRow, findRow, putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
+import { type MergedInto, putMerge } from "../files/merges.ts";
 import { getTask, taskTopic } from "./tasks.ts";
 
 export interface TaskEvent {
@@ -57,8 +58,9 @@ const endings: Partial<Record<Run["phase"], TaskEvent["kind"]>> = {
   max_cost: "failed",
 };
 
-/** Notes that all of a sandbox's work has landed, if it is a task's. */
-export async function noteMerged(db: Db, sandboxId: string): Promise<void> {
+/** Notes that all the work of a sandbox's checkpoint has landed: for `list`, and for the board if it is a task's. */
+export async function noteMerged(db: Db, sandboxId: string, into: readonly MergedInto[] = []): Promise<void> {
+  await putMerge(db, sandboxId, into);
   const task = await getTask(db, { sandboxId });
   if (!task) return;
   await addRow(db, "task_events", { task_id: task.id, kind: "merged" });

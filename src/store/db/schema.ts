@@ -95,6 +95,7 @@ export interface Schema {
     written: string | null;
     pending: string | null;
   };
+  merges: { sandbox_id: string; files_digest: string; work_digest: string; merged_into: string };
   checkouts: {
     sandbox_id: string;
     position: number;

@@ -269,6 +269,14 @@ const migrations: readonly Migration[] = [
         state text not null, checked_at bigint not null, payload text not null, primary key (sandbox_id, position))`,
     ],
   },
+  {
+    name: "merged sandboxes",
+    statements: () => [
+      `create table merges (
+        sandbox_id text primary key references sandboxes on delete cascade,
+        files_digest text not null, work_digest text not null, merged_into text not null)`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;
