@@ -1,5 +1,6 @@
 import type { CommandOptions, CommandResult } from "../exec/commands/options.ts";
 import type { Git } from "./git/git.ts";
+import type { OutsideAccess } from "./readable.ts";
 import type { Credentials } from "./secrets/credentials.ts";
 
 /** What a tool may do with a sandbox. */
@@ -15,6 +16,8 @@ export interface SandboxAccess {
   readonly checkouts: readonly { readonly dir: string; readonly git: Git }[];
   /** The user's credential files that lie in the folder, as they can in a repository of dotfiles. */
   credentials(): Promise<Credentials>;
+  /** What may be read outside the folder. */
+  outside(): Promise<OutsideAccess>;
   /** Saves the bytes at the real, absolute `path`. A tool must await this before it writes the file itself. */
   willWrite(path: string): Promise<void>;
   /** Copies a log from the store to the output folder, as a fork needs. An unknown id does nothing. */

@@ -1,8 +1,8 @@
-import { basename, relative } from "node:path";
+import { basename, join } from "node:path";
 import { z } from "zod";
 import { linesWithin, plural } from "../core/text/text.ts";
-import { listFiles } from "./files/list.ts";
-import { existing, locate } from "./files/paths.ts";
+import { filesIn } from "./files/folder-files.ts";
+import { locateToRead } from "./files/paths.ts";
 import { filterByGlob } from "./files/patterns.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
@@ -21,17 +21,23 @@ export const glob = defineSandboxTool({
   }),
   replay: "safe",
   files: "reads",
-  async handler({ pattern: given, path }, { sandbox }) {
-    const { real, name, stats } = await existing(await locate(sandbox, path || "."));
+  async handler({ pattern: given, path }, { sandbox, signal }) {
+    // A pattern such as /tmp/logs/*.txt or ../other/**/*.ts names the folder that it starts from.
+    const [, start = "", rest = given] = /^((?=[/~]|\.\.\/)[^*?[{(]*\/)(.+)$/.exec(given) ?? [];
+    const folder = await locateToRead(
+      sandbox,
+      start.startsWith("..") ? join(path || ".", start) : start || path || ".",
+    );
+    const { name, stats } = folder;
     if (!stats.isDirectory()) throw new Error(`${name} is not a folder.`);
-    const pattern = given.startsWith(`${real}/`) ? given.slice(real.length + 1) : given;
+    const pattern = rest.replace(/^\.\//, "");
     if (/^\/|(^|\/)\.\.(\/|$)/.test(pattern)) {
-      throw new Error("A pattern cannot start with / or hold '..'. Give the folder to start from as path.");
+      throw new Error("A pattern cannot hold '..' after its start. Give the folder to start from as path.");
     }
 
-    const names = (await listFiles(sandbox, real)).map((file) => file.name);
-    const folder = relative(sandbox.folder, real);
-    const found = filterByGlob(names, pattern, (name) => [name.slice(folder ? folder.length + 1 : 0)]);
+    const files = await filesIn(sandbox, folder, signal);
+    const names = files.map((file) => file.name);
+    const found = filterByGlob(files, pattern, ({ inner }) => [inner]).map((file) => file.name);
     if (found.length > 0) return list(found);
     // `*.ts` is often meant as `**/*.ts`, and saying so saves a turn.
     const deeper = filterByGlob(names, pattern, (name) => [basename(name), name]);

@@ -20,7 +20,7 @@ export const read = defineSandboxTool({
     "It also reads a command's log, given as $OFFSHOOT_OUTPUT/ID.log. To read several files, call it for all at once.",
   ].join(" "),
   schema: z.object({
-    path: z.string().describe("Relative to the sandbox's folder."),
+    path: z.string().describe("Relative to the sandbox's folder. One outside it, such as a log in /tmp, is absolute."),
     offset: z.int().min(0).optional().describe("The line to start at, counted from 1."),
     limit: z.int().min(0).optional().describe("The most lines to give."),
   }),

@@ -22,7 +22,7 @@ test("the tools are annotated, merge is offered only when allowed, and refusals 
   expect(tools.map(({ name }) => name)).not.toContain("merge");
 
   expect(await server.refused("write", { path: join(world.repo, "a"), content: "" })).toContain("outside the sandbox");
-  expect(await server.refused("read", { path: "../x" })).toContain("Give a path inside");
+  expect(await server.refused("read", { path: "../x" })).toContain("Give a path relative");
   expect(await server.refused("write", { path: "a" })).toContain("content");
   expect(await server.refused("rewind", { to: 99 })).toContain("has no entry or label '99'");
   expect(await server.refused("fork", { at: "nowhere" })).toContain("has no entry");

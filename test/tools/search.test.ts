@@ -50,7 +50,8 @@ test("glob lists the same files", async () => {
   expect(await found("**", "node_modules")).toEqual(["node_modules/x/d.ts"]);
   expect(await found("*.md")).toEqual([expect.stringContaining("further down"), "src/[id]/c.md"]);
   expect(await found("node_modules/**")).toEqual([expect.stringContaining("Ignored files are left out")]);
-  expect(await fails("glob", { pattern: "../*" })).toContain("cannot start with");
+  expect(await fails("glob", { pattern: "../*" })).toContain("outside the sandbox");
+  expect(await fails("glob", { pattern: "*/../../*" })).toContain("cannot hold '..'");
 });
 
 test("grep takes the patterns that models write", async () => {

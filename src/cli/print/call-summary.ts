@@ -1,12 +1,13 @@
+import { usualArguments } from "../../core/calls/argument-names.ts";
 import { isObject, tryParseJson } from "../../core/text/json.ts";
 import type { CallView } from "../../views/entry.ts";
 
 type Call = Pick<CallView, "name" | "input" | "title">;
 
 /** The call's arguments, or an empty object if the model's JSON is broken. */
-export function argumentsOf({ input }: Call): Record<string, unknown> {
+export function argumentsOf({ name, input }: Call): Record<string, unknown> {
   const value = tryParseJson(input);
-  return isObject(value) ? value : {};
+  return isObject(value) ? usualArguments(name, value) : {};
 }
 
 /** A short form of a call: the main argument of a built-in tool, or all the arguments of any other tool. */

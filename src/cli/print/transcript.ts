@@ -1,3 +1,4 @@
+import { replacementsIn } from "../../core/calls/argument-names.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
 import { userCommandIn } from "../../core/user-command.ts";
@@ -113,8 +114,11 @@ export class TranscriptPrinter {
     if (name !== "edit" && !(name === "write" && this.#full)) return;
     const lines = (text: unknown, sign: string) =>
       (typeof text === "string" && text ? text.trimEnd().split("\n") : []).map((line) => `${sign} ${line}`);
-    this.#block(lines(args.old_text, "-"), "red");
-    this.#block(lines(args.new_text ?? args.content, "+"), "green");
+    for (const { old_text, new_text } of replacementsIn(args)) {
+      this.#block(lines(old_text, "-"), "red");
+      this.#block(lines(new_text, "+"), "green");
+    }
+    this.#block(lines(args.content, "+"), "green");
   }
 
   #result(entry: EntryView): void {

@@ -73,9 +73,10 @@ export async function invoke(
   const status = !output.isError ? "ok" : signal.aborted ? "interrupted" : "error";
   const cut =
     text.length > maxResultChars ? `\n[Cut here. The whole result had ${plural(text.length, "character")}.]` : "";
+  const remark = call.remark && !waitsOn ? `\n${call.remark}` : "";
   const data = secrets().maskJson(asStored(context, tool.name, output.data));
   return {
-    outcome: { status, text: clip(text, maxResultChars) + cut, attachments, data, usage, changes, log },
+    outcome: { status, text: clip(text, maxResultChars) + cut + remark, attachments, data, usage, changes, log },
     waitsOn,
     finishHooks,
   };

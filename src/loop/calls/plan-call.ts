@@ -2,8 +2,8 @@ import type { Agent } from "../../agents/agent.ts";
 import type { RuleTarget } from "../../core/allow/rules.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { OpenCall } from "../../core/fold.ts";
-import { check } from "../../core/schema.ts";
 import { clip } from "../../core/text/text.ts";
+import { readArguments } from "../../tools/arguments.ts";
 import type { HandledTool } from "../../tools/tool.ts";
 
 export interface RunnableCall {
@@ -11,6 +11,9 @@ export interface RunnableCall {
   readonly open: OpenCall;
   readonly tool: HandledTool;
   readonly args: unknown;
+  readonly agent: Agent;
+  /** A line to add to the result. */
+  readonly remark?: string;
 }
 
 export type CallPlan =
@@ -41,7 +44,7 @@ export async function planCall(agent: Agent, open: OpenCall, input: string): Pro
         : `The arguments are not valid JSON (${clip(messageOf(error), 200)}), so the call was not run. Send it again.`,
     );
   }
-  const parsed = await check(tool.schema, json, "arguments");
+  const parsed = await readArguments(tool, json);
   if (parsed.problems !== undefined) {
     return reject(
       `The arguments are invalid, so the call was not run. Fix them and send it again.\n${parsed.problems}`,
@@ -53,11 +56,11 @@ export async function planCall(agent: Agent, open: OpenCall, input: string): Pro
     return {
       kind: "ask",
       wants: "approval",
-      text: `${name} ${JSON.stringify(json)}`,
+      text: `${name} ${JSON.stringify(parsed.json)}`,
       target: targetOf(name, parsed.value),
     };
   }
-  return { kind: "run", open, tool, args: parsed.value };
+  return { kind: "run", open, tool, args: parsed.value, agent, remark: parsed.remark };
 }
 
 function targetOf(tool: string, args: unknown): RuleTarget {

@@ -84,7 +84,11 @@ async function runReadOnly(context: StepContext, call: RunnableCall): Promise<In
     for (const checkout of sandbox.checkouts)
       await ensureGitDir(checkout, filesOf(await loadCheckpoint(sandbox), checkout).state);
   const cannotWrite = () => assert.fail("A tool that declares files: 'reads' cannot write.");
-  const invoked = await invoke(context, call, sandbox && { sandbox, access: accessTo(context, sandbox, cannotWrite) });
+  const invoked = await invoke(
+    context,
+    call,
+    sandbox && { sandbox, access: accessTo(context, sandbox, cannotWrite, call.agent) },
+  );
   const { outcome, waitsOn } = invoked;
   if (waitsOn) await commitQuestion(context, call.open, { ...waitsOn, text: outcome.text });
   else await commitResult(context, call.open, outcome);
@@ -105,13 +109,14 @@ async function runWithCheckpoint(context: StepContext, call: RunnableCall, sandb
 
   const paths: string[] = [];
   let since = before.id;
-  const access = accessTo(context, sandbox, async (path) => {
+  const access = accessTo(context, sandbox, willWrite, call.agent);
+  async function willWrite(path: string): Promise<void> {
     if (paths.includes(path)) return;
     paths.push(path);
     const found = await save(lock, { paths: [path] });
     // A tool that also runs commands may have changed the file itself.
     if (call.tool.files !== "any" && (await noteEditsByHand(journal, lock.sandbox))) since = found.id;
-  });
+  }
   const invoked = await invoke(context, call, { sandbox, access });
 
   const needsScan = mayChangeAny();

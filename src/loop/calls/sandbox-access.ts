@@ -1,12 +1,16 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import type { Agent } from "../../agents/agent.ts";
 import type { Entry } from "../../core/entries.ts";
+import type { Environment } from "../../core/environment.ts";
 import { callKey } from "../../core/fold.ts";
 import { isInside } from "../../core/paths.ts";
 import { commandFiles, logsNamedIn } from "../../exec/commands/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
+import { type OutsideAccess, outsideAccessOf } from "../../sandbox/readable.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
+import { expandHome, realPathOf } from "../../sandbox/system/disk.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
 import type { Journal } from "../journal.ts";
@@ -16,8 +20,11 @@ export function accessTo(
   { runtime, journal }: Pick<StepContext, "runtime"> & { journal: Pick<Journal, "session" | "entries"> },
   sandbox: Sandbox,
   willWrite: SandboxAccess["willWrite"],
+  /** Whose tool it is. Without one, nothing outside the folder can be read. */
+  agent?: Agent,
 ): SandboxAccess {
   const { folder, outputFolder } = sandbox;
+  let outside: Promise<OutsideAccess> | undefined;
   async function recallOutput(id: string): Promise<void> {
     const hash = storedLog(journal.entries, id);
     if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
@@ -34,6 +41,10 @@ export function accessTo(
       const { hidden, shown } = await credentialsFor(sandbox);
       return { hidden: hidden.filter(({ real }) => isInside(folder, real)), shown };
     },
+    outside() {
+      outside ??= outsideAccessOf(sandbox, agent ? readableFolders(agent, runtime.caller.env) : []);
+      return outside;
+    },
     willWrite,
     blame: (path, range) => runtime.blame(journal.session, path, range),
     async run(command, options) {
@@ -44,6 +55,12 @@ export function accessTo(
     },
     recallOutput,
   };
+}
+
+/** The file tools must not give an agent more than its commands do. One that runs none unasked gets only its skills. */
+function readableFolders({ tools, approve, skills }: Agent, env: Environment): string[] | undefined {
+  if (tools.some(({ name }) => name === "bash") && !approve.includes("bash")) return undefined;
+  return skills.flatMap(({ folder = "" }) => (/^~?\//.test(folder) ? realPathOf(expandHome(folder, env)) : []));
 }
 
 function storedLog(entries: readonly Entry[], key: string): string | undefined {

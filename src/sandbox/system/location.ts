@@ -15,6 +15,9 @@ const groupNames: readonly string[] = Object.values(groups);
 
 export const stateFolderOf = (home: string, sandboxId: string): string => join(home, "state", sandboxId);
 
+/** The one part of the home that agents can read, since a skill's instructions name the files beside them. */
+export const ownSkillsFolder = (home: string): string => join(home, "skills");
+
 /** Names the root that a sandbox's folder was last written in. It is empty for the home, so that the home can move. */
 const pointerFile = (home: string, sandboxId: string) => join(stateFolderOf(home, sandboxId), "root");
 

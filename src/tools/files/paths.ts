@@ -1,12 +1,13 @@
 import type { Stats } from "node:fs";
 import { readdir, readlink, realpath, stat } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, normalize, relative, resolve } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import { isInside } from "../../core/paths.ts";
 import { closest } from "../../core/text/suggest.ts";
 import { commandFiles, namesForModel } from "../../exec/commands/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
+import { lookAlike } from "./look-alike.ts";
 
 /** A path that a tool may use. */
 export interface ResolvedPath {
@@ -15,10 +16,13 @@ export interface ResolvedPath {
   /** The path as the model is shown it. */
   readonly name: string;
   readonly isLog?: boolean;
+  readonly isOutside?: boolean;
 }
 
 const maxSymlinks = 40;
 const outputVariable = /^\$(?:OFFSHOOT_OUTPUT\b|\{OFFSHOOT_OUTPUT\})/;
+
+const outsidePrefix = /^(?:~|\$(?:HOME|TMPDIR)|\$\{(?:HOME|TMPDIR)\})(?=\/|$)/;
 
 type Folder = Pick<SandboxAccess, "folder"> & Partial<Pick<SandboxAccess, "checkouts" | "credentials">>;
 
@@ -43,14 +47,36 @@ export async function locate(sandbox: Folder, path: string): Promise<ResolvedPat
   throw new Error(`That path ${what} outside the sandbox. Give a path inside its folder, relative to it.`);
 }
 
-/** Like `locate`, but also accepts a command's log, and throws unless the path exists. */
+/** Like `locate`, but also accepts a command's log and what may be read outside, and throws unless the path exists. */
 export async function locateToRead(sandbox: SandboxAccess, path: string): Promise<ResolvedPath & { stats: Stats }> {
   const expanded = path.replace(outputVariable, () => sandbox.outputFolder);
   const id = /^([A-Za-z0-9]+)\.log$/.exec(basename(expanded))?.[1];
-  if (id === undefined || dirname(expanded) !== sandbox.outputFolder) return existing(await locate(sandbox, path));
+  if (id === undefined || dirname(expanded) !== sandbox.outputFolder)
+    return existing(await locateAnywhere(sandbox, path));
   await sandbox.recallOutput(id);
   return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
 }
+
+async function locateAnywhere(sandbox: SandboxAccess, given: string): Promise<ResolvedPath> {
+  if (given.includes("\0") || outputVariable.test(given)) return locate(sandbox, given);
+  const [prefix] = outsidePrefix.exec(given) ?? [];
+  const start = prefix && (await sandbox.outside())[prefix.includes("TMPDIR") ? "temporary" : "home"];
+  const asked = resolve(sandbox.folder, start ? start + given.slice(prefix.length) : given);
+  const written = lookAlike(asked);
+  const real = await follow(written, maxSymlinks);
+  if (isInside(sandbox.folder, real)) return locate(sandbox, written);
+  const refusal = (await sandbox.outside()).refusalAt(real);
+  const what = isInside(sandbox.folder, written) ? "leads through a symlink to a place" : "is";
+  if (refusal) throw new Error(`That path ${what} ${refusal}`);
+  const name = isInside(sandbox.folder, written) ? relative(sandbox.folder, written) : normalize(given);
+  return { real, name, isOutside: true };
+}
+
+/** `path`, or else the path in the sandbox that looks the same. */
+export const asOnDisk = ({ folder }: Folder, path: string): string => {
+  const written = resolve(folder, path);
+  return lookAlike(written) === written ? path : lookAlike(written);
+};
 
 export async function locateToWrite(sandbox: Folder, path: string): Promise<ResolvedPath> {
   const target = await locate(sandbox, path);

@@ -16,7 +16,20 @@ export interface Match {
   readonly name: string;
   readonly number: number;
   readonly line: string;
+  /** Where the match starts, or -1 for a line that is only near one. */
   readonly column: number;
+}
+
+export interface SearchOptions {
+  /** The most matches to find. */
+  readonly most: number;
+  /** How many lines to give before and after each. */
+  readonly before: number;
+  readonly after: number;
+  /** Find only the first match of each file. */
+  readonly firstOnly: boolean;
+  readonly binaryToo: boolean;
+  readonly signal: AbortSignal;
 }
 
 export interface Search {
@@ -31,21 +44,35 @@ interface Piece {
   readonly lines: readonly string[];
 }
 
-/** The first `most` lines that match. It skips symlinks, unreadable files and, unless `binaryToo`, binary files. */
+/** The first lines that match, with those around them. It skips symlinks, unreadable files and, unless `binaryToo`, binary files. */
 export async function searchFiles(
   files: readonly Listed[],
   regex: RegExp,
-  { most, binaryToo, signal }: { most: number; binaryToo: boolean; signal: AbortSignal },
+  { most, before, after, firstOnly, binaryToo, signal }: SearchOptions,
 ): Promise<Search> {
   let [leftMs, last] = [maxSearchMs, performance.now()];
   const matches: Match[] = [];
-  let current = "";
+  let [current, count, linesToFollow, isDone] = ["", 0, 0, false];
+  /** The latest lines that have not been given. A file's pieces come in order, so they can be from the piece before. */
+  let passed: string[] = [];
   const searchBatch = (batch: readonly Piece[]) => {
     for (const { name, firstNumber, lines } of batch) {
-      current = name;
+      if (name !== current) [current, passed, linesToFollow, isDone] = [name, [], 0, false];
       for (const [index, line] of lines.entries()) {
-        const column = line.search(regex);
-        if (column >= 0 && matches.push({ name, number: firstNumber + index, line, column }) === most) return;
+        if (isDone) break;
+        const [number, column] = [firstNumber + index, line.search(regex)];
+        if (column >= 0) {
+          const leading = passed.splice(0);
+          matches.push(
+            ...leading.map((text, at) => ({ name, number: number - leading.length + at, line: text, column: -1 })),
+          );
+          matches.push({ name, number, line, column });
+          if (++count === most) return;
+          [linesToFollow, isDone] = [after, firstOnly];
+        } else if (linesToFollow > 0) {
+          linesToFollow--;
+          matches.push({ name, number, line, column });
+        } else if (before > 0 && passed.push(line) > before) passed.shift();
       }
     }
   };
@@ -53,7 +80,7 @@ export async function searchFiles(
     leftMs -= Math.min(performance.now() - last, maxBatchMs);
     last = performance.now();
     if (leftMs < 0 || !finishesInTime(() => searchBatch(batch))) return { matches, gaveUpIn: current };
-    if (matches.length === most) break;
+    if (count === most) break;
     await yieldToEventLoop(undefined, { signal });
   }
   return { matches };

@@ -13,6 +13,7 @@ import {
   Wrench,
 } from "lucide-react";
 import { Link } from "wouter";
+import { editHeading, replacementsIn, usualArguments } from "../../../src/core/calls/argument-names.ts";
 import { Badge, Spinner } from "../ui/index.ts";
 import { Attachments } from "./attachments.tsx";
 import { ChangedFiles } from "./changed-files.tsx";
@@ -63,7 +64,7 @@ interface CallLineProps {
 export function CallLine({ id, call, output, waiting }: CallLineProps) {
   const { name, input, title, result } = call;
   const [Icon, label, main] = builtIn.get(name) ?? [Wrench, name, ""];
-  const given = argumentsOf(input);
+  const given = argumentsOf(name, input);
   const gist = title ?? given?.[main] ?? (input === "{}" ? "" : input);
   const isRunning = !result && output !== undefined;
   const child = name === "subagent" ? childOf(result?.data) : undefined;
@@ -105,9 +106,9 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
 
 /** What a call asks for, in the form that is easiest to check. It leaves nothing out, since approvals rest on it. */
 export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" | "input"> }) {
-  const given = argumentsOf(input);
+  const given = argumentsOf(name, input);
   if (!given) return <CodeBlock text={input} />;
-  const { command, content, old_text, new_text, question, prompt, path, diff } = given;
+  const { command, content, question, prompt, path, diff } = given;
   const marked = (sign: string, text: string) => text.replace(/^/gm, sign);
   const besides = (...shown: string[]) => {
     const rest = Object.entries(given).filter(([key]) => !shown.includes(key));
@@ -124,8 +125,11 @@ export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" |
   if (typeof command === "string") return shown(command, "bash", "command");
   if (typeof diff === "string") return shown(diff, "diff", "diff");
   if (name === "write" && typeof content === "string") return shown(content, String(path), "content");
-  if (name === "edit" && typeof old_text === "string" && typeof new_text === "string")
-    return shown(`${marked("-", old_text)}\n${marked("+", new_text)}`, "diff", "old_text", "new_text");
+  const diffs = (name === "edit" ? replacementsIn(given) : []).map(({ old_text, new_text, replace_all }, index) => {
+    const heading = given.edits ? `@@ ${editHeading(index, replace_all)} @@\n` : "";
+    return `${heading}${marked("-", old_text)}\n${marked("+", new_text)}`;
+  });
+  if (diffs.length > 0) return shown(diffs.join("\n"), "diff", "old_text", "new_text", "edits");
   if (name === "ask" && typeof question === "string") return <Markdown text={question} />;
   if (name === "subagent" && typeof prompt === "string") return shown(prompt, "markdown", "prompt");
   if (builtIn.has(name)) return besides();
@@ -143,10 +147,10 @@ function Output({ text, following }: { text: string; following?: boolean }) {
 }
 
 /** The call's arguments; none if the model's JSON is broken. */
-function argumentsOf(input: string): Arguments | undefined {
+function argumentsOf(name: string, input: string): Arguments | undefined {
   try {
     const value: unknown = JSON.parse(input);
-    return typeof value === "object" && value !== null ? { ...value } : undefined;
+    return typeof value === "object" && value !== null ? usualArguments(name, { ...value }) : undefined;
   } catch {
     return undefined;
   }

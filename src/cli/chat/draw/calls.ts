@@ -1,5 +1,6 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
 import { diffArrays } from "diff";
+import { editHeading, replacementsIn } from "../../../core/calls/argument-names.ts";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { UserCommand } from "../../../core/user-command.ts";
 import type { Entry } from "../../../index.ts";
@@ -57,7 +58,11 @@ export function resultRows(call: Call, result: Entry, wasShown: boolean): Row[] 
 export function approvalRows(call: Call): Row[] {
   const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const spelled = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
-  const drawn = isChange(call) ? ["path", "content", "old_text", "new_text"] : call.name === "bash" ? ["command"] : [];
+  const drawn = isChange(call)
+    ? ["path", "content", "old_text", "new_text", "edits"]
+    : call.name === "bash"
+      ? ["command"]
+      : [];
   const others = Object.entries(argumentsOf(call)).filter(([key]) => !drawn.includes(key));
   return [
     row(["? ", ["yellow", "bold"]], ...callSpans(call).slice(0, drawn.length > 0 ? 2 : 1)),
@@ -95,8 +100,18 @@ function foldedChange(call: Call): Row[] {
 }
 
 function changeRows(call: Call): Row[] {
-  const { path, old_text, new_text, content } = argumentsOf(call);
-  const [old, now] = [linesIn(textIn(old_text)), linesIn(textIn(call.name === "write" ? content : new_text))];
+  const args = argumentsOf(call);
+  if (call.name === "write") return diffRows([], linesIn(textIn(args.content)), args.path);
+  const replacements = replacementsIn(args);
+  return replacements.flatMap(({ old_text, new_text, replace_all }, index) => [
+    ...(replacements.length > 1 || (args.edits && replace_all)
+      ? [row(under, [editHeading(index, replace_all), "dim"])]
+      : []),
+    ...diffRows(linesIn(old_text), linesIn(new_text), args.path),
+  ]);
+}
+
+function diffRows(old: string[], now: string[], path: unknown): Row[] {
   // If the diff would be slow, all the old lines are shown as removed, and all the new ones as added.
   const runs = diffArrays(old, now, { maxEditLength: 1000 }) ?? [
     { value: old, removed: true, added: false },

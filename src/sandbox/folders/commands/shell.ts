@@ -11,7 +11,7 @@ import { poolFolder } from "../../git/nested/pool.ts";
 import { followUserGit } from "../../git/user/follow.ts";
 import { credentialsFor, hidingCredentials } from "../../secrets/hiding.ts";
 import { SecretTracker } from "../../secrets/tracker.ts";
-import { foldersToHide } from "../../system/location.ts";
+import { foldersToHide, ownSkillsFolder } from "../../system/location.ts";
 import { cachePerStore, type SandboxRuntime } from "../../system/runtime.ts";
 import { redirectedVariables } from "./environment.ts";
 import { withGitSettings } from "./git-settings.ts";
@@ -78,7 +78,11 @@ function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
   const { home } = sandbox.runtime;
   const writable = sandbox.checkouts.map(({ folder }) => folder);
   // What a command put beside the checkouts would be in no checkpoint.
-  const readOnly = [sandbox.outputFolder, ...(writable.includes(sandbox.folder) ? [] : [sandbox.folder])];
+  const readOnly = [
+    sandbox.outputFolder,
+    ownSkillsFolder(home),
+    ...(writable.includes(sandbox.folder) ? [] : [sandbox.folder]),
+  ];
   for (const { record, gitDir, here } of sandbox.checkouts) {
     const theirs = record.repository.gitDir;
     readOnly.push(poolFolder(home, record.repository.id));
