@@ -51,8 +51,19 @@ export interface ClientTool {
   readonly parameters?: Readonly<Record<string, unknown>>;
 }
 
+/** Something that the model is told with an entry, and that neither people nor exports are shown. */
+export interface Background {
+  /** Its subject, such as the date or an instruction file. */
+  readonly about: string;
+  readonly text: string;
+}
+
+interface WithBackground {
+  readonly background?: readonly Background[];
+}
+
 /** What a person or a caller sent. */
-export interface UserBody {
+export interface UserBody extends WithBackground {
   readonly kind: "user";
   readonly text: string;
   readonly attachments?: readonly Attachment[];
@@ -131,7 +142,7 @@ export interface ApprovalBody extends AboutCall {
 }
 
 /** Something that Offshoot tells the model, such as that its folder has changed. */
-export interface NoteBody {
+export interface NoteBody extends WithBackground {
   readonly kind: "note";
   readonly text: string;
   /** Set on a note about the sandbox's folder. It identifies the folder and when it was written. */
@@ -151,7 +162,7 @@ export interface NoteBody {
 }
 
 /** From here on the model is sent `text` in place of the entries before `keptFrom`. They stay in the thread. */
-export interface CompactionBody {
+export interface CompactionBody extends WithBackground {
   readonly kind: "compaction";
   readonly text: string;
   readonly keptFrom: number;

@@ -80,11 +80,12 @@ test.each(Object.values(models))("%s gets the same requests early as it does in 
     world.provider.reply(think("First a.", bash("echo 1 > a")), bash("echo no; exit 3"), bash("seq 100000"), "Done.");
     const running = startPaused(world, { mode, args: ["--model", model] });
     await commitAfterRequests(world, running, ...(mode === "on" ? [2, 3, 4] : [1, 2, 3]));
-    // The session's id is its cache key, and the path of a saved output is made of ids too.
+    // The session's id is its cache key, and the path of a saved output is made of ids too. So is git's log.
     const { id } = await world.session();
     return world.provider.requests.map(({ body }) =>
       JSON.stringify(body)
         .replaceAll(id, "")
+        .replace(/\w+ First"/, '"')
         .replace(/\/[\w/.-]+\.log/g, ""),
     );
   }

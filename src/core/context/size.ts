@@ -25,7 +25,14 @@ function attachmentTokens(attachment: Attachment): number {
   }
 }
 
-function entryTokens(entry: Entry): number {
+const backgroundTokens = (entry: Entry | undefined): number =>
+  entry && "background" in entry ? sum((entry.background ?? []).map(({ text }) => estimateTokens(text))) : 0;
+
+/** A compaction counts only while it is the latest, so `startTally` adds that one. */
+const entryTokens = (entry: Entry): number =>
+  entry.kind === "compaction" ? 0 : ownTokens(entry) + backgroundTokens(entry);
+
+function ownTokens(entry: Entry): number {
   switch (entry.kind) {
     case "user":
     case "tool_result":
@@ -78,7 +85,7 @@ function tallyOf(entries: readonly Entry[]): Tally {
 function startTally(entries: readonly Entry[]): Omit<Tally, keyof Bookmark> {
   const { compaction, prompts } = contextOf(entries);
   return {
-    estimate: estimateTokens(compaction?.text ?? "") + estimateEntries(prompts),
+    estimate: estimateTokens(compaction?.text ?? "") + backgroundTokens(compaction) + estimateEntries(prompts),
     reported: undefined,
   };
 }

@@ -1,4 +1,4 @@
-import type { AssistantBody, Attachment, Entry, ToolResultBody, UserBody } from "../entries.ts";
+import type { AssistantBody, Attachment, CompactionBody, Entry, ToolResultBody, UserBody } from "../entries.ts";
 import { wellFormed } from "../text/text.ts";
 import type { CallIds } from "./call-ids.ts";
 import { type AssistantMessage, type Call, isBlank, repairReply } from "./reply.ts";
@@ -31,8 +31,8 @@ export interface Exchange {
 }
 
 /** The exchange before the first reply. */
-export function openingExchange(summary: string | undefined): Exchange {
-  const pieces = summary === undefined ? [] : [wellFormed(summary)];
+export function openingExchange(summary: string | undefined, compaction?: CompactionBody): Exchange {
+  const pieces = [...(summary === undefined ? [] : [wellFormed(summary)]), ...backgroundOf(compaction ?? {})];
   return { reply: undefined, results: [], open: [], pieces, userSpoke: false };
 }
 
@@ -49,9 +49,11 @@ export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
     case "tool_result":
       return withResult(exchange, entry);
     case "user":
-      return { ...adding(piecesOf(entry)), userSpoke: true };
+      return { ...adding([...backgroundOf(entry), ...piecesOf(entry)]), userSpoke: true };
     case "note":
-      return entry.repeated || isBlank(entry.text) ? exchange : adding([wording.fromOffshoot(wellFormed(entry.text))]);
+      return entry.repeated || isBlank(entry.text)
+        ? exchange
+        : adding([wording.fromOffshoot(wellFormed(entry.text)), ...backgroundOf(entry)]);
     case "end":
       return entry.status === "stopped" ? { ...adding([wording.interrupted]), userSpoke: true } : exchange;
     case "assistant": // This reply has nothing to send, but later results refer to its calls.
@@ -84,6 +86,9 @@ function withResult(exchange: Exchange, { callIndex, status, text, attachments }
   const open = exchange.open.filter((index) => index !== callIndex);
   return { ...exchange, results: exchange.results.with(callIndex, result), open };
 }
+
+const backgroundOf = ({ background = [] }: Pick<UserBody, "background">): Piece[] =>
+  background.length > 0 ? [wording.fromOffshoot(wellFormed(background.map(({ text }) => text).join("\n\n")))] : [];
 
 function piecesOf({ text, attachments }: UserBody): Piece[] {
   const pieces = [...uses(attachments), ...(isBlank(text) ? [] : [wellFormed(text)])];

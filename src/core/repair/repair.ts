@@ -48,7 +48,10 @@ function initialState(entries: readonly Entry[], target: ModelTarget): RepairSta
   const callIds = new CallIds(target.callIds, noIds);
   // Calls that were compacted away keep their ids, so that the others keep theirs.
   for (const entry of entries.slice(0, start)) if (entry.kind === "assistant") claimCallIds(entry, callIds);
-  const opening = openingExchange(compaction?.text ? summary(compaction.text, prompts.length > 0) : undefined);
+  const opening = openingExchange(
+    compaction?.text ? summary(compaction.text, prompts.length > 0) : undefined,
+    compaction,
+  );
   return {
     settled: { sections: [], attachments: [], takenIds: callIds.taken() },
     last: prompts.reduce(extendExchange, opening),

@@ -1,9 +1,11 @@
 import { crashPoint } from "../../core/crash-point.ts";
+import { nonEmpty } from "../../core/groups.ts";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { environmentAfter } from "../background/environment.ts";
 import type { StepContext } from "../context.ts";
 import type { Journal, NewEntry } from "../journal.ts";
 import { reviseInput } from "../listeners/revisions.ts";
@@ -26,9 +28,17 @@ export async function deliver(context: StepContext, sent: InboxRow<PromptInput>)
   const row = { ...sent, input };
   if (error) return appendPrompt(journal, row, [], [{ kind: "end", status: "failed", error }]);
   if (await context.driver.leaveMessage(context, row)) return;
-  const notes = row.runId === journal.state.run?.id ? [] : await saveBeforeRun(context);
-  const { output } = row.input.message;
-  await appendPrompt(journal, row, output ? [...notes, outputRequest(output)] : notes);
+  const isSteering = row.runId === journal.state.run?.id;
+  const notes = isSteering ? [] : await saveBeforeRun(context);
+  const { agent } = { ...journal.session.settings, ...input.settings };
+  const background = isSteering ? undefined : nonEmpty(await environmentAfter(context, agent, journal.entries));
+  const message = { ...input.message, ...(background && { background }) };
+  const { output } = message;
+  await appendPrompt(
+    journal,
+    { ...row, input: { ...input, message } },
+    output ? [...notes, outputRequest(output)] : notes,
+  );
   crashPoint("prompt_delivered");
 }
 

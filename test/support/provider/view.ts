@@ -46,14 +46,21 @@ const wordsOf = (each: Message) => [
   ...each.calls.map((call) => `${call.name} ${JSON.stringify(call.args)}`),
 ];
 
+/** The chat protocol joins a message's texts, so this may be a part of one. */
+const environment = /^\[Offshoot\] (?=Today is|The platform is)(Today is .*\n*)?(The platform is (.+\n?)+\n*)?/gm;
+const withoutEnvironment = (text: string) => (text.match(environment) ? text.replace(environment, "") || [] : text);
+
 export function describe(view: View, bytesPerToken: number) {
-  const messages = joinTurns(view.messages);
-  const text = [view.system, ...messages.flatMap(wordsOf)].join("\n");
+  const turns = joinTurns(view.messages);
+  const text = [view.system, ...turns.flatMap(wordsOf)].join("\n");
+  const messages = turns.map((turn) => ({ ...turn, texts: turn.texts.flatMap(withoutEnvironment) }));
   const images = messages.flatMap((each) => each.images);
   const bytes = Buffer.byteLength(text + (view.tools.length > 0 ? JSON.stringify(view.tools) : ""));
   return {
     ...view,
     messages,
+    /** What each message says of the date, the platform and git. It differs from run to run, so `messages` lacks it. */
+    environment: turns.map(({ texts }) => texts.flatMap((each) => each.match(environment) ?? []).join("")),
     /** Every word that the model is sent, but for the tools' definitions. */
     text,
     /** The last text of the user's side: a prompt, or a note. */

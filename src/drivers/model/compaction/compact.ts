@@ -1,5 +1,7 @@
+import { backgroundAfter } from "../../../loop/background/compaction.ts";
 import type { StepContext } from "../../../loop/context.ts";
 import { checkVeto } from "../../../loop/listeners/listeners.ts";
+import { windowOf } from "../../../models/window.ts";
 import { requestFor } from "../request.ts";
 import { type SummaryRequest, summarize } from "./summarize.ts";
 
@@ -22,6 +24,8 @@ export async function compactThread(
   });
   if (!compaction) return isCancelled ? "cancelled" : "nothing";
   // A compaction that belongs to a run keeps that run's prompt word for word.
-  await journal.append([reason === "command" ? { ...compaction, runId: null } : compaction]);
+  const entry = { ...compaction, runId: reason === "command" ? null : (journal.state.run?.id ?? null) };
+  const window = windowOf(await config.model(), config.request);
+  await journal.append([{ ...entry, background: await backgroundAfter(context, entry, window) }]);
   return "compacted";
 }
