@@ -12,7 +12,7 @@ export interface AgentProblem extends Failure {
 
 /** What one `agents/` folder holds. A broken file is a problem, and hides no other. */
 export interface AgentFolder {
-  readonly agents: { readonly spec: AgentSpec; readonly file: string }[];
+  readonly agents: { readonly spec: AgentSpec; readonly file: string; readonly notices?: readonly string[] }[];
   readonly problems: AgentProblem[];
 }
 
@@ -53,11 +53,11 @@ async function parseAll(files: readonly SettingsFile[]): Promise<AgentFolder> {
   return folder;
 }
 
-function problemWith(file: string, text: string, error: unknown): AgentProblem {
+export function problemWith(file: string, text: string, error: unknown): AgentProblem {
   const declared = /^[ \t]*name[ \t]*:[ \t]*["']?([^"'#\r\n]+)/im.exec(text)?.[1]?.trim();
   return {
     ...toFailure(error),
     file,
-    names: [basename(file).replace(/\.ya?ml$/i, ""), ...(declared ? [declared] : [])],
+    names: [basename(file).replace(/\.(ya?ml|md)$/i, ""), ...(declared ? [declared] : [])],
   };
 }

@@ -20,9 +20,16 @@ export interface Agent {
   readonly contextWindow?: number;
   readonly subagents: readonly Subagent[];
   readonly mcp: Readonly<Record<string, McpServer>>;
+  /**
+   * With this the agent also gets the servers of the repository's `.mcp.json`. The lists hold `SERVER` or
+   * `SERVER__TOOL`, in which `*` is any text.
+   */
+  readonly mcpTools?: { readonly allow?: readonly string[]; readonly deny?: readonly string[] };
   readonly skills: readonly Skill[];
   /** Whether the agent also gets the skills that are found in its sandbox. */
   readonly findsSkills: boolean;
+  /** Whether it gets the instructions, and with `findsSkills` the skills, that the machine's user keeps for themselves. */
+  readonly personalFiles?: boolean;
   readonly hooks?: Hooks;
   /** Makes even the calls that change no files run one after another. */
   readonly oneCallAtATime?: boolean;
@@ -43,8 +50,23 @@ export interface Subagent {
 /** An agent as plain JSON, which is stored with a session. What it leaves out is as in the default agent. */
 export interface AgentSpec
   extends StoredAgent,
-    Partial<Pick<Agent, "description" | "prompt" | "approve" | "maxTurns" | "contextWindow" | "subagents" | "mcp">> {
+    Partial<
+      Pick<
+        Agent,
+        | "description"
+        | "prompt"
+        | "approve"
+        | "maxTurns"
+        | "contextWindow"
+        | "subagents"
+        | "mcp"
+        | "mcpTools"
+        | "personalFiles"
+      >
+    > {
   readonly tools?: readonly string[];
+  /** The model that a Claude Code agent asks for. It becomes `model` only for a user who can reach Anthropic. */
+  readonly claudeModel?: string;
   /** Makes it an outside agent, which has a model and tools of its own. */
   readonly acp?: AcpProgram;
 }

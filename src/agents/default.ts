@@ -19,6 +19,8 @@ export const defaultAgent: Agent = {
   approve: [],
   subagents: [],
   mcp: {},
+  mcpTools: {},
   skills: [],
   findsSkills: true,
+  personalFiles: true,
 };

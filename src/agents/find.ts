@@ -7,18 +7,24 @@ import { listSome } from "../core/text/text.ts";
 import { mayBeInstalled, presets } from "./acp-presets.ts";
 import { type AgentSpec, defaultSpec } from "./agent.ts";
 import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
+import { fileTrust } from "./file-trust.ts";
+import { type MarkdownAgentFolder, markdownAgents, needsTrust, repositoryAgentFolders } from "./markdown/folders.ts";
 import { readRepositoryFiles, readSettingsFile, type SettingsFolders } from "./settings-files.ts";
+import { checkoutSource } from "./sources/disk.ts";
+import { inEach, personalFiles } from "./sources/personal.ts";
 import { trustedFiles } from "./trust.ts";
 
 export interface FoundAgent {
   readonly spec: AgentSpec;
   /** Undefined for the built-in agent and the presets. */
   readonly file: string | undefined;
-  /** The file of an agent that would have been chosen instead, if its repository were trusted. */
+  /** What would be used if the repository were trusted: another agent's file, or a part of this one's. */
   readonly untrusted?: string;
+  /** How the agent differs here from what its file says. */
+  readonly notices?: readonly string[];
 }
 
-export interface ListedAgent extends Omit<FoundAgent, "untrusted"> {
+export interface ListedAgent extends FoundAgent {
   readonly source: "repository" | "home" | "built-in";
 }
 
@@ -32,26 +38,34 @@ export interface AgentList {
   readonly untrusted: readonly string[];
 }
 
-/** Finds an agent by path, or by name: in a trusted repository, then in the home, then among the built-in ones. */
+/** Finds an agent by path, or by name in the order of `groupsOf`. Without `env`, Claude Code's own folder is not read. */
 export async function findAgent(
   nameOrPath: string,
-  places: SettingsFolders & { readonly cwd: string; readonly alsoKnown?: readonly string[] },
+  places: SettingsFolders & {
+    readonly cwd: string;
+    readonly alsoKnown?: readonly string[];
+    readonly env?: Environment;
+  },
 ): Promise<FoundAgent> {
-  if (/\/|\.ya?ml$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
+  if (/\/|\.(ya?ml|md)$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
   const name = nameOrPath;
-  const { repository, home, untrusted } = await foldersOf(places);
+  const { groups, untrusted } = await groupsOf(places, places.env);
   const skipped =
     untrusted.agents.find(({ spec }) => spec.name === name) ??
     untrusted.problems.find(({ names }) => names.includes(name));
 
-  const found = pick(repository, name) ?? pick(home, name) ?? withoutFile.find(({ spec }) => spec.name === name);
-  if (found) return { ...found, ...(skipped && { untrusted: skipped.file }) };
+  const searched: Group[] = [];
+  for await (const group of groups) {
+    const found = pick(group, name);
+    if (found) return { ...found, ...(skipped && { untrusted: skipped.file }) };
+    searched.push(group);
+  }
   if (skipped) {
     const message = `The agent '${name}' is in ${skipped.file}, and this repository's settings are not trusted as they now are.`;
     throw badInput(message, phrase`Read the files under .offshoot/, then run ${action("trust")}.`);
   }
-  const names = new Set([...repository.agents, ...home.agents, ...withoutFile].map(({ spec }) => spec.name));
-  const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
+  const names = new Set(searched.flatMap(({ agents }) => agents).map(({ spec }) => spec.name));
+  const broken = searched.flatMap(({ problems }) => problems).map(({ file }) => file);
   const unread =
     broken.length > 0 ? phrase` ${action("listAgents")} says what is wrong with ${listSome(broken, 3)}.` : "";
   throw notFound(
@@ -62,37 +76,82 @@ export async function findAgent(
 
 /** Without `env`, which says where programs are, no preset counts as installed. */
 export async function listAgents(places: SettingsFolders, env?: Environment): Promise<AgentList> {
-  const { repository, home, untrusted } = await foldersOf(places);
-  const all: ListedAgent[] = [
-    ...repository.agents.map((agent) => ({ ...agent, source: "repository" as const })),
-    ...home.agents.map((agent) => ({ ...agent, source: "home" as const })),
-    ...withoutFile.map((agent) => ({ ...agent, source: "built-in" as const })),
-  ];
+  const { groups, untrusted } = await groupsOf(places, env);
+  const searched: Group[] = [];
+  for await (const group of groups) searched.push(group);
+  const all: ListedAgent[] = searched.flatMap(({ agents, source }) => agents.map((agent) => ({ ...agent, source })));
   const found = all.filter((agent) => agent === all.find(({ spec }) => spec.name === agent.spec.name));
   const isMissing = ({ source, spec: { acp } }: ListedAgent) =>
     source === "built-in" && acp && !(env && mayBeInstalled(acp, env));
   return {
     agents: found.filter((agent) => !isMissing(agent)),
     missing: found.filter(isMissing).map(({ spec }) => spec),
-    problems: [...repository.problems, ...home.problems],
-    untrusted: [...untrusted.agents, ...untrusted.problems].map(({ file }) => file),
+    problems: searched.flatMap(({ problems }) => problems),
+    untrusted: [
+      ...[...untrusted.agents, ...untrusted.problems].map(({ file }) => file),
+      ...found.flatMap((agent) => agent.untrusted ?? []),
+    ],
   };
 }
 
 const withoutFile: readonly FoundAgent[] = [defaultSpec, ...presets].map((spec) => ({ spec, file: undefined }));
 const empty: AgentFolder = { agents: [], problems: [] };
 
-async function foldersOf({ home, repository }: SettingsFolders) {
-  const folders = { repository: empty, home: await homeAgents(home), untrusted: empty };
-  if (repository === undefined) return folders;
-  const trusted = await trustedFiles(home, repository);
-  if (trusted) return { ...folders, repository: await repositoryAgents(trusted) };
-  // Untrusted files are read only to be named, so nothing about them may stop a run.
-  return { ...folders, untrusted: await readRepositoryFiles(home, repository).then(repositoryAgents, () => empty) };
+interface Group {
+  readonly source: ListedAgent["source"];
+  readonly agents: readonly FoundAgent[];
+  readonly problems: readonly AgentProblem[];
 }
 
+/** The places where agents are, in order of precedence. Each is read only when those before it have no such agent. */
+async function groupsOf({ home, repository }: SettingsFolders, env: Environment | undefined) {
+  const trusted = repository && (await trustedFiles(home, repository));
+  // Untrusted files are read only to be named, so nothing about them may stop a run.
+  const untrusted =
+    repository && !trusted ? await readRepositoryFiles(home, repository).then(repositoryAgents, () => empty) : empty;
+  const personal = personalFiles(home, env ?? {});
+  const own = async (folder: string | undefined) =>
+    withoutContent(await markdownAgents(personal.source, inEach([folder], "agents")));
+
+  async function* groups(): AsyncGenerator<Group> {
+    if (trusted) yield { source: "repository", ...(await repositoryAgents(trusted)) };
+    yield { source: "home", ...(await homeAgents(home)) };
+    yield { source: "home", ...(await own(home)) };
+    // A file that was written for Claude Code never takes the place of a built-in agent.
+    yield { source: "built-in", agents: withoutFile, problems: [] };
+    const theirs = repository ? await markdownAgentsOf(home, repository, env ?? process.env) : undefined;
+    if (theirs) yield { source: "repository", agents: theirs.trusted, problems: [] };
+    yield { source: "home", ...(await own(personal.claude)) };
+    if (theirs) yield { source: "repository", agents: theirs.others, problems: theirs.problems };
+  }
+  return { groups: groups(), untrusted };
+}
+
+/** Until it is trusted, a repository's agent yields to the user's own of that name, and is only a prompt and tools. */
+async function markdownAgentsOf(home: string, repository: string, env: Environment) {
+  const { agents, problems } = await markdownAgents(checkoutSource(repository, env), repositoryAgentFolders);
+  const isTrusted = await fileTrust(home, repository);
+  const [trusted, others]: [FoundAgent[], FoundAgent[]] = [[], []];
+  for (const { content, ...agent } of agents) {
+    if (isTrusted(content)) trusted.push(agent);
+    else if (!needsTrust(agent)) others.push(agent);
+    else
+      others.push({
+        ...agent,
+        spec: { ...agent.spec, model: undefined, mcp: {} },
+        untrusted: `Any server or provider in ${agent.file}`,
+      });
+  }
+  return { trusted, others, problems };
+}
+
+const withoutContent = ({ agents, problems }: MarkdownAgentFolder) => ({
+  agents: agents.map(({ content: _, ...agent }) => agent),
+  problems,
+});
+
 /** A broken file that may be the one asked for is an error: continuing with another agent could skip its approvals. */
-function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | undefined {
+function pick({ agents, problems }: Group, name: string): FoundAgent | undefined {
   const problem = problems.find(({ names }) => names.includes(name));
   if (problem) throw errorOf(problem);
   return agents.find(({ spec }) => spec.name === name);
@@ -101,5 +160,9 @@ function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | und
 async function agentAt(path: string): Promise<FoundAgent> {
   const file = await readSettingsFile(path);
   if (!file) throw notFound(`There is no agent file at ${path}.`, "Check the path.");
+  if (/\.md$/i.test(path)) {
+    const { parseMarkdownAgent } = await import("./markdown/parse.ts");
+    return { ...(await parseMarkdownAgent({ name: path, real: path, bytes: file.bytes })), file: path };
+  }
   return { spec: (await import("./formats.ts")).parseAgent(file), file: path };
 }

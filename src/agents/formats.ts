@@ -6,9 +6,9 @@ import { clip, parseBytes } from "../core/text/text.ts";
 import { parseYaml } from "../core/text/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
-import type { McpServer } from "../tools/mcp/server.ts";
 import { type AgentSpec, outsideModel } from "./agent.ts";
 import { conditionalTools } from "./from-spec.ts";
+import { mcpServer, word } from "./mcp/format.ts";
 import type { SettingsFile } from "./settings-files.ts";
 
 const toolNames = [...builtinTools.map(({ name }) => name), ...conditionalTools];
@@ -45,33 +45,6 @@ const subagent = z.preprocess(
     sandbox_shutdown: z.enum(sandboxShutdowns).optional(),
   }),
 );
-
-/** YAML reads `PORT: 8080` as a number, and `--verbose: true` as a boolean. */
-const word = z.preprocess(
-  (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
-  z.string(),
-);
-
-// One shape for both kinds, not a union, so that a mistyped key is reported as just that.
-const mcpServer = z
-  .strictObject({
-    command: text.min(1).optional(),
-    args: z.array(word).optional(),
-    env: z.record(z.string(), word).optional(),
-    url: text.min(1).optional(),
-    headers: z.record(z.string(), word).optional(),
-    timeout: z.number().positive().optional(),
-  })
-  .transform(({ command, args, env, url, headers, timeout }, context): McpServer => {
-    if (command && !url && !headers) return { command, args, env, timeout };
-    if (url && !command && !args && !env) return { url, headers, timeout };
-    refuse(
-      context,
-      "a server needs either 'command' or 'url'",
-      "Give 'command', with 'args' and 'env'; or 'url', with 'headers'.",
-    );
-    return z.NEVER;
-  });
 
 const acpProgram = z.strictObject({
   command: text.min(1),

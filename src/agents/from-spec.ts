@@ -24,9 +24,21 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     approve: spec.approve ?? [],
     subagents: spec.subagents ?? [],
     mcp: spec.mcp ?? {},
+    mcpTools: spec.mcpTools ?? (spec.name === defaultAgent.name && !spec.tools && !spec.uploaded ? {} : undefined),
     skills: [],
     findsSkills: spec.tools?.includes("skill") ?? true,
+    personalFiles: spec.personalFiles ?? !spec.uploaded,
   };
   // An outside agent has its own tools and skills, and connects to its servers itself.
-  return spec.acp ? { ...agent, prompt: spec.prompt ?? "", tools: [], mcp: {}, findsSkills: false } : agent;
+  return spec.acp
+    ? {
+        ...agent,
+        prompt: spec.prompt ?? "",
+        tools: [],
+        mcp: {},
+        mcpTools: undefined,
+        findsSkills: false,
+        personalFiles: false,
+      }
+    : agent;
 }

@@ -1,9 +1,10 @@
 // Much front matter in the wild is not valid YAML, so each key that matters is read alone, and the rest not at all.
 // Import this lazily: the YAML parser is slow to load.
+import { stripVTControlCharacters } from "node:util";
 import { parseDocument } from "yaml";
 import type { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text/text.ts";
-import { fileProblem, textIn } from "./sources/source.ts";
+import { fileProblem, isGarbled, textIn } from "./sources/source.ts";
 
 /** A key of the front matter, and the lines of its value, of which the first is what follows the colon. */
 interface Field {
@@ -25,7 +26,8 @@ export class MarkdownFile {
 
   constructor(bytes: Uint8Array, file: string) {
     const lines = textIn(bytes).split("\n");
-    const unreadable = lines.findIndex((line) => /[\0\ufffd]/.test(line));
+    const mark = isGarbled(bytes) ? "\ufffd" : "\0";
+    const unreadable = lines.findIndex((line) => line.includes(mark));
     if (unreadable >= 0)
       throw fileProblem(`${file}, line ${unreadable + 1}`, "this is not UTF-8 text", "Save the file as UTF-8.");
     const start = Math.max(
@@ -38,7 +40,7 @@ export class MarkdownFile {
     const margin = lines[start]?.indexOf("-") ?? 0;
     const closes = (line: string) => /^(-{3,}|\.{3})$/.test(line.trim()) && line.search(/\S/) <= margin;
     const end = this.hasFrontMatter ? lines.findIndex((line, index) => index > start && closes(line)) : -1;
-    this.#fields = end < 0 ? [] : fieldsOf(lines.slice(start + 1, end), start + 2);
+    this.#fields = end < 0 ? [] : fieldsOf(lines.slice(start + 1, end).map(stripVTControlCharacters), start + 2);
     if (this.hasFrontMatter && end < 0)
       throw this.problem("", "the front matter is never closed", "End it with a line of '---'.");
     this.body = lines
@@ -61,6 +63,15 @@ export class MarkdownFile {
   problem(key: string, cause: string, hint: string): OffshootError {
     const line = this.#fields.findLast((field) => plainKey(field.key) === plainKey(key))?.line ?? this.#firstLine;
     return fileProblem(`${this.#file}, line ${line}`, cause, hint);
+  }
+
+  /** Makes errors at the first line that matches `pattern` although it is part of another key's value. */
+  strayLine(pattern: RegExp): ((cause: string, hint: string) => OffshootError) | undefined {
+    for (const { line, lines } of this.#fields) {
+      const index = lines.findIndex((text, at) => at > 0 && pattern.test(text));
+      if (index > 0) return (cause, hint) => fileProblem(`${this.#file}, line ${line + index}`, cause, hint);
+    }
+    return undefined;
   }
 
   /** A value as one line. Empty if the key is missing. */

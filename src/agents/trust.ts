@@ -2,13 +2,10 @@ import { hash } from "node:crypto";
 import { readFile, rm } from "node:fs/promises";
 import type { Environment } from "../core/environment.ts";
 import { type AgentFolder, repositoryAgents } from "./agent-folder.ts";
-import { loadCommand, repositoryCommandPlaces } from "./commands/list.ts";
-import { scriptsIn } from "./commands/template.ts";
 import { fileTrustRecordOf, trustFiles } from "./file-trust.ts";
 import type { Config } from "./formats.ts";
 import { configNames, readRepositoryFiles, type SettingsFile } from "./settings-files.ts";
 import { checkoutSource } from "./sources/disk.ts";
-import { orReport, type SourceFile } from "./sources/source.ts";
 import { replaceRecord, trustRecordOf } from "./trust-record.ts";
 
 /** What trusting a repository allows, for the user to see. */
@@ -16,30 +13,26 @@ export interface Trusted extends AgentFolder {
   readonly config: Config;
   /** All that the trust covers, relative to the repository. */
   readonly files: readonly string[];
+  /** What the files outside its settings can run, a line for each. */
+  readonly runs: readonly string[];
+  /** Why some of those files cannot be used. */
+  readonly passedOver: readonly string[];
 }
 
-/** Trusts the files that are now under the repository's `.offshoot/`. Any change to them takes the trust away. */
-export async function trust(home: string, repository: string, env: Environment = {}): Promise<Trusted> {
+/**
+ * Trusts the files that are now under the repository's `.offshoot/`, together: a change to any takes the trust in all
+ * away. It also trusts `.mcp.json`, the Markdown agents and the commands that run something, each by itself.
+ */
+export async function trust(home: string, repository: string, env: Environment = process.env): Promise<Trusted> {
   const files = await readRepositoryFiles(home, repository);
   // The config is parsed first, so that one that cannot be shown is not trusted.
   const config = await configAmong(files);
-  const { files: others } = await filesToTrust(repository, env);
+  const others = await (await import("./trusted-files.ts")).filesToTrust(checkoutSource(repository, env));
   await replaceRecord(await trustRecordOf(home, repository), digestOf(files));
-  await trustFiles(home, repository, others);
-  const names = [...[...files.keys()].map((name) => `.offshoot/${name}`), ...others.map(({ name }) => name)];
-  return { config, files: [...new Set(names)], ...(await repositoryAgents(files)) };
-}
-
-/** The repository's files outside its settings that can run something. A damaged one is left out. */
-async function filesToTrust(repository: string, env: Environment): Promise<{ files: SourceFile[] }> {
-  const source = checkoutSource(repository, env);
-  const files: SourceFile[] = [];
-  const ignore = () => {};
-  for (const place of await repositoryCommandPlaces(source, ignore)) {
-    const command = await orReport(ignore, () => loadCommand(place));
-    if (command && scriptsIn(command).length > 0) files.push(command.content);
-  }
-  return { files };
+  await trustFiles(home, repository, others.files);
+  const names = [...[...files.keys()].map((name) => `.offshoot/${name}`), ...others.files.map(({ name }) => name)];
+  const { agents, problems } = await repositoryAgents(files);
+  return { config, files: [...new Set(names)], agents, problems, runs: others.runs, passedOver: others.problems };
 }
 
 export async function distrust(home: string, repository: string): Promise<void> {

@@ -29,6 +29,7 @@ export interface RuntimeOptions extends Reader {
   /** The runtime is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
   readonly freesSpace?: boolean;
   readonly server?: ServerServices;
+  readonly isLibrary?: boolean;
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
@@ -59,6 +60,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     models: new Map(),
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
+    isLibrary: options.isLibrary,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     givenExtensions: options.givenExtensions,
     engine() {

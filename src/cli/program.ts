@@ -284,7 +284,7 @@ function addSettingUp(add: AddCommand): void {
     "also read the whole store: chains, blobs and pins",
   );
   add("agents", "list the agents that can be used here", setup, "agents");
-  add("trust", "use this repository's .offshoot/ settings", setup, "trust").option("--revoke", "stop using them");
+  add("trust", "use this repository's settings and servers", setup, "trust").option("--revoke", "stop using them");
   const shell = () => new Argument("<shell>").choices(["bash", "zsh", "fish"]);
   add("completion", "print the completion script for bash, zsh or fish", completion, "script").addArgument(shell());
   add("complete", "what that script calls", completion, "complete", { hidden: true })

@@ -190,7 +190,7 @@ export class Offshoot implements AsyncDisposable {
     });
   }
 
-  /** Allows the settings under a repository's `.offshoot/`, as they are now. Gives the files that this covers. */
+  /** Allows a repository's settings, servers, agents and commands, as they are now. Gives the files that this covers. */
   trust(repo: string): Promise<readonly string[]> {
     return this.#in(
       repo,
@@ -253,7 +253,10 @@ export async function openOffshoot(
 
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
-  const scope = await Scope.open({ ...options, wording }, { extensions: extensionsFrom(extensions) });
+  const scope = await Scope.open(
+    { ...options, wording, isLibrary: wording === libraryWording },
+    { extensions: extensionsFrom(extensions) },
+  );
   const offshoot = new Offshoot(scope);
   await disposeOnError(offshoot, () => scope.run(shutDownAfterCrashes));
   return offshoot;

@@ -12,7 +12,7 @@ import { modelOf } from "../loop/config/registry.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { extensionsFor } from "../loop/context.ts";
 import type { Model } from "../models/model.ts";
-import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
+import { canonicalModelId, defaultModelId, resolveModel } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
@@ -115,7 +115,10 @@ export async function chooseAgent(
   repository: string | undefined,
   given: string | AgentSpec,
 ): Promise<AgentSpec> {
-  const chosen = typeof given === "string" ? await findOne(runtime, repository, given) : given;
+  const chosen = await withClaudeModel(
+    runtime,
+    typeof given === "string" ? await findOne(runtime, repository, given) : given,
+  );
   const names = new Set(chosen.subagents?.map(({ agent }) => agent));
   for (const name of names)
     for (const { agent } of (await findOne(runtime, repository, name)).subagents ?? []) names.add(agent);
@@ -123,7 +126,7 @@ export async function chooseAgent(
 }
 
 async function findOne(
-  { home, agents, server, caller }: EngineRuntime,
+  { home, agents, server, caller, isLibrary }: EngineRuntime,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -134,13 +137,32 @@ async function findOne(
   }
   const served = await server?.findAgent(given);
   if (served) return served;
-  const { spec, untrusted } = await findAgent(given, {
+  const {
+    spec,
+    file,
+    untrusted,
+    notices = [],
+  } = await findAgent(given, {
+    env: caller.env,
     home,
     repository,
     cwd: caller.cwd,
     alsoKnown: [...agents.keys()],
   });
   if (untrusted) advise(caller, untrustedNotice(untrusted));
+  for (const notice of notices) caller.notify(notice);
+  // A program's agent must behave the same on every machine, and must not send its owner's notes to the program's users.
+  return isLibrary && file ? { ...spec, personalFiles: false } : spec;
+}
+
+/** An agent that was written for Claude Code still runs for a user who has another provider. */
+async function withClaudeModel({ caller }: EngineRuntime, { claudeModel, ...spec }: AgentSpec): Promise<AgentSpec> {
+  if (!claudeModel) return spec;
+  const model = `anthropic/${claudeModel}`;
+  if (await resolveModel(model, caller.env).catch(() => undefined)) return { ...spec, model };
+  caller.notify(
+    `The agent '${spec.name}' asks for ${model}, for which there is no key, so it does not choose the model.`,
+  );
   return spec;
 }
 

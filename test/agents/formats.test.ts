@@ -39,7 +39,7 @@ test.each([
   expect({ ...agent, tools: agent.tools.map(({ name }) => name) }).toEqual({
     ...{ name: "reviewer", description: "", model: "openai/some-model", prompt: "You review code.\nCafé rules." },
     ...{ tools: ["read", "bash"], approve: ["bash"], maxTurns: 40, contextWindow: 200_000 },
-    ...{ subagents: [], mcp: {}, skills: [], findsSkills: false },
+    ...{ subagents: [], mcp: {}, skills: [], findsSkills: false, personalFiles: true },
   });
 });
 

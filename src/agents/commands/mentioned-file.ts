@@ -1,5 +1,5 @@
+import type { Mention } from "../../core/text/markdown-mentions.ts";
 import { clip, listSome, printable } from "../../core/text/text.ts";
-import type { Mention } from "../mentions.ts";
 import { type FileSource, orReport, type Report, readIn, resolveIn, textIn } from "../sources/source.ts";
 
 const maxFileChars = 100_000;

@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import type { TemplatePart } from "../../core/inbox.ts";
-import { mentionOf, proseOf } from "../mentions.ts";
+import { mentionOf, proseOf } from "../../core/text/markdown-mentions.ts";
 import { CommandArguments } from "./arguments.ts";
 import type { LoadedCommand } from "./list.ts";
 
 /** A shell command, on one line or as a block. */
-const script = /(?<=^|[\s(])!`([^`\n]+)`|^```!\n([\s\S]*?)\n```$/gm;
+const script = /(?<=^|[\s(])!`([^`\n]+)`|^```![ \t]*\n([\s\S]*?)\n```[ \t]*$/gm;
 const mention = /(?<=^|[\s([])@((?:\\ |[^\s`])+)/g;
 
 /** The shell commands in a command's body, as they are written. */

@@ -1,8 +1,15 @@
 // Reads the files that people write for agents, from a checkpoint or from disk, by one set of rules.
+import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { badInput, OffshootError } from "../../core/errors.ts";
-import { decodeText, formatBytes, looksBinary, printable } from "../../core/text/text.ts";
-import { isSample, looksSecret, withoutBackupSuffix } from "../../sandbox/local/classes.ts";
+import { decodeText, encodingOf, formatBytes, looksBinary, printable } from "../../core/text/text.ts";
+import {
+  holdsSecretNotes,
+  isMarkdown,
+  isSample,
+  looksSecret,
+  withoutBackupSuffix,
+} from "../../sandbox/local/classes.ts";
 
 export interface FileEntry {
   readonly kind: "file";
@@ -128,13 +135,10 @@ export async function readIn(
   return { name, real, bytes };
 }
 
-export const isMarkdown = (path: string): boolean => /\.(md|mdx|mdc|markdown)$/i.test(path);
-
 /** A local file's name says little, as with `config/database.yml`. So only Markdown counts as written for a model. */
 async function mayHoldSecrets(real: string, entry: FileEntry): Promise<boolean> {
   if (/(^|\/)\.git\//i.test(real)) return true;
-  if (isMarkdown(real))
-    return /(^|\/)\.?(secrets?|credentials?|passwords?|tokens?)\.\w+$/i.test(real) && entry.isLocal();
+  if (isMarkdown(real)) return holdsSecretNotes(real) && entry.isLocal();
   return (looksSecret(withoutBackupSuffix(real)) && !isSample(real)) || entry.isLocal();
 }
 
@@ -143,6 +147,9 @@ export const textIn = (bytes: Uint8Array): string =>
   decodeText(bytes)
     .replace(/^\ufeff+/, "")
     .replace(/\r\n?/g, "\n");
+
+/** U+FFFD in the text does not tell, since a valid file may hold that character. */
+export const isGarbled = (bytes: Uint8Array): boolean => encodingOf(bytes) === "utf-8" && !isUtf8(bytes);
 
 /** The names in a folder, sorted, but for the hidden ones that editors and macOS leave. */
 export async function namesUnder(source: FileSource, folder: string, report: Report): Promise<string[]> {

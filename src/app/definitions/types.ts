@@ -106,5 +106,7 @@ export interface AgentDefinition {
   readonly contextWindow?: number;
   readonly subagents?: readonly (string | AgentDefinition | SubagentDefinition)[];
   readonly skills?: readonly Skill[];
+  /** Gives it the instructions and skills of whoever runs the program, such as `~/.claude/CLAUDE.md`. By default false. */
+  readonly personalFiles?: boolean;
   readonly mcp?: Readonly<Record<string, McpServer>>;
 }

@@ -54,15 +54,21 @@ export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void
       out.line(`The settings of ${oneLine(repository)} are no longer used.`),
     );
   }
-  const { config, agents, problems, files } = await trustRepository(home, repository, cli.options.env);
+  const { config, agents, problems, files, runs, passedOver } = await trustRepository(
+    home,
+    repository,
+    cli.options.env,
+  );
   for (const { message, hint } of problems) cli.notice(`${message} ${hint}`);
+  for (const problem of passedOver) cli.notice(problem);
   const names = agents.map(({ spec }) => spec.name);
-  cli.result({ repository, trusted: true, files, config, agents: names }, (out) => {
+  cli.result({ repository, trusted: true, files, config, agents: names, runs }, (out) => {
     if (files.length === 0)
       return out.line(`${oneLine(repository)} has no settings under .offshoot/ yet. Run this again when it has.`);
-    out.line(`Trusted ${oneLine(listSome(files))}. After any change under .offshoot/, run this again.`);
+    out.line(`Trusted ${oneLine(listSome(files))}. After any change to them, run this again.`);
     for (const [key, value] of Object.entries(config))
       out.line(`  ${key}: ${printable(typeof value === "string" ? value : JSON.stringify(value))}`);
+    for (const line of runs) out.line(`  ${oneLine(line)}`);
     if (names.length > 0) out.line(`  agents: ${oneLine(names.join(", "))}`);
   });
 }

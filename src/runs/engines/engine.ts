@@ -32,6 +32,8 @@ export interface EngineRuntime extends LoopRuntime {
   /** The engine is Temporal. */
   readonly hasWorkers: boolean;
   readonly server?: ServerServices;
+  /** A program has opened the runtime through the library. */
+  readonly isLibrary?: boolean;
   readonly live: LiveEvents;
   /** Names the extensions that this program has given a session, which a worker must have too. */
   givenExtensions?(sessionId: string | undefined): Promise<readonly string[]>;

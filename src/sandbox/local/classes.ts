@@ -87,6 +87,12 @@ const secretNames =
 
 export const looksSecret = (path: BytePath): boolean => secretNames.test(nameOf(path));
 
+export const isMarkdown = (path: string): boolean => /\.(md|mdx|mdc|markdown)$/i.test(path);
+
+/** People also keep secrets in notes, such as `passwords.md`. Only a local file is judged by this. */
+export const holdsSecretNotes = (path: string): boolean =>
+  /(^|\/)\.?(secrets?|credentials?|passwords?|tokens?)\.\w+$/i.test(path);
+
 /** A file such as `.env.example` is meant to be committed, even where it is ignored by mistake. */
 export const isSample = (path: BytePath): boolean => /[._-](example|sample|template)(\.\w+)?$/.test(path);
 

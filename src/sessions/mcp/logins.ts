@@ -1,6 +1,7 @@
 // Signing in to the remote MCP servers that agents use, and out.
 
 import { listAgents } from "../../agents/find.ts";
+import { repositoryServers } from "../../agents/mcp/repository.ts";
 import { settingsFolders } from "../../agents/settings-folders.ts";
 import { badInput, messageOf, notFound } from "../../core/errors.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
@@ -41,9 +42,12 @@ async function addressOf(runtime: SandboxRuntime, server: string): Promise<URL> 
 }
 
 async function addressNamed(runtime: SandboxRuntime, name: string): Promise<string> {
-  const { agents } = await listAgents(await settingsFolders(runtime.caller));
-  const remote = agents
-    .flatMap(({ spec }) => Object.entries(spec.mcp ?? {}))
+  const { env, notify } = runtime.caller;
+  const folders = await settingsFolders(runtime.caller);
+  const { agents } = await listAgents(folders, env);
+  const { servers, isTrusted } = await repositoryServers(folders, env, notify);
+  const remote = [isTrusted ? servers : {}, ...agents.map(({ spec }) => spec.mcp ?? {})]
+    .flatMap((each) => Object.entries(each))
     .flatMap(([key, server]) => ("url" in server ? { key, url: server.url } : []));
   const [url, other] = new Set(remote.filter(({ key }) => key === name).map((each) => each.url));
   if (other)

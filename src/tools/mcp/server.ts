@@ -19,7 +19,7 @@ export interface HttpServer extends ServerTimeout {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
-/** `${NAME}` in `args`, `env`, `url` and `headers` is filled in on connecting, so no secret need be written here. */
+/** `${NAME}` in `command`, `args`, `env`, `url` and `headers` is filled in on connecting, so no secret need be written here. */
 export type McpServer = StdioServer | HttpServer;
 
 /** The folder, environment and network with which servers are reached. */

@@ -20,7 +20,7 @@ export function fillVariables<Server extends McpServer>(server: Server, env: Env
     Object.fromEntries(Object.entries(record).map(([key, value]) => [key, fill(value)]));
   return "url" in server
     ? { ...server, url: fill(server.url), headers: fillValues(server.headers) }
-    : { ...server, args: server.args?.map(fill), env: fillValues(server.env) };
+    : { ...server, command: fill(server.command), args: server.args?.map(fill), env: fillValues(server.env) };
 }
 
 /** Puts `${NAME}` back for each value in an error, which gets stored. A failing server often repeats its input. */
