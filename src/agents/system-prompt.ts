@@ -1,15 +1,8 @@
-import { clip, wellFormed } from "../core/text/text.ts";
+import { wellFormed } from "../core/text/text.ts";
 import type { Agent } from "./agent.ts";
-
-export const maxInstructionChars = 40_000;
-
-export interface Instructions {
-  readonly file: string;
-  readonly text: string;
-}
+import type { Instructions } from "./instructions/load.ts";
 
 export interface SandboxFacts {
-  /** The `AGENTS.md` or `CLAUDE.md` of each checkout, by its name in the sandbox. */
   readonly instructions?: readonly Instructions[];
   /** The checkouts' folders, where there are several. */
   readonly dirs?: readonly string[];
@@ -27,7 +20,7 @@ export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: 
   const sections = [
     agent.prompt.trim(),
     aboutSandbox(agent, workplace),
-    ...(workplace.instructions ?? []).map(aboutProject),
+    ...(workplace.instructions ?? []).map(describeInstructions),
   ];
   return wellFormed(sections.filter(Boolean).join("\n\n"));
 }
@@ -60,9 +53,5 @@ function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }
   return `# Your sandbox\n\n${facts.flatMap((fact) => (fact ? [`- ${fact}`] : [])).join("\n")}`;
 }
 
-function aboutProject(instructions: Instructions): string {
-  const text = instructions.text.replaceAll("\r\n", "\n").trim();
-  if (!text) return "";
-  const rest = text.length > maxInstructionChars ? `\n\n[Cut short here. Read ${instructions.file} for the rest.]` : "";
-  return `# The project's instructions, from ${instructions.file}\n\n${clip(text, maxInstructionChars)}${rest}`;
-}
+export const describeInstructions = ({ file, text, isPersonal }: Instructions): string =>
+  `# ${isPersonal ? "The user's own" : "The project's"} instructions, from ${file}\n\n${text}`;

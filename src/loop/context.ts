@@ -12,7 +12,7 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { OnEvent } from "./events.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal, NewEntry } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
 import { extensionTargetOf } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
@@ -88,6 +88,8 @@ export interface RunConfig extends AsyncDisposable {
   readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
   /** The agent and its tools as they are now, if an MCP server has changed those since the last call. */
   changedTools(signal: AbortSignal): Promise<{ agent: Agent; tools: ModelRequest["tools"] } | undefined>;
+  /** The notes that give the model the instructions of the folders that `entries` have come to touch. */
+  instructionNotes(entries: readonly Entry[]): Promise<NewEntry[]>;
   /** Finds the model at first use, since not every driver calls one. */
   model(): Promise<Model>;
 }

@@ -1,9 +1,10 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { loadSkills, skillsIn } from "../../src/agents/skills/find.ts";
+import { loadSkills, repositorySkills } from "../../src/agents/skills/find.ts";
 import { maxSkillBytes, parseSkill } from "../../src/agents/skills/parse.ts";
 import { describeSkills, maxSkillListChars, skillTool } from "../../src/agents/skills/tool.ts";
+import { checkpointSource } from "../../src/agents/sources/checkpoint.ts";
 import { openRuntime } from "../../src/app/open-runtime.ts";
 import { filesOf, loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
@@ -73,7 +74,9 @@ describe("in a checkpoint", () => {
     const { session } = await createSession(runtime, { withChanges: true });
     const sandbox = await openSandbox(runtime, session.sandboxId);
     const [checkout] = sandbox.checkouts;
-    const { skills, problems } = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
+    const problems = [];
+    const source = checkpointSource(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
+    const skills = await repositorySkills(source, (problem) => problems.push(problem));
     return { skills: skills.map(({ name, description, folder }) => `${name}, ${description}, ${folder}`), problems };
   }
 
@@ -113,7 +116,7 @@ describe("in a checkpoint", () => {
       },
     });
     expect(found.skills).toEqual(["linked, folder, lib/one", "two, file, skills/two"]);
-    expect(found.problems.map((text) => text.split(":")[0])).toEqual([
+    expect(found.problems.map((text) => text.split(":")[0]).sort()).toEqual([
       "skills/loop",
       "skills/out",
       "skills/rooted/SKILL.md",

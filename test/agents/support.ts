@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { expandCommand } from "../../src/runs/input/command.ts";
 import { findSession } from "../../src/sessions/find.ts";
+import { compactSession } from "../../src/sessions/history/compact.ts";
 import { createBench } from "../files/bench.ts";
 import { say } from "../support/provider/index.ts";
 import { runInput } from "../support/runs.ts";
@@ -12,6 +13,12 @@ export async function benchWith(files, own = {}, options = {}) {
   writeFiles(bench.env.HOME, own);
   const made = new Set();
   return Object.assign(bench, {
+    compact: (name, summary) =>
+      bench.open(async (runtime) => {
+        bench.provider.reply(say(summary));
+        await compactSession(runtime, await findSession(runtime, name), {});
+      }),
+
     /** Sends a prompt, or a slash command, as the command line does. Gives the last request of its run. */
     async send(text, { name = "s", replies = [], ...create } = {}) {
       if (!made.has(name) && !(await bench.names()).includes(name)) await bench.create(name, create);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { defaultSpec } from "../../src/agents/agent.ts";
 import { defaultAgent } from "../../src/agents/default.ts";
 import { agentFromSpec } from "../../src/agents/from-spec.ts";
-import { maxInstructionChars, systemPrompt } from "../../src/agents/system-prompt.ts";
+import { systemPrompt } from "../../src/agents/system-prompt.ts";
 
 test("the default spec gives the default agent", () => {
   expect(agentFromSpec(defaultSpec)).toEqual(defaultAgent);
@@ -23,11 +23,7 @@ test("an agent is told only about what its tools can do", () => {
   expect(promptWith(["bash"])).toMatch(/checkpointed.*git ignores.*never in a diff or a merge.*\$PORT/s);
 });
 
-test("the project's instructions come last, bounded and well formed", () => {
-  const promptWith = (text) => systemPrompt(defaultAgent, { here: false, instructions: [{ file: "AGENTS.md", text }] });
-  expect(promptWith("Use tabs.\r\nA\0B\n")).toMatch(/from AGENTS\.md\n\nUse tabs\.\nA␀B$/);
-  expect(promptWith(" \n")).not.toContain("AGENTS.md");
-  const long = promptWith("😀".repeat(maxInstructionChars));
-  expect(long).toMatch(/😀…\n\n\[Cut short here\. Read AGENTS\.md for the rest\.\]$/);
-  expect(long.length).toBeLessThan(maxInstructionChars + 4000);
+test("the project's instructions come last, and well formed", () => {
+  const instructions = [{ file: "AGENTS.md", text: "Use tabs.\nA\0B" }];
+  expect(systemPrompt(defaultAgent, { here: false, instructions })).toMatch(/from AGENTS\.md\n\nUse tabs\.\nA␀B$/);
 });

@@ -1,85 +1,44 @@
 import { readdir, readFile, stat } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
+import { basename, join, posix, resolve } from "node:path";
 import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
-import { type BytePath, childOf, type Leaf, nameOf, parentOf, toText } from "../../core/files.ts";
 import { isMissing } from "../../core/paths.ts";
-import { printable } from "../../core/text/text.ts";
-import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
-import { contentsOf } from "../../sandbox/checkpoints/contents.ts";
-import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { realPaths } from "./links.ts";
+import type { PersonalFiles } from "../sources/personal.ts";
+import { type FileSource, namesUnder, orReport, type Report, readIn, resolveIn } from "../sources/source.ts";
+import { personalSkillFolders, repositorySkillFolders, skillFile } from "./folders.ts";
 import type { Skill } from "./skill.ts";
-
-/** Of two skills with one name, that in the earlier folder wins. */
-const skillFolders = [".agents/skills", ".claude/skills"];
-const skillFile = "SKILL.md";
 
 /** Sorts by code unit, so that the order is the same in every locale. */
 const sorted = (skills: Iterable<Skill>): Skill[] => [...skills].sort((a, b) => (a.name < b.name ? -1 : 1));
 
-/** The skills in a checkpoint, by name, and a line for each that cannot be used. It needs no folder. */
-export async function skillsIn(checkout: Checkout, files: Files): Promise<{ skills: Skill[]; problems: string[] }> {
-  const { found, problems } = await locate(checkout, files);
-  if (found.size === 0) return { skills: [], problems };
+export const repositorySkills = (source: FileSource, report: Report): Promise<Skill[]> =>
+  skillsIn(source, repositorySkillFolders, report);
 
-  const { parseSkill } = await import("./parse.ts"); // This loads the YAML parser, which most runs do not need.
-  const contents = new Map<BytePath, Buffer>();
-  const leaves = [...found].map(([path, { leaf }]) => [path, leaf] as const);
-  for await (const [path, , bytes] of contentsOf(checkout, files, leaves)) contents.set(path, bytes);
+export const personalSkills = (personal: PersonalFiles, report: Report): Promise<Skill[]> =>
+  skillsIn(personal.source, personalSkillFolders(personal), report);
 
-  const skills = new Map<string, Skill>();
-  for (const [path, { name, folder }] of found) {
-    const [bytes, file] = [contents.get(path), checkout.display(path)];
-    if (!bytes) {
-      problems.push(printable(`${file}: the file is too large to be kept in a checkpoint.`));
-      continue;
-    }
-    try {
-      const skill = parseSkill(bytes, file, name);
-      if (skill && !skills.has(skill.name))
-        skills.set(skill.name, { ...skill, folder: checkout.display(folder) || "." });
-    } catch (error) {
-      if (!(error instanceof OffshootError)) throw error;
-      problems.push(`${error.message} ${error.hint}`);
+/** The skills in `folders`, by name. Each is read once, however many links lead to it. */
+async function skillsIn(source: FileSource, folders: readonly string[], report: Report): Promise<Skill[]> {
+  const [skills, seen] = [new Map<string, Skill>(), new Set<string>()];
+  const isNew = (real: string) => !seen.has(real) && seen.add(real);
+  for (const given of folders) {
+    const root = (await orReport(report, () => resolveIn(source, given)))?.real;
+    if (root === undefined || !isNew(root)) continue;
+    const names = await namesUnder(source, root, report);
+    const located = await Promise.all(names.map((name) => orReport(report, () => locate(source, root, name))));
+    for (const { file, folder, name } of located.filter((each) => each !== undefined)) {
+      if (!isNew(file.real)) continue;
+      const { parseSkill } = await import("./parse.ts"); // This loads the YAML parser, which most runs do not need.
+      const skill = await orReport(report, async () => parseSkill(file.bytes, file.name, name));
+      if (skill && !skills.has(skill.name)) skills.set(skill.name, { ...skill, folder: source.display(folder) || "." });
     }
   }
-  return { skills: sorted(skills.values()), problems };
+  return sorted(skills.values());
 }
 
-/** Each skill's file by its real path, so once however many links lead to it, in order of precedence. */
-async function locate(checkout: Checkout, files: Files) {
-  const found = new Map<BytePath, { leaf: Leaf; name: string; folder: BytePath }>();
-  const problems: string[] = [];
-  const reportBrokenLink = (path: BytePath) =>
-    problems.push(printable(`${checkout.display(path)}: this link leads to nothing in the repository's own files.`));
-  const leadsNowhere = (real: BytePath | undefined) => real === undefined || (real !== "" && !files.tree.get(real));
-
-  const present = skillFolders.filter((folder) => files.tree.get(parentOf(folder)));
-  const roots = new Set<BytePath>();
-  for (const [index, root] of (await realPaths(checkout, files, present)).entries()) {
-    const given = present[index] ?? "";
-    if (root !== undefined && !leadsNowhere(root)) roots.add(root);
-    else if (files.tree.get(given)) reportBrokenLink(given);
-  }
-  if (roots.size === 0) return { found, problems };
-
-  const paths = Array.from(files.tree.entries(), ([path]) => path);
-  const entries = [...roots].flatMap((root) => paths.filter((path) => parentOf(path) === root).sort());
-  const reached = await realPaths(
-    checkout,
-    files,
-    entries.flatMap((entry) => [entry, childOf(entry, skillFile)]),
-  );
-  for (const [index, entry] of entries.entries()) {
-    const [folder, file] = [reached[2 * index], reached[2 * index + 1]];
-    const leaf = file === undefined ? undefined : files.tree.get(file);
-    if (folder === undefined || leadsNowhere(folder)) reportBrokenLink(entry);
-    else if (file !== undefined && leaf?.kind === "file") {
-      if (!found.has(file)) found.set(file, { leaf, folder, name: toText(nameOf(entry)) });
-    } else if (files.tree.get(childOf(folder, skillFile))?.kind === "link")
-      reportBrokenLink(childOf(folder, skillFile));
-  }
-  return { found, problems };
+async function locate(source: FileSource, root: string, name: string) {
+  const folder = (await resolveIn(source, posix.join(root, name)))?.real;
+  const file = folder === undefined ? undefined : await readIn(source, posix.join(folder, skillFile));
+  return folder === undefined || !file ? undefined : { file, folder, name };
 }
 
 /**

@@ -3,6 +3,6 @@ export interface Skill {
   readonly name: string;
   readonly description: string;
   readonly instructions: string;
-  /** Where its other files are, relative to the sandbox. */
+  /** Where its other files are, relative to the sandbox, or from `~` for one of the user's own. */
   readonly folder?: string;
 }

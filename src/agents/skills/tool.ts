@@ -22,7 +22,8 @@ export const skillTool = (skills: readonly Skill[]) =>
       if (!skill) return { isError: true, text: wellFormed(unknown(clip(name, 80), skills)) };
       const where =
         skill.folder && `Its other files are in ${skill.folder}, and the paths that it gives are relative to that.`;
-      const parts = [`# Skill: ${skill.name}`, where, skill.instructions || skill.description];
+      const body = skill.instructions.replace(/\$\{CLAUDE_SKILL_DIR\}/g, (written) => skill.folder ?? written);
+      const parts = [`# Skill: ${skill.name}`, where, body || skill.description];
       return { text: wellFormed(parts.filter(Boolean).join("\n\n")) };
     },
   });

@@ -71,6 +71,7 @@ export class EarlyReply implements Disposable {
     // A pending note must be sent first. So what a scan finds reaches the model one turn late at most.
     if ((await sandboxNotes(state, sandbox)).length > 0) return;
     const config = await context.config();
+    if ((await config.instructionNotes([...journal.entries, result])).length > 0) return;
     const model = await config.model();
     if (isOver() || journal.state !== state || signal.aborted) return;
     const request = { ...requestFor(context, config), entries: [...journal.entries, result], stored: journal.entries };

@@ -17,6 +17,8 @@ export async function takeModelTurn(context: StepContext, earlyReply: EarlyReply
   // If the request has been sent already, what the last scan found waits for the next turn.
   if (!early) await appendSandboxNotes(context);
   const config = await context.config();
+  const instructions = early ? [] : await config.instructionNotes(journal.entries);
+  if (instructions.length > 0) await journal.append(instructions);
   const model = await config.model();
   const request = requestFor(context, config);
 

@@ -1,36 +1,39 @@
 import type { Agent } from "../../agents/agent.ts";
 import { agentFromSpec } from "../../agents/from-spec.ts";
-import { skillsIn } from "../../agents/skills/find.ts";
-import type { Skill } from "../../agents/skills/skill.ts";
+import { usesTool } from "../../agents/mcp/filter.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
-import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
+import { systemPrompt } from "../../agents/system-prompt.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
-import { decodeText } from "../../core/text/text.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
 import type { Model } from "../../models/model.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { readFollowingLinks } from "../../sandbox/checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { redirectedVariables } from "../../sandbox/folders/commands/environment.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import { clientTool } from "../../tools/client.ts";
 import { connectMcp } from "../../tools/mcp/connect.ts";
 import type { Tool } from "../../tools/tool.ts";
+import { SubfolderInstructions } from "../background/subfolders.ts";
 import type { RunConfig, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { approvedNames, unmatchedApprovals } from "./approvals.ts";
 import { networkFor } from "./network.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
+import { serversFor } from "./servers.ts";
+import { readUserFiles } from "./user-files.ts";
 
 export async function loadRunConfig(context: StepContext, extensions: Extensions): Promise<RunConfig> {
   const { runtime, journal, signal } = context;
   const { id, settings, sandboxId } = journal.session;
   const defined = codeAgentOf(runtime, settings.agent) ?? agentFromSpec(settings.agent);
   const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
-  const instructions = sandbox && (await instructionsOf(sandbox));
-  const skills = await skillsOf(defined, sandbox);
+  const { skills, ...starting } = await readUserFiles(runtime, defined, sandbox, settings.subfolder);
+  const { instructions } = starting;
+  const subfolders = sandboxId && new SubfolderInstructions(runtime, sandboxId, starting);
+  const secrets = instructions.length > 0 ? await secretsOf(runtime, sandboxId) : Secrets.none;
   const ownTools: Tool[] = [
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
@@ -39,15 +42,17 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
   ];
   const tools = overlay(overlay(ownTools, extensions.tools), journal.state.run?.tools?.map(clientTool));
   const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
-  const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
+  const masked = instructions.map((each) => ({ ...each, text: secrets.mask(each.text) }));
+  const workplace = { instructions: masked, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
 
-  const mcp = await connectServers(runtime, defined, sandbox, signal);
+  const mcp = await connectServers(runtime, await serversFor(defined, sandbox, settings), sandbox, signal);
   if (!signal.aborted) for (const notice of unmatchedApprovals(defined, tools, mcp)) runtime.caller.notify(notice);
   const currentAgent = () => ({
     ...defined,
+    skills,
     approve: approvedNames(defined, mcp.tools),
-    tools: [...tools, ...mcp.tools],
+    tools: [...tools, ...mcp.tools.filter((tool) => usesTool(defined, tool))],
   });
   const agent = currentAgent();
   let model: Promise<Model> | undefined;
@@ -65,6 +70,7 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
       const agent = (await mcp.refresh(signal)) ? currentAgent() : undefined;
       return agent && { agent, tools: describeTools(agent) };
     },
+    instructionNotes: async (entries) => (subfolders ? subfolders.notesAfter(entries) : []),
     model() {
       model ??= modelOf(runtime, settings, extensions, journal.session);
       return model;
@@ -82,22 +88,10 @@ const overlay = (tools: readonly Tool[], more: readonly Tool[] = []): Tool[] => 
   ...more,
 ];
 
-/** The agent's own skills, then those of its sandbox that have other names. */
-async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undefined): Promise<readonly Skill[]> {
-  if (!findsSkills || !sandbox) return skills;
-  const all = [...skills];
-  for (const checkout of sandbox.checkouts) {
-    const found = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
-    for (const problem of found.problems) sandbox.runtime.caller.notify(problem);
-    all.push(...found.skills.filter(({ name }) => !all.some((earlier) => earlier.name === name)));
-  }
-  return all;
-}
-
 /** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
 async function connectServers(
   runtime: SandboxRuntime,
-  { mcp }: Agent,
+  mcp: Agent["mcp"],
   sandbox: Sandbox | undefined,
   signal: AbortSignal,
 ) {
@@ -106,21 +100,4 @@ async function connectServers(
   const env = { ...runtime.caller.env, ...(ready && (await redirectedVariables(ready))) };
   const [cwd, notify] = [ready?.folder ?? runtime.caller.cwd, runtime.caller.notify];
   return connectMcp(mcp, { cwd, env, signal, notify, logins: runtime, ...networkFor(env) });
-}
-
-/** Reads the instruction files from the checkpoint, so that a fork which only talks needs no folder. */
-async function instructionsOf(sandbox: Sandbox): Promise<Instructions[]> {
-  const all: Instructions[] = [];
-  for (const checkout of sandbox.checkouts) {
-    const files = filesOf(await loadCheckpoint(sandbox), checkout);
-    for (const file of ["AGENTS.md", "CLAUDE.md"]) {
-      const bytes = await readFollowingLinks(checkout, files, file);
-      if (!bytes) continue;
-      const text = decodeText(bytes);
-      // Two branches of one repository mostly say the same.
-      if (!all.some((earlier) => earlier.text === text)) all.push({ file: checkout.display(file), text });
-      break;
-    }
-  }
-  return all;
 }

@@ -8,6 +8,7 @@ import { Git } from "../../git/git.ts";
 import { isEnvironment } from "../../local/classes.ts";
 import { statInside } from "../../system/disk.ts";
 import { ownFolders } from "../../system/location.ts";
+import { importedMarkdown } from "./imported-markdown.ts";
 
 /** These names count at any depth. */
 const dependencies =
@@ -15,6 +16,7 @@ const dependencies =
 export const isDependencyFolder = (path: BytePath): boolean => dependencies.test(nameOf(path));
 
 const instructions = /^((AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md|\.cursorrules)$/;
+const mainInstructions = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 
 /** Folders with ambiguous names, each with the files beside it that show it to hold dependencies. */
 const besideManifests: Readonly<Record<string, readonly string[]>> = {
@@ -44,7 +46,9 @@ export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<ByteP
     isEnvironment((name) => has(`${path}/${name}`));
 
   const parts = new Set([...innerPaths, ...(await hookFolder(git, folder))]);
+  const importers = [...mainInstructions, ...[...ignored].filter((path) => instructions.test(nameOf(path)))];
   const wanted = new Set([
+    ...importedMarkdown(folder, importers).filter((path) => isWithin(ignored, path)),
     ...[...ignored].filter((path) => isNeeded(path) || isWithin(parts, path)),
     ...[...parts].filter((path) => isWithin(ignored, path) && has(path)),
     ...(await included(checkout, git)),
