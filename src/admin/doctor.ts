@@ -114,6 +114,11 @@ export async function diagnose(options: RuntimeOptions, { verify = false } = {})
       findings.push({ name, status: "error", message, hint });
     }
   }
+  if (!hasFailed("git") && !hasFailed("settings")) {
+    const loaded = await (await import("./loaded-files.ts")).loadedFiles(options);
+    const told = findings.map(({ message, hint }) => `${message} ${hint}`);
+    findings.push(...loaded.filter(({ message }) => !told.includes(message)));
+  }
   if (!verify || hasFailed("store")) return findings;
   await using runtime = await openRuntime(options);
   return [...findings, ...(await (await import("./verify.ts")).verifyStore(runtime))];
