@@ -159,3 +159,17 @@ test("Claude Code gives its model the whole of a long result from `offshoot mcp`
   await world.plain("claude", "--print", "Read it", "--mcp-config", content, "--allowedTools", "mcp__offshoot");
   expect(model.requests.at(-1)).toContain("+LAST-LINE");
 });
+
+test("Codex passes the user's variables to a server that is set up as `mcp config` says", async () => {
+  await using world = await createAgentWorld({ env: { SHOP_DATABASE: "shop_test" } });
+  const { content } = await world.json("mcp", "config", "codex");
+  // This program stands in for the server, and only writes down what it was given.
+  const standIn = content
+    .replace(/^command = .*/m, 'command = "sh"')
+    .replace(/^args = .*/m, `args = ["-c", "env > '${world.root}/given'"]`);
+  writeFiles(world.env.HOME, { ".codex/config.toml": `${textAt(world.env.HOME, ".codex/config.toml")}\n${standIn}\n` });
+  world.model.reply("Hello.");
+  await world.plain("codex", "exec", "Hello");
+  const given = (await until(() => textAt(world.root, "given"))).split("\n");
+  expect(given).toEqual(expect.arrayContaining(["SHOP_DATABASE=shop_test", `OFFSHOOT_HOME=${world.home}`]));
+});
