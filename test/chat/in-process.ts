@@ -7,13 +7,14 @@ import { linesOf } from "../../src/cli/chat/draw/rows.ts";
 import { chatWording } from "../../src/cli/chat/hints.ts";
 import { History } from "../../src/cli/chat/input/history.ts";
 import { KeyDecoder } from "../../src/cli/chat/input/keys.ts";
+import { openHost } from "../../src/cli/chat/open.ts";
 import { CreatedSessions } from "../../src/cli/chat/sessions.ts";
 import { openOffshoot } from "../../src/library/offshoot.ts";
 import { until } from "../support/world.ts";
 
 const painter = { paint: (_, text) => text };
 
-export async function startChat(world, { columns = 200, ...options } = {}) {
+export async function startChat(world, { columns = 200, ...flags } = {}) {
   const history = new History(join(world.root, "history.jsonl"));
   const controller = new Controller({ history, columns: () => columns, changed() {}, quit() {} });
   const onNotice = (text) => controller.ui.notify(text, "warning");
@@ -21,7 +22,10 @@ export async function startChat(world, { columns = 200, ...options } = {}) {
     { env: world.env, onNotice },
     chatWording(() => host.session.name),
   );
-  const host = await offshoot.createHost({ repo: world.repo, name: "s", ui: controller.ui, ...options });
+  const host = await openHost(offshoot, { ui: controller.ui, created: new CreatedSessions() }, world.repo, {
+    name: "s",
+    ...flags,
+  });
   await controller.attach({ offshoot, host, repo: world.repo, created: new CreatedSessions() });
   const printed = [];
 

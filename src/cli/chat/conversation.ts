@@ -114,6 +114,16 @@ export class Conversation {
     this.#lastStored = message.steers ? sent : Promise.race([sent, this.#nextEntry()]);
   }
 
+  startRun(work: (signal: AbortSignal) => Promise<unknown>): void {
+    const { signal } = this.#stop;
+    const done = this.#track(
+      work(signal).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      }),
+    );
+    this.#lastStored = Promise.race([done, this.#nextEntry()]);
+  }
+
   stop(): void {
     if (this.isStopping) return;
     this.isStopping = true;

@@ -47,6 +47,7 @@ export class Dispatcher {
       chosen: {},
       markdown: { commands: [], problems: [] },
       send: (text, template) => this.conversation?.send(text, template),
+      startRun: (work) => this.conversation?.startRun(work),
       catchUp: async () => this.conversation?.catchUp(),
       print: (rows) => transcript.print(rows),
       reopen: () => this.#show(host.session),

@@ -14,6 +14,8 @@ export function chatWording(current: () => string | undefined): Wording {
     commit: own("/commit"),
     merge: own("/merge"),
     sync: (session, from) => own(from ? `/sync ${from}` : "/sync")(session),
+    push: own("/push"),
+    pullRequest: own("/pr"),
     model: "/model",
     undo: "/rewind undo",
     message: "/merge MESSAGE",

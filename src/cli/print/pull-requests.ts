@@ -7,18 +7,19 @@ import type { PullRequestView } from "../../views/pull-request.ts";
 import { formatAge, oneLine, printTable } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 
-const styles: Record<PullRequestState | CheckState | Verdict, Style> = {
+export const stateStyles: Record<PullRequestState | CheckState | Verdict, Style> = {
   ...{ open: "green", merged: "cyan", closed: "red" },
   ...{ pending: "yellow", passed: "green", failed: "red", skipped: "dim" },
   ...{ approved: "green", changes_requested: "red", commented: "dim" },
 } as const;
 
-const paintState = (out: Screen, state: keyof typeof styles) => out.paint(styles[state], state.replace("_", " "));
+const paintState = (out: Screen, state: keyof typeof stateStyles) =>
+  out.paint(stateStyles[state], state.replace("_", " "));
 
 export const paintPullRequest = (out: Screen, { number, state }: PullRequestLink): string =>
-  out.paint(styles[state], `#${number} ${state}`);
+  out.paint(stateStyles[state], `#${number} ${state}`);
 
-const prefixOf = (dir?: string) => (dir ? `${oneLine(dir)}: ` : "");
+export const prefixOf = (dir?: string): string => (dir ? `${oneLine(dir)}: ` : "");
 
 export function printPushed(out: Screen, result: PushResult): void {
   for (const { dir, remote, branch, commit, updated } of eachOf(result)) {

@@ -20,6 +20,8 @@ export interface ChatContext {
   /** The commands in Markdown files, and what was wrong with those files, when they were last read. */
   readonly markdown: { commands: readonly SlashCommand[]; problems: readonly string[] };
   send(text: string, template?: readonly TemplatePart[]): void;
+  /** Starts work that leads to a run, and counts it as one until it is over. Esc aborts its signal. */
+  startRun(work: (signal: AbortSignal) => Promise<unknown>): void;
   print(rows: readonly Row[]): void;
   /** Resolves once every stored entry is on the screen. */
   catchUp(): Promise<void>;

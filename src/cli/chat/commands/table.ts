@@ -4,6 +4,7 @@ import type { CommandName } from "../input/composer.ts";
 import type { ChatContext, Command, CommandContext } from "./context.ts";
 import { clear, compact, fork, rewind, tree } from "./history.ts";
 import { hiddenPrefix, loadMarkdownCommands, sendMarkdownCommand } from "./markdown.ts";
+import { pullRequest, push } from "./pull-requests.ts";
 import { allowed, changeAgent, changeModel, changeThinking } from "./settings.ts";
 import { reload, resume, startNew } from "./switch.ts";
 import { commit, diff, merge, sync } from "./work.ts";
@@ -18,6 +19,14 @@ const builtIn: readonly (Command & CommandName)[] = [
   { name: "commit", takes: "MESSAGE", description: "commit the work to its branch", canStop: true, run: commit },
   { name: "sync", takes: "BRANCH", description: "merge the base branch into the work", canStop: true, run: sync },
   { name: "merge", takes: "MESSAGE", description: "land the work on its base branch", canStop: true, run: merge },
+  { name: "push", description: "commit the work, and push it", canStop: true, run: push },
+  {
+    name: "pr",
+    takes: "TEXT",
+    description: "open a pull request; /pr status, /pr feedback",
+    canStop: true,
+    run: pullRequest,
+  },
   { name: "model", takes: "MODEL", description: "change the model", canStop: true, run: changeModel },
   { name: "agent", takes: "NAME", description: "change the agent", run: changeAgent },
   { name: "thinking", takes: "LEVEL", description: "set how hard the model thinks", run: changeThinking },

@@ -153,12 +153,13 @@ function statusLine({ info, context }: Pick<Conversation, "info" | "context">, c
   const cost = formatCost(info.usage.costUsd);
   const model = modelName(info.model);
   const shortModel = model.slice(model.lastIndexOf("/") + 1);
-  const branch = oneLine(info.branch ?? info.name);
+  const pull = info.pullRequest ? ` #${info.pullRequest.number}` : "";
+  const branch = oneLine(info.branch ?? info.name) + pull;
   const join = (...parts: string[]) => parts.filter(Boolean).join(" · ");
   const wordings = [
     join(model, branch, usedInFull, cost),
     join(shortModel, branch, usedInFull, cost),
-    join(shortModel, info.name, used, cost),
+    join(shortModel, info.name + pull, used, cost),
   ];
   const fitting = wordings.find((text) => widthOf(text) <= columns);
   if (fitting) return fitting;

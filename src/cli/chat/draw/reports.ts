@@ -23,9 +23,11 @@ export const failureRows = ({ message, hint }: Failure): Row[] => [
   row(undefined, ["Hint: ", "cyan"], [hint]),
 ];
 
-export function headingRow({ name, branch, model, agent, forkedFrom }: SessionInfo): Row {
+export function headingRow({ name, branch, model, agent, forkedFrom, pullRequest }: SessionInfo): Row {
   const facts = [!branch && "in your own folder", modelName(model), agent !== "default" && `agent ${agent}`];
-  const text = [...facts, forkedFrom && "a fork"].filter(Boolean).join(" · ");
+  const text = [...facts, forkedFrom && "a fork", pullRequest && `pull request #${pullRequest.number}`]
+    .filter(Boolean)
+    .join(" · ");
   return row(["◆ ", "green"], [name, "bold"], [`  ${text}`, "dim"]);
 }
 
