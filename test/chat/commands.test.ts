@@ -144,6 +144,10 @@ test("/sync brings in the base branch, and names the conflicts", async () => {
   world.git("commit", "-m", "Theirs");
   await chat.send("/sync", /Merged main into the session.*Conflicts are left in 1 file:\n +a\n/s);
   expect([textAt(folder, "a"), textAt(folder, "b")]).toEqual([expect.stringContaining("<<<<<<<"), "new\n"]);
+  expect(chat.text).toMatch(/Told the model: The user merged.*…\n/);
+  expect(chat.text).not.toContain("takes theirs");
+  chat.type("\x0f");
+  expect(chat.text).toMatch(/takes\s+theirs/);
 });
 
 test("commands in Markdown files are offered, and sent as their prompts", async () => {

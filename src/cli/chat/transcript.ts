@@ -9,6 +9,7 @@ import { failureRows, noteRow, promptRows } from "./draw/reports.ts";
 import { blank, indent, type Row, row } from "./draw/rows.ts";
 
 const keptOutputChars = 4000;
+const longestNote = 200;
 
 /** Sorts what happens in a session into rows that are final, and the little that is still changing. */
 export class Transcript {
@@ -126,7 +127,14 @@ export class Transcript {
     } else if (entry.cleared) this.print([noteRow("The conversation was cleared. The model sees nothing from above.")]);
     else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
     else if (entry.byHand && hasChanges(entry)) this.print([noteRow(`Edited by hand: ${listChanges(entry)}`, "dim")]);
+    else if (kind === "note" && text.length > longestNote) this.#foldNote(text);
     else if (kind === "note" || entry.always) this.print([noteRow(text, "dim")]);
+  }
+
+  /** A long note holds instructions for the model, which the user would take for their own. */
+  #foldNote(text: string): void {
+    this.#unfolded = () => [noteRow(text, "dim")];
+    this.print([{ ...noteRow(`Told the model: ${text}`, "dim"), cut: true }]);
   }
 
   #stream(delta: string): void {
