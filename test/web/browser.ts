@@ -43,9 +43,10 @@ export const becomes = (read, expected) => expect.poll(read, { timeout: 60_000 }
 
 export const isDraft = ({ body }) => JSON.stringify(body).includes("Write the commit message for this diff.");
 
-/** One for each test file. `options` are those of `createWorld`. */
-export async function startBoard(options) {
+/** One for each test file. `options` are those of `createWorld`, and `prepare` runs before the server starts. */
+export async function startBoard(options, prepare = (_world) => {}) {
   const world = await createWorld(options);
+  await prepare(world);
   // A merge dialog asks for a draft. Unless a test gives one, it fails, and the dialog keeps the plain message.
   world.provider.respondTo(isDraft, outOfQuota());
   const [first, browser] = await Promise.all([serve(world), launchBrowser()]);

@@ -12,6 +12,7 @@ import {
 import type { Task, Workflow } from "offshoot/client";
 import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
+import { PullRequestBadge } from "../pull-requests/badge.tsx";
 import { TaskMenu } from "../task/task-menu.tsx";
 import { Badge, cx, DiffStat, formatCost, plural, StatusBadge } from "../ui/index.ts";
 import css from "./card.module.css";
@@ -52,6 +53,9 @@ export function CardFace({ task, lifted, title = task.title, menu }: FaceProps) 
       </div>
       <div className={css.facts}>
         <TaskState task={task} />
+        {task.pull_requests.map((pull) => (
+          <PullRequestBadge key={pull.url} pull={pull} />
+        ))}
         {changes && changes.files > 0 && <DiffStat {...changes} />}
         {subtasks.total > 0 && (
           <Fact icon={ListChecks} label={`${subtasks.done} of ${plural(subtasks.total, "subtask")} done`}>

@@ -3,6 +3,8 @@ import { FileDiff, GitMerge, RefreshCw } from "lucide-react";
 import { ApiError, type Session } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
+import { PullRequestButton } from "../pull-requests/button.tsx";
+import { workOfSession } from "../pull-requests/work.ts";
 import { Button, Checkbox, Dialog, EmptyState, Pending, plural, toast } from "../ui/index.ts";
 import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
@@ -12,8 +14,9 @@ import { useMessage } from "./use-message.tsx";
 
 /** A session's unmerged work. A task's is merged from the task, since its sessions share it. */
 export function SessionChanges({ session }: { session: Session }) {
-  const { id, status, updated_at, thread_id, usage } = session;
-  const diff = useDiff(id, [status, updated_at, thread_id, usage], () => client.sessions.diff(id));
+  const { id, status, updated_at, thread_id, usage, pull_request } = session;
+  const version = [status, updated_at, thread_id, usage, pull_request?.state];
+  const diff = useDiff(id, version, () => client.sessions.diff(id));
   const [isMerging, setMerging] = useState(false);
   const sync = useMutation({
     mutationFn: () => client.sessions.sync(id),
@@ -35,6 +38,7 @@ export function SessionChanges({ session }: { session: Session }) {
       >
         Sync
       </Button>
+      <PullRequestButton work={workOfSession(session)} disabled={!diff.data.patch && !pull_request} />
       <Button icon={GitMerge} variant="primary" disabled={!diff.data.patch} onClick={() => setMerging(true)}>
         Merge
       </Button>

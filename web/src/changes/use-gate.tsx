@@ -5,7 +5,7 @@ import { shownCheckpoint } from "./use-diff.ts";
 
 /** Each way past a refusal, with the reason that the server gives for that refusal. */
 const overrides = [
-  { reason: "hook_failed", label: "Skip the commit hooks", option: "verify", value: false },
+  { reason: "hook_failed", label: "Skip the hooks", option: "verify", value: false },
   { reason: "conflict", label: "Accept lines that look like conflict markers", option: "allow_markers", value: true },
   { reason: "secret_found", label: "Accept files that hold a secret", option: "allow_secrets", value: true },
 ] as const;

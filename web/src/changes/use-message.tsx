@@ -10,12 +10,14 @@ const noticeMs = 800;
 
 const textOf = ({ title, body }: MessageDraft) => `${title}\n\n${body}`.trim();
 
-/** A merge dialog's commit message: the plain one at once, then the model's draft, unless the user has begun their own. */
-export function useMessage(ask: AskForDraft) {
+const labels = { merge: "Commit message", pull_request: "Title and description" };
+
+/** A dialog's message: the plain one at once, then the model's draft, unless the user has begun their own. */
+export function useMessage(ask: AskForDraft, kind: keyof typeof labels = "merge") {
   const dialogId = useId();
   const query = (plain: boolean) => ({
     queryKey: ["message", dialogId, plain],
-    queryFn: ({ signal }: { signal: AbortSignal }) => ask({ kind: "merge", plain }, { signal }),
+    queryFn: ({ signal }: { signal: AbortSignal }) => ask({ kind, plain }, { signal }),
     // A draft costs money, so each dialog asks once.
     staleTime: Infinity,
     gcTime: 0,
@@ -38,7 +40,7 @@ export function useMessage(ask: AskForDraft) {
     const reason = (plain.error ?? draft.error)?.message ?? draft.data?.reason;
     if (reason) return `No draft was made. ${reason}`;
     if (drafted === undefined) return "The model is drafting a message…";
-    if (text === drafted) return "Drafted by the model. Read it before you merge.";
+    if (text === drafted) return "Drafted by the model. Read it before you use it.";
     return <Button onClick={() => setOwn(drafted)}>Use the model's draft</Button>;
   }
 
@@ -50,7 +52,7 @@ export function useMessage(ask: AskForDraft) {
       return text;
     },
     field: (
-      <Field label="Commit message" hint={status()}>
+      <Field label={labels[kind]} hint={status()}>
         <Textarea value={text} onChange={(event) => setOwn(event.target.value)} />
       </Field>
     ),

@@ -6,7 +6,9 @@ import { type AgentChoice, AgentFields } from "../api/agents.tsx";
 import { useRepositories } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { RepositorySelect } from "../settings/repositories.tsx";
-import { Dialog, Field, Textarea } from "../ui/index.ts";
+import { Dialog, Field, Input, Textarea } from "../ui/index.ts";
+
+const startingPoint = (text: string) => (/^#\d+$/.test(text) ? { pr: Number(text.slice(1)) } : { base: text || null });
 
 /** A session that belongs to no task. */
 export function NewSessionDialog({ onClose }: { onClose: () => void }) {
@@ -15,12 +17,13 @@ export function NewSessionDialog({ onClose }: { onClose: () => void }) {
   const [chosen, setChosen] = useState<{ repository: Repository | undefined }>();
   const { data: repositories } = useRepositories();
   const repository = chosen ? chosen.repository : repositories?.at(-1);
+  const [origin, setOrigin] = useState("");
   const [choice, setChoice] = useState<AgentChoice>({});
 
   const start = useMutation({
     async mutationFn() {
       const fields = { agent_id: choice.agentId, model_override: choice.model, workspace: repository?.path };
-      const { id } = await client.sessions.create(fields);
+      const { id } = await client.sessions.create({ ...fields, ...(repository && startingPoint(origin.trim())) });
       await client.sessions.prompt(id, prompt).catch(async (error: unknown) => {
         // The next try may choose another agent, and makes a session of its own.
         await client.sessions.remove(id);
@@ -43,6 +46,11 @@ export function NewSessionDialog({ onClose }: { onClose: () => void }) {
         <Textarea value={prompt} onChange={(event) => setPrompt(event.target.value)} />
       </Field>
       <RepositorySelect value={repository} onChange={(next) => setChosen({ repository: next })} />
+      {repository && (
+        <Field label="Start from" hint="A branch, such as origin/main, or a pull request, such as #12.">
+          <Input placeholder="The current branch" value={origin} onChange={(event) => setOrigin(event.target.value)} />
+        </Field>
+      )}
       <AgentFields value={choice} onChange={setChoice} workspace={repository?.path} />
     </Dialog>
   );

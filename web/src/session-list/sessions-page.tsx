@@ -15,6 +15,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
+import { PullRequestBadge } from "../pull-requests/badge.tsx";
 import {
   Ago,
   Badge,
@@ -104,6 +105,7 @@ function Row({ session }: { session: Session }) {
           {session.parent_session_id && <Badge icon={CornerDownRight}>Subagent</Badge>}
           {session.claimed && <Badge icon={Plug}>MCP</Badge>}
           {session.in_terminal && <Badge icon={SquareTerminal}>In a terminal</Badge>}
+          {session.pull_request && <PullRequestBadge pull={session.pull_request} />}
           {session.archived && <Badge icon={Archive}>Archived</Badge>}
         </span>
         <code className={cx("truncate", css.name)}>{name}</code>

@@ -1,16 +1,18 @@
 import { useMutation } from "@tanstack/react-query";
-import { Archive, ArchiveRestore, Pencil, ShieldCheck, Trash2 } from "lucide-react";
+import { Archive, ArchiveRestore, Pencil, RefreshCw, ShieldCheck, Trash2 } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { DeleteDialog } from "../deleting/delete-dialog.tsx";
+import { SyncDialog } from "../pull-requests/sync-dialog.tsx";
+import { workOfSession } from "../pull-requests/work.ts";
 import { Dialog, Field, Input, Menu } from "../ui/index.ts";
 import { AllowedDialog } from "./allowed-dialog.tsx";
 
 export function SessionMenu({ session }: { session: Session }) {
   const { id, archived } = session;
-  const [opened, open] = useState<"rename" | "allowed" | "delete">();
+  const [opened, open] = useState<"rename" | "sync" | "allowed" | "delete">();
   const archive = useMutation({ mutationFn: () => client.sessions.update(id, { archived: !archived }) });
   const close = () => open(undefined);
   return (
@@ -19,6 +21,7 @@ export function SessionMenu({ session }: { session: Session }) {
         label="Session actions"
         items={[
           { label: "Change title", icon: Pencil, onSelect: () => open("rename") },
+          session.git_branch !== null && { label: "Sync with a branch", icon: RefreshCw, onSelect: () => open("sync") },
           { label: "Always allowed", icon: ShieldCheck, onSelect: () => open("allowed") },
           {
             label: archived ? "Unarchive" : "Archive",
@@ -30,6 +33,7 @@ export function SessionMenu({ session }: { session: Session }) {
         ]}
       />
       {opened === "rename" && <TitleDialog session={session} onClose={close} />}
+      {opened === "sync" && <SyncDialog work={workOfSession(session)} onClose={close} />}
       {opened === "allowed" && <AllowedDialog sessionId={id} onClose={close} />}
       {opened === "delete" && <DeleteSessionDialog session={session} onClose={close} />}
     </>

@@ -5,6 +5,8 @@ import { Link, useLocation, useParams } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
 import { SessionChanges } from "../changes/session-changes.tsx";
+import { PullRequestLink } from "../pull-requests/button.tsx";
+import { workOfSession } from "../pull-requests/work.ts";
 import { RaceLinks } from "../race/race-links.tsx";
 import { Badge, PageTitle, Pending, StatusBadge, Tabs, Toolbar, useParam } from "../ui/index.ts";
 import { ForkTree } from "./fork-tree.tsx";
@@ -71,11 +73,8 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
   );
 }
 
-function Origins({
-  session: { id, task_id, parent_session_id, forked_from, git_branch, workspace },
-}: {
-  session: Session;
-}) {
+function Origins({ session }: { session: Session }) {
+  const { id, task_id, parent_session_id, forked_from, git_branch, workspace } = session;
   return (
     <div className={css.origins}>
       {task_id && (
@@ -97,6 +96,7 @@ function Origins({
         </Link>
       )}
       <RaceLinks sessionId={id} />
+      <PullRequestLink work={workOfSession(session)} />
       {git_branch && (
         <span title={workspace ?? undefined}>
           <GitBranch size={13} />

@@ -6,13 +6,14 @@ import { useUpdateTask } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { TaskState } from "../board/card.tsx";
 import { StepIcon } from "../board/step-icon.tsx";
+import { PullRequestStatus } from "../pull-requests/status.tsx";
 import { Markdown } from "../session/markdown.tsx";
 import { Ago, DiffStat, formatCost, IconButton, Menu, plural, toast, toastError } from "../ui/index.ts";
 import css from "./details.module.css";
 import { Relations } from "./relations.tsx";
 
 export function Details({ task, workflow }: { task: Task; workflow: Workflow }) {
-  const { changes } = task;
+  const { changes, pull_requests: pulls } = task;
   return (
     <div className={css.details}>
       <dl>
@@ -34,6 +35,14 @@ export function Details({ task, workflow }: { task: Task; workflow: Workflow }) 
         </Property>
       </dl>
       {task.repositories.length > 0 && <Checkouts task={task} />}
+      {pulls.length > 0 && (
+        <section>
+          <h2>{pulls.length > 1 ? "Pull requests" : "Pull request"}</h2>
+          {pulls.map((pull) => (
+            <PullRequestStatus key={pull.url} pull={pull} />
+          ))}
+        </section>
+      )}
       <Relations task={task} />
       {task.description && (
         <section>

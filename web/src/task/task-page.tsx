@@ -5,6 +5,9 @@ import { useLocation } from "wouter";
 import { useTask, useTaskSessions, useUpdateTask, useWorkflows } from "../api/board.ts";
 import { statusOf } from "../api/status.ts";
 import { Boundary } from "../app/boundary.tsx";
+import { PullRequestButton } from "../pull-requests/button.tsx";
+import { SyncDialog } from "../pull-requests/sync-dialog.tsx";
+import { workOfTask } from "../pull-requests/work.ts";
 import { Button, ErrorNotice, isGone, Notice, PageTitle, Pending, StatusIcon, Tabs, Toolbar } from "../ui/index.ts";
 import { useNarrow } from "../ui/media.ts";
 import { Details } from "./details.tsx";
@@ -100,11 +103,13 @@ function SessionIcon({ session }: { session: Session }) {
 
 function Header({ task }: { task: Task }) {
   const [, navigate] = useLocation();
-  const [merging, setMerging] = useState(false);
+  const [opened, open] = useState<"merge" | "sync">();
+  const close = () => open(undefined);
   const sync = useSync(task);
   const board = `/?workflow=${task.workflow_id}`;
   const hasCheckouts = task.session_count > 0 && task.repositories.length > 0 && !task.archived;
   const atWork = task.state === "running" || task.state === "waiting";
+  const whileIdle = { disabled: atWork, title: atWork ? "An agent is at work. Wait for it, or stop it." : undefined };
   return (
     <Toolbar
       parent={{ href: board, label: "Board" }}
@@ -117,13 +122,13 @@ function Header({ task }: { task: Task }) {
         </>
       }
     >
+      {hasCheckouts && <PullRequestButton work={workOfTask(task)} {...whileIdle} />}
       {hasCheckouts && (
         <Button
           variant={task.changes?.files && !atWork ? "primary" : "secondary"}
           icon={GitMerge}
-          disabled={atWork}
-          title={atWork ? "An agent is at work. Wait for it, or stop it." : undefined}
-          onClick={() => setMerging(true)}
+          {...whileIdle}
+          onClick={() => open("merge")}
         >
           Merge
         </Button>
@@ -137,10 +142,17 @@ function Header({ task }: { task: Task }) {
             disabled: atWork,
             onSelect: () => sync.mutate(),
           },
+          hasCheckouts && {
+            label: "Sync with a branch",
+            icon: RefreshCw,
+            disabled: atWork,
+            onSelect: () => open("sync"),
+          },
         ]}
         onDeleted={() => navigate(board, { replace: true })}
       />
-      {merging && <MergeDialog task={task} onClose={() => setMerging(false)} />}
+      {opened === "merge" && <MergeDialog task={task} onClose={close} />}
+      {opened === "sync" && <SyncDialog work={workOfTask(task)} onClose={close} />}
     </Toolbar>
   );
 }
