@@ -108,6 +108,7 @@ describe("pr", () => {
     const folder = await bench.edited("s", "echo 1 > a");
     await refused(bench.status("s"), "not_found", "s has no pull request");
     await refused(bench.pr("s", { branch: "main" }), "bad_input", "cannot merge main into itself");
+    await refused(bench.pr("s", { title: "x".repeat(241) }), "bad_input", "at most 240 characters");
     for (const [token, words] of [
       ["", "There is no token"],
       ["expired", "FORGE_TOKEN"],

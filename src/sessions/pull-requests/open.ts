@@ -4,6 +4,7 @@ import { badInput, type OffshootError, refused, unsupported } from "../../core/e
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import type { PullRequestLink } from "../../core/pull-requests.ts";
 import type { Forge, HeadBranch } from "../../forges/forge.ts";
+import { checkText } from "../../forges/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -49,7 +50,7 @@ export async function openPullRequest(
   options: PullRequestOptions = {},
   owner = ownerOf(session),
 ): Promise<PullRequestResult> {
-  if (options.title?.trim() === "") throw badInput("The title is empty.", "Say in a few words what the work does.");
+  checkText(options);
   await using lease = await holdWithFiles(runtime, session);
   const routes: HostedRoute[] = [];
   for (const checkout of await checkoutsToPush(runtime, owner, sandboxIdOf(session)))

@@ -47,7 +47,7 @@ export const Pushed = forEachCheckout({
 export type Pushed = z.output<typeof Pushed>;
 
 export const OpenPullRequest = Push.extend({
-  title: z.string().max(256).optional(),
+  title: z.string().optional(),
   body: z.string().optional(),
   draft: z.boolean().optional(),
   base: Name.optional(),
