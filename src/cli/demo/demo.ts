@@ -132,7 +132,8 @@ function narratorFor(screen: Screen, home: string, cwd: string) {
 
   function start(program: "offshoot" | "node", ...args: string[]): ChildProcess {
     screen.line(screen.paint("bold", `$ ${[program, ...args].map(quote).join(" ")}`));
-    const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
+    // The script's commands need a `node`. Its folder comes last, since it may hold another git too.
+    const PATH = [...searchPath(process.env), dirname(process.execPath)].join(delimiter);
     // A home that was given may be relative. Naming the default one would put the folders inside it.
     const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: process.env.OFFSHOOT_HOME && home };
     const nodeArgs = program === "node" ? args : [main, ...args];
