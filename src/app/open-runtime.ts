@@ -39,7 +39,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const store = await openStore(
     inMemory
       ? { home: undefined }
-      : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env), freesSpace },
+      : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, env, leaseMs: leaseMsOf(env), freesSpace },
   );
   const commands = new Commands();
   let fileSettings: Promise<Runtime["fileSettings"]> | undefined;

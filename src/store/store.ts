@@ -41,6 +41,8 @@ export type WithStore = { readonly store: Store };
 export interface StoreOptions {
   readonly home: string | undefined;
   readonly databaseUrl?: string;
+  /** For the settings that PostgreSQL's own clients read, such as `PGSSLMODE`. */
+  readonly env?: Environment;
   readonly leaseMs?: number;
   /** The store is opened in order to free space. On a full disk even opening takes the reserve's room. */
   readonly freesSpace?: boolean;
@@ -110,7 +112,7 @@ export async function peekAtStore<Result>(
   return await read(db);
 }
 
-const backendOf = async ({ databaseUrl, home }: StoreOptions, leaseMs: number): Promise<Backend> =>
+const backendOf = async ({ databaseUrl, env = {}, home }: StoreOptions, leaseMs: number): Promise<Backend> =>
   databaseUrl
-    ? (await import("./db/postgres.ts")).postgresBackend(databaseUrl, leaseMs)
+    ? (await import("./db/postgres.ts")).postgresBackend(databaseUrl, leaseMs, env)
     : (await import("./db/sqlite.ts")).sqliteBackend(home);

@@ -24,6 +24,12 @@ const endTransactions = `
   where holders.id = $1 and application_name = connections and connections like 'offshoot %'
     and usename = current_user and xact_start is not null`;
 
+// A pooler may have given that backend to another of our connections since, and it then holds no such lock.
+const endLastConnection = `
+  select pg_terminate_backend(pid) from pg_stat_activity
+  where pid = $1 and pid <> pg_backend_pid() and application_name = current_setting('application_name')
+    and pid in (select pid from pg_locks where locktype = 'advisory' and mode = 'ExclusiveLock')`;
+
 /**
  * A holder keeps an advisory lock on a connection of its own, which the server frees the moment that its process dies.
  * A machine that dies, or a process that is frozen, closes no connection. So a holder also renews a row, and is taken
@@ -54,9 +60,7 @@ export class AdvisoryLocks implements Liveness {
     try {
       await client.connect();
       // The server may not have noticed that our last connection is gone, and would keep its lock.
-      const ours = "pid = $1 and pid <> pg_backend_pid() and application_name = current_setting('application_name')";
-      if (this.#backendPid)
-        await client.query(`select pg_terminate_backend(pid) from pg_stat_activity where ${ours}`, [this.#backendPid]);
+      if (this.#backendPid) await client.query(endLastConnection, [this.#backendPid]);
       const lock = "select pg_advisory_lock(hashtextextended($1, 0)), pg_backend_pid() as pid";
       this.#backendPid = (await client.query<{ pid: number }>(lock, [holderId])).rows[0]?.pid;
       await client.query(renew, [holderId, this.#leaseMs]);
