@@ -19,7 +19,9 @@ import { checkWorkers } from "./runners.ts";
 
 const leastFreeBytes = 1024 ** 3;
 
-const checks: Readonly<Record<string, (options: RuntimeOptions) => Promise<Outcome>>> = {
+type Check = (options: RuntimeOptions) => Promise<Outcome>;
+
+const checks: Readonly<Record<string, Check>> = {
   async git({ env, cwd }) {
     const version = await checkGit(env);
     if (await Git.in(cwd, env).succeeds(["var", "GIT_COMMITTER_IDENT"])) return ok(`git ${version}`);
@@ -99,13 +101,24 @@ const checks: Readonly<Record<string, (options: RuntimeOptions) => Promise<Outco
   },
 };
 
+export interface DoctorOptions {
+  /** Also read the whole store. */
+  readonly verify?: boolean;
+  /** Also send one small request to the model. Without this, nothing is sent to any provider. */
+  readonly live?: boolean;
+  /** The model to check, in place of the default one. */
+  readonly model?: string;
+}
+
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
-export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
+export async function diagnose(given: RuntimeOptions, { verify, live, model }: DoctorOptions = {}): Promise<Finding[]> {
+  const options = model === undefined ? given : { ...given, env: { ...given.env, OFFSHOOT_MODEL: model } };
+  const checkLive: Check = async (options) => (await import("./live-check.ts")).checkLive(options, model);
   const findings: Finding[] = [];
   const hasFailed = (check: string) => findings.some(({ name, status }) => name === check && status === "error");
-  for (const [name, check] of Object.entries(checks)) {
+  for (const [name, check] of Object.entries({ ...checks, ...(live && { live: checkLive }) })) {
     if (name === "workers" && !options.env.OFFSHOOT_TEMPORAL_ADDRESS) continue;
-    if (name === "size" && hasFailed("store")) continue;
+    if ((name === "size" || name === "live") && hasFailed("store")) continue;
     try {
       const { hint, ...found } = await check(options);
       findings.push({ name, ...found, ...(hint && { hint: phrase`${hint}`.wordedFor(options) }) });

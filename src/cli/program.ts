@@ -279,10 +279,10 @@ function addMcp(add: AddCommand, cli: Cli): void {
 
 function addSettingUp(add: AddCommand): void {
   add("demo", "see it all work, with no key and no network", demo, "demo");
-  add("doctor", "check git, keys, the store and confinement", setup, "doctor").option(
-    "--verify",
-    "also read the whole store: chains, blobs and pins",
-  );
+  add("doctor", "check git, keys, the store and confinement", setup, "doctor")
+    .option("--verify", "also read the whole store: chains, blobs and pins")
+    .option("--live", "also send the model one small request, with a tool")
+    .option("--model <provider/id>", "check this model, and not the default one");
   add("agents", "list the agents that can be used here", setup, "agents");
   add("trust", "use this repository's settings and servers", setup, "trust").option("--revoke", "stop using them");
   const shell = () => new Argument("<shell>").choices(["bash", "zsh", "fish"]);

@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Backup } from "../admin/backup.ts";
-import { diagnose } from "../admin/doctor.ts";
+import { type DoctorOptions, diagnose } from "../admin/doctor.ts";
 import type { Finding } from "../admin/finding.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
 import type { Agent, AgentSpec } from "../agents/agent.ts";
@@ -219,8 +219,8 @@ export class Offshoot implements AsyncDisposable {
     return this.#scope.run((runtime) => collectGarbage(runtime, options));
   }
 
-  /** With `verify`, it also reads the whole store. */
-  doctor(options: { readonly verify?: boolean } = {}): Promise<Finding[]> {
+  /** With `verify`, it also reads the whole store. With `live`, it sends one small request to the model. */
+  doctor(options: DoctorOptions = {}): Promise<Finding[]> {
     return this.#scope.run(({ caller: { env, cwd, wording } }) => diagnose({ env, cwd, wording }, options));
   }
 

@@ -1,4 +1,4 @@
-import { diagnose } from "../../admin/doctor.ts";
+import { type DoctorOptions, diagnose } from "../../admin/doctor.ts";
 import { installCommand } from "../../agents/acp-presets.ts";
 import { listAgents } from "../../agents/find.ts";
 import { settingsFolders } from "../../agents/settings-folders.ts";
@@ -9,7 +9,7 @@ import { oneLine, printTable } from "../print/layout.ts";
 
 const marks = { ok: ["green", "✓"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
 
-export async function doctor(cli: Cli, flags: { verify?: boolean }): Promise<void> {
+export async function doctor(cli: Cli, flags: DoctorOptions): Promise<void> {
   const checks = await diagnose(cli.options, flags);
   const ok = checks.every(({ status }) => status !== "error");
   process.exitCode = ok ? 0 : 1;

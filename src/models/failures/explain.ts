@@ -68,6 +68,8 @@ function adviceOn(failure: ProviderError, { id, endpoint }: Model): [what: strin
         `The quota or credit for ${id} is spent`,
         phrase`Add credit or raise the limit in the provider's billing settings, or ${another}.`,
       ];
+    case "no_tools":
+      return [`${id} cannot call tools`, phrase`Turn tools on in its server, or ${another}.`];
     case "not_found":
       return [
         `The server does not know the model ${id}`,

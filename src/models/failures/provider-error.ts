@@ -14,6 +14,7 @@ export type ProviderErrorKind =
   | "forbidden"
   | "blocked"
   | "no_quota"
+  | "no_tools"
   | "not_found"
   | "refused";
 
@@ -88,6 +89,11 @@ const policy = anyOf(
   "(?:usage|content(?: management| filtering)?) polic(?:y|ies)",
   "(?:input|content|prompt) was flagged",
 );
+const noTools = anyOf(
+  "(?:not|endpoints found that) support (?:tools?(?: use| call\\w*)?|function call\\w*)(?![\\w ])",
+  "(?:tools|tool use|(?:tool|function) calling)\\W+(?:is|are) not (?:supported|enabled)",
+  "requires --(?:jinja|enable-auto-tool-choice)",
+);
 const badKey = anyOf("API_KEY_INVALID", "invalid_api_key", "authentication_error");
 const windowSizes = [
   /tokens > (\d+) maximum/,
@@ -138,6 +144,7 @@ function kindOf(
   if (status === 503 || status === 529) return shouldRetry === "false" ? "refused" : "transient";
   if (status === 413 || tooLong.test(body)) return "too_long";
   if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
+  if (noTools.test(body)) return "no_tools";
   if (status === 402 || noQuota.test(body)) return "no_quota";
   // OpenAI's adapter gives the status 500 to any error inside a stream that it does not know, a policy's included.
   if (status !== 429 && policy.test(body)) return "blocked";

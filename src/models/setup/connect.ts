@@ -1,5 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
+import { ProviderError } from "../failures/provider-error.ts";
 import { retryPolicyFrom } from "../failures/retry-policy.ts";
 import type { Endpoint, Model } from "../model.ts";
 import { anthropic } from "../protocols/anthropic.ts";
@@ -61,7 +62,7 @@ async function modelOf(
     endpoint,
     costOf: (usage) => listing?.costOf(usage) ?? null,
     async stream(attempt) {
-      const { stream } = await adapter.doStream({
+      const { stream, response } = await adapter.doStream({
         prompt: attempt.prompt,
         // Some servers refuse an empty list.
         tools: attempt.tools.length > 0 ? attempt.tools : undefined,
@@ -71,6 +72,8 @@ async function modelOf(
         includeRawChunks: true,
         ...protocol.options(modelId, attempt),
       });
+      if (response?.headers?.["content-type"]?.startsWith("text/html"))
+        throw new ProviderError("refused", "the server answered with a web page");
       return stream;
     },
   };
