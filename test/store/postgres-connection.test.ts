@@ -69,6 +69,11 @@ describe.skipIf(!has("PostgreSQL's server, pgbouncer and openssl", hasServers))(
     await expect(opening).rejects.toThrow("does not support SSL");
   });
 
+  test("PgBouncer in transaction mode is refused", async () => {
+    const opening = openStore({ home: undefined, databaseUrl: pooled().replace(/postgres$/, "shared") });
+    await expect(opening).rejects.toMatchObject({ hint: expect.stringContaining("session mode") });
+  });
+
   test("through PgBouncer in session mode, a lease excludes others and an idle transaction has its limit", async () => {
     const open = () => openStore({ home: undefined, databaseUrl: pooled(), leaseMs: 30_000 });
     await using first = await open();

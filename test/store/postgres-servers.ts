@@ -72,7 +72,8 @@ export async function startServers() {
   const pooledPort = await freePort();
   writeFileSync(
     join(folder, "pgbouncer.ini"),
-    `[databases]\npostgres = host=127.0.0.1 port=${port} user=offshoot\n[pgbouncer]\nlisten_addr = 127.0.0.1
+    `[databases]\npostgres = host=127.0.0.1 port=${port} user=offshoot
+shared = host=127.0.0.1 port=${port} user=offshoot dbname=postgres pool_mode=transaction\n[pgbouncer]\nlisten_addr = 127.0.0.1
 listen_port = ${pooledPort}\nunix_socket_dir =\nauth_type = any\npool_mode = session\n`,
   );
   await start(pgbouncer, ["pgbouncer.ini"], "process up");

@@ -16,7 +16,7 @@ export async function namesOf(what: Named, { cwd, env }: Pick<Caller, "cwd" | "e
     return (await Git.in(cwd, env).lines(args)).map((word) => ({ word }));
   }
   const { home, repository } = await settingsFolders({ cwd, env });
-  const where = { home, databaseUrl: env.OFFSHOOT_DATABASE_URL };
+  const where = { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, env };
   return (await peekAtStore(where, (db) => storedNames(db, what, repository))) ?? [];
 }
 

@@ -7,6 +7,7 @@ import { newId } from "../../core/ids.ts";
 import type { Backend } from "./backend.ts";
 import { cannotConnect, PostgresDriver } from "./postgres-driver.ts";
 import { AdvisoryLocks } from "./postgres-holders.ts";
+import { checkPooler } from "./postgres-pooler.ts";
 import { NotifyRelay } from "./postgres-relay.ts";
 import { planTls } from "./postgres-tls.ts";
 
@@ -68,6 +69,7 @@ async function openPool(configs: readonly pg.ClientConfig[], location: string, l
     pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
     try {
       await checkEncoding(pool, location);
+      await checkPooler(pool, location);
       return { pool, config };
     } catch (error) {
       await pool.end();
