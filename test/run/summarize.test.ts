@@ -239,15 +239,29 @@ describe("when no compaction can help", () => {
     expect(chat.refusals.length).toBeLessThan(10);
   });
 
-  test.each([think("Only a thought."), say("I will not.", { finish: "refusal" })])(
-    "%j is no summary",
-    async (answer) => {
-      await using chat = await converse(models.anthropic);
-      append(chat.entries, user("Go"), ...turns(2));
-      chat.reply(answer);
-      await expect(compact(chat)).rejects.toMatchObject({ code: "model_failed" });
-    },
-  );
+  const counted = { usage: { input: 100 } };
+
+  test("an empty or cut-off summary is asked for again", async () => {
+    await using chat = await converse(models.anthropic);
+    append(chat.entries, user("Go"), ...turns(2));
+    chat.reply(think("Only a thought.", counted), say("The user ask", { finish: "length", ...counted }));
+    chat.reply(say("Whole.", counted));
+    expect(await compact(chat)).toMatchObject({ text: "Whole.", usage: { inputTokens: 300 } });
+    expect(chat.requests[2].body).toEqual(chat.requests[0].body);
+  });
+
+  test.each([
+    [think("Only a thought.", counted), 3],
+    [say("I will not.", { finish: "refusal", ...counted }), 1],
+  ])("%j is no summary, in %i tries, which are counted", async (answer, tries) => {
+    await using chat = await converse(models.anthropic);
+    append(chat.entries, user("Go"), ...turns(2));
+    chat.reply(...Array(tries).fill(answer));
+    const spent = [];
+    const onDiscarded = ({ inputTokens }) => spent.push(inputTokens);
+    await expect(compact(chat, { onDiscarded })).rejects.toMatchObject({ code: "model_failed" });
+    expect([chat.requests.length, spent]).toEqual([tries, [tries * 100]]);
+  });
 });
 
 test("no cut falls between a call and its result", () => {

@@ -1,7 +1,9 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { compactSession } from "../../src/sessions/history/compact.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { getSession } from "../../src/store/conversation/sessions.ts";
 import { createAcpWorld } from "../acp/support.ts";
 import { agent, createBench, delegate } from "../library/files-bench.ts";
 import { hang, httpError, models, say, think } from "../support/provider/index.ts";
@@ -95,6 +97,16 @@ test.each([models.anthropic, models.google])("a stopped reply of %s is counted, 
   await world.next("again");
   expect(provider.requests[1].text).not.toContain("Half a thought");
   expect((await world.entries()).flatMap(({ partialReply }) => partialReply ?? [])).toEqual(["Half a thought"]);
+});
+
+test("a compaction that fails is counted", async () => {
+  await using world = await createRunWorld();
+  world.provider.reply(say("One.", counted), say("Half a sum", { finish: "refusal", ...counted }));
+  const { session } = await world.first("go");
+  const record = await getSession(world.runtime.store.db, { id: session.id });
+  await expect(compactSession(world.runtime, record)).rejects.toMatchObject({ code: "model_failed" });
+  expect(isSummaryRequest(world.provider.requests[1])).toBe(true);
+  expect((await getSession(world.runtime.store.db, { id: session.id })).summary.usage.inputTokens).toBe(200);
 });
 
 test("a server's own words for too long start a compaction", async () => {

@@ -10,6 +10,7 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension } from "../extensions.ts";
+import { countUsage } from "../usage.ts";
 
 export interface Compacted {
   readonly session: SessionView;
@@ -36,7 +37,11 @@ export async function compactSession(
     throw refused(message, "It compacts its conversation by itself.");
   }
   await resources.loadExtensions(journal.session.settings, { takesInput: false });
-  const outcome = await compactThread(resources.contextFor(watch.signal ?? new AbortController().signal), "command");
+  const context = resources.contextFor(watch.signal ?? new AbortController().signal);
+  const outcome = await compactThread(context, "command").finally(() => {
+    const { usage } = context.unfinished.take();
+    return usage && countUsage(runtime, session, usage);
+  });
   if (outcome === "cancelled") throw cancelledByExtension("compaction");
   await resources.flushEvents();
   const entry = outcome === "compacted" && journal.entries.findLast(({ kind }) => kind === "compaction");

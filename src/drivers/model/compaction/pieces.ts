@@ -12,6 +12,7 @@ const inputShare = 0.6;
 /** The window to try first when the model's is not known. */
 const assumedWindow = 200_000;
 const smallestWindow = 500;
+const mostTries = 3;
 
 const system =
   "You summarize the transcript of a session between a user and an AI agent. The agent will continue from your " +
@@ -37,6 +38,7 @@ export async function summarizeInPieces(
   let rest = transcript;
   let text = "";
   let usage = noUsage;
+  let tries = 0;
   while (rest) {
     const summaryTokens = Math.min(mostTokens, longestSummary(window));
     const soFar = head(text, summaryTokens);
@@ -49,13 +51,17 @@ export async function summarizeInPieces(
     try {
       const reply = await ask(model, request, message.join("\n\n"), window);
       usage = addUsage(usage, reply.usage);
+      if (isShortOfSummary(reply, summaryTokens) && ++tries < mostTries) continue;
       text = head(summaryIn(reply), summaryTokens);
       rest = rest.slice(piece.length);
+      tries = 0;
     } catch (error) {
-      if (!(error instanceof OffshootError && error.code === "context_too_long")) throw error;
       const half = estimateTokens(soFar + piece) / inputShare / 2;
       window = Math.floor(Math.min(half, windowOf(model, request) ?? Infinity));
-      if (window < smallestWindow) throw error;
+      if (error instanceof OffshootError && error.code === "context_too_long" && window >= smallestWindow) continue;
+      // The pieces so far were paid for, though no compaction will hold their usage.
+      if (usage !== noUsage) request.onDiscarded?.(usage);
+      throw error;
     }
   }
   return { text, usage };
@@ -77,6 +83,12 @@ function ask(model: Model, request: ModelRequest, text: string, window: number):
       if (!("delta" in event)) request.onEvent(event);
     },
   });
+}
+
+/** Whether the reply is empty, or was cut off before it had used the summary's room. */
+function isShortOfSummary(reply: AssistantBody, summaryTokens: number): boolean {
+  const text = textOf(reply).trim();
+  return !text || (reply.finish === "length" && estimateTokens(text) < summaryTokens);
 }
 
 function summaryIn(reply: AssistantBody): string {

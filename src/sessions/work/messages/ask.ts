@@ -6,7 +6,7 @@ import { noChanges } from "../../../core/file-changes.ts";
 import type { Secrets } from "../../../core/secrets/masking.ts";
 import { isStandIn } from "../../../core/settings.ts";
 import { clip, printable, wellFormed } from "../../../core/text/text.ts";
-import { addUsage, type Usage } from "../../../core/usage.ts";
+import type { Usage } from "../../../core/usage.ts";
 import { agentDriverOf } from "../../../drivers/driver.ts";
 import { modelOf } from "../../../loop/config/registry.ts";
 import type { LoopRuntime } from "../../../loop/context.ts";
@@ -16,8 +16,9 @@ import { callModel } from "../../../models/call.ts";
 import type { Model } from "../../../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../../../models/setup/resolve.ts";
 import { windowOf } from "../../../models/window.ts";
-import { lockSession, readSession, type SessionRecord, updateSession } from "../../../store/conversation/sessions.ts";
+import type { SessionRecord } from "../../../store/conversation/sessions.ts";
 import { readBlob } from "../../../store/files/blobs.ts";
+import { countUsage } from "../../usage.ts";
 import { type Material, showMaterial } from "./material.ts";
 import { type Message, parseMessage } from "./plain.ts";
 
@@ -69,6 +70,7 @@ export async function askForMessage(runtime: LoopRuntime, question: Question): P
   const signal = AbortSignal.any([givenUp.signal, ...(question.signal ? [question.signal] : [])]);
   const listeners = { listenersAt: extensions.listenersAt.bind(extensions), notify: runtime.caller.notify, signal };
   const timer = setTimeout(giveUp, timeoutSeconds * 1000, `${model.id} did not answer in ${timeoutSeconds} seconds.`);
+  const discarded: Usage[] = [];
   const reply = await callModel(model, {
     system,
     entries,
@@ -83,7 +85,11 @@ export async function askForMessage(runtime: LoopRuntime, question: Question): P
     onEvent(event) {
       if (event.type === "retry") giveUp(event.reason);
     },
-  }).finally(() => clearTimeout(timer));
+    onDiscarded: (usage) => discarded.push(usage),
+  }).finally(async () => {
+    clearTimeout(timer);
+    for (const usage of discarded) await countUsage(runtime, session, usage);
+  });
   await countUsage(runtime, session, reply.usage);
   return messageIn(reply, secrets);
 }
@@ -100,16 +106,6 @@ async function modelFor(
   const { config } = await loadConfig({ home: runtime.home, repository });
   const model = canonicalModelId(defaultModelId(runtime.caller.env, config.model), runtime.caller.cwd);
   return modelOf(runtime, { ...settings, model }, extensions, { repository });
-}
-
-/** A run in progress keeps its own total, which it writes over this one. */
-function countUsage({ store }: LoopRuntime, { id }: SessionRecord, usage: Usage): Promise<void> {
-  return store.transaction(async (tx) => {
-    // A draft does not make its session the latest.
-    const { updatedAt } = await readSession(tx, id);
-    const { summary } = await lockSession(tx, id);
-    await updateSession(tx, id, { summary: { ...summary, usage: addUsage(summary.usage, usage) }, updatedAt });
-  });
 }
 
 function messageIn(reply: AssistantBody, secrets: Secrets): Message {
