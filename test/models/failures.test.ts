@@ -188,6 +188,14 @@ describe.each([
   });
 });
 
+test.each(Object.values(models))("%s: a web page is not retried, but a stream of that type is read", async (id) => {
+  await using chat = await asked(id);
+  const headers = { "content-type": "text/html; charset=utf-8" };
+  expect((await failureOf(chat.turn(httpError(200, "<html></html>", headers)))).message).toContain("a web page");
+  expect(textOf(await chat.turn(say("Fine.", { headers })))).toBe("Fine.");
+  expect(chat.requests).toHaveLength(2);
+});
+
 const classified = (statusCode, message) =>
   toProviderError({ statusCode, responseBody: JSON.stringify({ error: { message } }) });
 
@@ -234,6 +242,8 @@ test.each([
   ["Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32_768],
   ["The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 8_192],
   ["Prompt exceeds max length", undefined],
+  ["decoded body exceeds 4194304 bytes", undefined],
+  ["litellm.ContextWindowExceededError: Max Input Tokens=8192, Got=9000", undefined],
   ["model_context_window_exceeded", undefined],
 ])("'%s' is too long, with a window of %s", (message, window) => {
   expect(classified(400, message)).toMatchObject({ kind: "too_long", details: { window } });

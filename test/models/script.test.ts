@@ -94,6 +94,6 @@ test("a missing file is named", async () => {
 
 test("the manual's example is a valid script", async () => {
   const manual = await readFile(new URL("../../docs/models.md", import.meta.url), "utf8");
-  const id = await scriptOf(/```yaml\n(.*?)```/s.exec(manual)[1]);
+  const id = await scriptOf(/^## Scripts.*?```yaml\n(.*?)```/ms.exec(manual)[1]);
   expect((await next(id, thread(user("Add a greeting")))).parts.at(-1)).toMatchObject({ name: "write" });
 });

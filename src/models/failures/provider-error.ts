@@ -51,6 +51,8 @@ const tooLong = anyOf(
   "input token count.{0,20} exceeds the maximum",
   "maximum context length",
   "request payload size exceeds",
+  "decoded body exceeds \\d+ bytes",
+  "ContextWindowExceededError",
   "(?:greater|longer) than the (?:model'?s )?context length",
   "maximum (?:prompt length is|allowed input length)",
   "context window exceeds limit",

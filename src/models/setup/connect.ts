@@ -1,7 +1,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
-import { ProviderError } from "../failures/provider-error.ts";
 import { retryPolicyFrom } from "../failures/retry-policy.ts";
+import { refusingWebPage } from "../failures/web-page.ts";
 import type { Endpoint, Model } from "../model.ts";
 import { anthropic } from "../protocols/anthropic.ts";
 import { chat } from "../protocols/chat.ts";
@@ -72,9 +72,8 @@ async function modelOf(
         includeRawChunks: true,
         ...protocol.options(modelId, attempt),
       });
-      if (response?.headers?.["content-type"]?.startsWith("text/html"))
-        throw new ProviderError("refused", "the server answered with a web page");
-      return stream;
+      const isHtml = response?.headers?.["content-type"]?.startsWith("text/html");
+      return isHtml ? stream.pipeThrough(refusingWebPage()) : stream;
     },
   };
 }
