@@ -1,3 +1,5 @@
+import { chmodSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { call, say } from "../support/provider/index.ts";
@@ -241,9 +243,16 @@ describe("doctor", () => {
 test("the demo needs no key, really kills and resumes, and leaves a repository whose test passes", async () => {
   await using world = await createWorld({ git: false });
   const bare = Object.fromEntries(Object.keys(world.provider.env).map((name) => [name, undefined]));
-  const { code, stdout, stderr } = await world.offshoot("demo", "--json", {
-    env: { ...bare, OFFSHOOT_MODEL: undefined, TMPDIR: world.root },
-  });
+  // Node seems to lie beside a git that is not the user's, and that fails.
+  const node = join(world.root, "bin/node");
+  const preload = `process.execPath = ${JSON.stringify(node)}; delete process.env.NODE_OPTIONS;`;
+  writeFiles(world.root, { "bin/git": "#!/bin/sh\nexit 1\n", "move-node.cjs": preload });
+  chmodSync(join(world.root, "bin/git"), 0o755);
+  symlinkSync(process.execPath, node);
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(world.root, "move-node.cjs"))}`;
+  const { code, stdout, stderr } = await world.start("demo", "--json", {
+    env: { ...bare, OFFSHOOT_MODEL: undefined, TMPDIR: world.root, NODE_OPTIONS },
+  }).done;
   expect([code, stderr]).toEqual([0, expect.stringContaining("The model in this demo is scripted")]);
 
   const { repository, sessions } = JSON.parse(stdout);
