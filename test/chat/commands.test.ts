@@ -116,9 +116,13 @@ test("/clear keeps the files and the old conversation, and Esc stops /compact", 
 test("/agent and /thinking stay with the session, and go on to a new one", async () => {
   await using world = await createWorld();
   writeFiles(world.home, { "agents/terse.yaml": "name: terse\ndescription: few words\nprompt: Be very terse.\n" });
+  writeFiles(world.env.HOME, {
+    ".claude/agents/auditor.md": "---\nname: auditor\ndescription: finds risks\n---\nAudit.",
+  });
   await using chat = await startChat(world);
   chat.type("/agent\r");
   await chat.sees(/terse +few words.*→ default +current/s);
+  expect(chat.text).toMatch(/auditor +finds risks/);
   await chat.send("ter", "The agent is now terse.");
   await chat.send("/thinking hard", "There is no level 'hard'.");
   await chat.send("\x17high", "Thinking is now high.");
