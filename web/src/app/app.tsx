@@ -14,6 +14,7 @@ import { SignIn } from "./sign-in.tsx";
 
 // The board opens without the code that draws chats and diffs.
 const SessionPage = lazy(async () => ({ default: (await import("../session/session-page.tsx")).SessionPage }));
+const BlamePage = lazy(async () => ({ default: (await import("../blame/blame-page.tsx")).BlamePage }));
 const RacePage = lazy(async () => ({ default: (await import("../race/race-page.tsx")).RacePage }));
 const TaskPage = lazy(async () => ({ default: (await import("../task/task-page.tsx")).TaskPage }));
 
@@ -27,6 +28,7 @@ export function App() {
         <Route path="/s" component={SessionsPage} />
         <Route path="/s/:id/:tab?">{({ id }) => <SessionPage key={id} sessionId={id} />}</Route>
         <Route path="/r/:id">{({ id }) => <RacePage key={id} raceId={id} />}</Route>
+        <Route path="/blame" component={BlamePage} />
         <Route path="/settings" component={SettingsPage} />
         <Route path="/settings/workflows/:id">{({ id }) => <WorkflowPage id={id} />}</Route>
         <Route path="/settings/new-workflow">{() => <WorkflowPage />}</Route>

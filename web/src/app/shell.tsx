@@ -11,7 +11,7 @@ import { ThemeMenu } from "./theme.tsx";
 
 const places = [
   { href: "/", label: "Board", Icon: SquareKanban, covers: /^\/($|t\/)/ },
-  { href: "/s", label: "Sessions", Icon: Layers, covers: /^\/[sr]($|\/)/ },
+  { href: "/s", label: "Sessions", Icon: Layers, covers: /^\/(s|r|blame)($|\/)/ },
   { href: "/settings", label: "Settings", Icon: Settings, covers: /^\/settings($|\/)/ },
 ];
 

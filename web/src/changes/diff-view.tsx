@@ -21,6 +21,8 @@ interface DiffViewProps {
   review?: Review;
   /** With this, the unchanged lines between hunks can be shown. */
   read?: ReadFile;
+  /** The session whose files are the diff's new side. With this, each file leads to its blame. */
+  blameIn?: string;
   /** Shown at the right of the toolbar. */
   actions?: ReactNode;
   /** Shown in place of the files, if there are none. */
@@ -37,7 +39,7 @@ const layouts = [
 const [splitWidth, treeWidth] = [640, 860];
 
 /** Fills its parent, whose height must be bounded, and suits itself to that parent's width. */
-export function DiffView({ patch, only, review, read, actions, empty, className }: DiffViewProps) {
+export function DiffView({ patch, only, review, read, blameIn, actions, empty, className }: DiffViewProps) {
   const all = useMemo(() => {
     const wanted = only && new Set(only);
     return parsePatch(patch).filter(({ path }) => wanted?.has(path) ?? true);
@@ -109,7 +111,7 @@ export function DiffView({ patch, only, review, read, actions, empty, className 
               </div>
             )}
             {files.length > 0 ? (
-              <FileList ref={list} files={files} layout={layout} read={read} onReach={setCurrent} />
+              <FileList ref={list} {...{ files, layout, read, blameIn }} onReach={setCurrent} />
             ) : (
               <EmptyState icon={SearchX} title="No changed file matches" />
             )}

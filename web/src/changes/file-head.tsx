@@ -8,6 +8,8 @@ import {
   SquarePlus,
 } from "lucide-react";
 import { use } from "react";
+import { Link } from "wouter";
+import { linkToBlame } from "../blame/links.ts";
 import { Badge, cx, DiffStat, plural } from "../ui/index.ts";
 import css from "./diff.module.css";
 import type { ChangedFile } from "./patch.ts";
@@ -33,7 +35,14 @@ export function CommentCount({ file }: { file: ChangedFile }) {
 
 const modes: Readonly<Record<string, string>> = { "100755": "executable", "120000": "link", "160000": "submodule" };
 
-export function FileHead({ file, open, onToggle }: { file: ChangedFile; open: boolean; onToggle: () => void }) {
+interface FileHeadProps {
+  file: ChangedFile;
+  open: boolean;
+  onToggle: () => void;
+  blameIn: string | undefined;
+}
+
+export function FileHead({ file, open, onToggle, blameIn }: FileHeadProps) {
   const { path, oldPath, oldMode, newMode } = file;
   const nameAt = path.lastIndexOf("/") + 1;
   const [was, is] = [modes[oldMode ?? ""], modes[newMode ?? ""]];
@@ -55,6 +64,11 @@ export function FileHead({ file, open, onToggle }: { file: ChangedFile; open: bo
         <CommentCount file={file} />
         {file.hunks.length > 0 && <DiffStat additions={file.additions} deletions={file.deletions} />}
       </button>
+      {blameIn && file.status !== "deleted" && !file.binary && newMode !== "160000" && (
+        <Link href={linkToBlame(blameIn, path)} title="See the step that wrote each line">
+          Blame
+        </Link>
+      )}
     </h3>
   );
 }

@@ -17,6 +17,7 @@ interface FileListProps {
   files: readonly ChangedFile[];
   layout: Layout;
   read: ReadFile | undefined;
+  blameIn: string | undefined;
   /** Called with the file that is at the top. */
   onReach: (path: string | undefined) => void;
   ref: Ref<FileListHandle>;
@@ -30,7 +31,7 @@ function estimate(block: Block | undefined): number {
   return { head: margin + 36, gap: 28, notice: 56, foot: 1 }[block?.kind ?? "foot"];
 }
 
-export function FileList({ files, layout, read, onReach, ref }: FileListProps) {
+export function FileList({ files, layout, read, blameIn, onReach, ref }: FileListProps) {
   const scroller = useRef<HTMLElement>(null);
   const [choices, setChoices] = useState<ReadonlyMap<string, Choices>>(new Map());
   const { blocks, spans } = useMemo(() => {
@@ -82,7 +83,7 @@ export function FileList({ files, layout, read, onReach, ref }: FileListProps) {
           return (
             // The section is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
             <section key={file.path} aria-label={file.path} className={css.file} style={{ top, height }}>
-              <FileHead file={file} open={open} onToggle={() => fold(file.path, open ? "closed" : "open")} />
+              <FileHead {...{ file, open, blameIn }} onToggle={() => fold(file.path, open ? "closed" : "open")} />
               {items.map(({ index, key, start }) => {
                 const block = blocks[index];
                 if (block?.file !== file || block.kind === "head") return null;

@@ -29,7 +29,7 @@ export function tokensOf(hunk: Hunk, language: string | undefined): ReadonlyMap<
 const longestLine = 5000;
 
 /** Characters that change the direction of text can make code read as other than it runs, so they are spelled out. */
-function shown({ text }: Line): string {
+export function shown({ text }: Pick<Line, "text">): string {
   const cut = text.length > longestLine ? `${text.slice(0, longestLine)}… (${text.length} characters in all)` : text;
   return cut
     .replace(/\r$/, "")

@@ -55,6 +55,7 @@ export function SessionChanges({ session }: { session: Session }) {
       <DiffView
         patch={diff.data.patch}
         read={(path) => client.sessions.file(id, { path })}
+        blameIn={id}
         actions={actions}
         empty={empty}
       />

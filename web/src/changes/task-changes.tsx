@@ -34,7 +34,15 @@ export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: strin
   return (
     <>
       <DiffNotices diff={diff.data} sessionId={sessionId ?? task.session_id ?? ""} onResolved={diff.refetch} />
-      <DiffView key={id} patch={diff.data.patch} review={review} read={read} actions={actions} empty={empty} />
+      <DiffView
+        key={id}
+        patch={diff.data.patch}
+        review={review}
+        read={read}
+        blameIn={task.session_id ?? undefined}
+        actions={actions}
+        empty={empty}
+      />
       {isSending && <SendDialog review={review} sessionId={sessionId} onClose={() => setSending(false)} />}
     </>
   );

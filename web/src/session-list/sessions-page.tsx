@@ -6,13 +6,14 @@ import {
   Layers,
   Plug,
   Plus,
+  ScanText,
   SearchX,
   SquareKanban,
   SquareTerminal,
 } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { useState } from "react";
-import { Link } from "wouter";
+import { Link, useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
 import { PullRequestBadge } from "../pull-requests/badge.tsx";
@@ -40,6 +41,7 @@ import css from "./sessions-page.module.css";
 export function SessionsPage() {
   const [search, setSearch] = useParam("q");
   const [archived, setArchived] = useParam("archived");
+  const [, navigate] = useLocation();
   const [creating, setCreating] = useState(false);
   useShortcut("c", () => setCreating(true));
 
@@ -65,6 +67,7 @@ export function SessionsPage() {
           aria-pressed={filter.include_archived}
           onClick={() => setArchived(archived ? "" : "1")}
         />
+        <IconButton icon={ScanText} label="Blame a file" onClick={() => navigate("/blame")} />
         <Button variant="primary" icon={Plus} aria-keyshortcuts="c" onClick={() => setCreating(true)}>
           New session
         </Button>

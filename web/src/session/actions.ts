@@ -18,6 +18,8 @@ export interface Actions {
   readonly sessionId: string;
   readonly hasFiles: boolean;
   readonly inTask: boolean;
+  /** The number of the entry that a link has led to. */
+  readonly step?: number;
   open(dialog: Opened): void;
   /** Which calls and notes the reader has unfolded or folded. */
   readonly unfolded: Map<string, boolean>;

@@ -8,6 +8,7 @@ import {
   type LucideIcon,
   MessageCircleQuestion,
   Pencil,
+  ScanText,
   Search,
   Terminal,
   Wrench,
@@ -15,6 +16,7 @@ import {
 import { Link } from "wouter";
 import { editHeading, replacementsIn, usualArguments } from "../../../src/core/calls/argument-names.ts";
 import { Badge, Spinner } from "../ui/index.ts";
+import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { ChangedFiles } from "./changed-files.tsx";
 import { Fold } from "./fold.tsx";
@@ -32,6 +34,7 @@ const builtIn = new Map<string, [icon: LucideIcon, label: string, main: string]>
   ["edit", [Pencil, "Edit", "path"]],
   ["grep", [Search, "Search", "pattern"]],
   ["glob", [FolderSearch, "Find", "pattern"]],
+  ["blame", [ScanText, "Blame", "path"]],
   ["ask", [MessageCircleQuestion, "Ask", "question"]],
   ["skill", [BookOpen, "Skill", "name"]],
   ["subagent", [Bot, "Subagent", "prompt"]],
@@ -65,6 +68,7 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
   const { name, input, title, result } = call;
   const [Icon, label, main] = builtIn.get(name) ?? [Wrench, name, ""];
   const given = argumentsOf(name, input);
+  const { step } = useActions();
   const gist = title ?? given?.[main] ?? (input === "{}" ? "" : input);
   const isRunning = !result && output !== undefined;
   const child = name === "subagent" ? childOf(result?.data) : undefined;
@@ -82,7 +86,7 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
           <code>{String(gist).slice(0, 300)}</code>
         ) : null
       }
-      open={(isRunning && output !== "") || (name === "ask" && result !== undefined)}
+      open={(isRunning && output !== "") || (result !== undefined && (name === "ask" || result.seq === step))}
       aside={
         <>
           {outcomes.get(result?.status ?? "")}

@@ -10,7 +10,7 @@ import type { Live } from "./conversation.ts";
 import { Fold } from "./fold.tsx";
 import { CopyButton, Markdown } from "./markdown.tsx";
 import css from "./message.module.css";
-import { endsRun, type Message } from "./messages.ts";
+import { endsRun, hasEntry, type Message } from "./messages.ts";
 
 interface MessageViewProps {
   message: Message;
@@ -22,6 +22,7 @@ interface MessageViewProps {
 
 export const MessageView = memo(function MessageView({ message, outputs, questionId }: MessageViewProps) {
   const { entry, calls, run } = message;
+  const isLinked = hasEntry(message, useActions().step);
   if (entry.kind === "user") {
     return (
       <article aria-label="Prompt" className={css.prompt}>
@@ -38,7 +39,12 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
   const isEnd = endsRun(message);
   return (
     // On a touch screen a tap gives the message the focus, which shows its buttons.
-    <article aria-label={names[entry.kind]} tabIndex={-1} className={cx(css.message, !isEnd && css.step)}>
+    <article
+      aria-label={names[entry.kind]}
+      aria-current={isLinked || undefined}
+      tabIndex={-1}
+      className={cx(css.message, !isEnd && css.step)}
+    >
       <Body entry={entry} />
       {calls.length > 0 && (
         <div>

@@ -56,5 +56,8 @@ export function messagesOf(entries: readonly Entry[]): Message[] {
   return messages;
 }
 
+export const hasEntry = ({ entry, calls }: Message, seq: number | undefined): boolean =>
+  seq !== undefined && (entry.seq === seq || calls.some(({ result }) => result?.seq === seq));
+
 export const endsRun = ({ entry, calls }: Message): boolean =>
   entry.kind === "end" || (entry.kind === "assistant" && calls.length === 0);

@@ -1,9 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
-import { Bot, FileDiff, GitBranch, GitFork, MessageSquare, Network, SquareKanban } from "lucide-react";
+import { Bot, FileDiff, GitBranch, GitFork, MessageSquare, Network, ScanText, SquareKanban } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { Link, useLocation, useParams } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
+import { SessionBlame } from "../blame/session-blame.tsx";
 import { SessionChanges } from "../changes/session-changes.tsx";
 import { PullRequestLink } from "../pull-requests/button.tsx";
 import { workOfSession } from "../pull-requests/work.ts";
@@ -17,14 +18,16 @@ import { SessionView } from "./session-view.tsx";
 const tabs = [
   { id: "chat", label: "Chat", icon: <MessageSquare size={14} /> },
   { id: "changes", label: "Changes", icon: <FileDiff size={14} /> },
+  { id: "blame", label: "Blame", icon: <ScanText size={14} /> },
   { id: "forks", label: "Forks", icon: <Network size={14} /> },
 ] as const;
 
-/** `/s/ID`, `/s/ID/changes` and `/s/ID/forks`. A session's name will do for its id. */
+/** `/s/ID`, `/s/ID/changes`, `/s/ID/blame` and `/s/ID/forks`. A session's name will do for its id. */
 export function SessionPage({ sessionId }: { sessionId: string }) {
   const [, navigate] = useLocation();
   const { tab: asked } = useParams();
   const [at] = useParam("at");
+  const [step] = useParam("step");
   const query = useQuery({
     queryKey: ["session", sessionId],
     queryFn: () => client.sessions.get(sessionId, { include_items: false }),
@@ -34,7 +37,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
   if (!session) return <Pending query={query} />;
 
   const { id } = session;
-  const offered = tabs.filter((tab) => tab.id !== "changes" || session.workspace);
+  const offered = tabs.filter((tab) => session.workspace || (tab.id !== "changes" && tab.id !== "blame"));
   const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
   const title = session.title || session.name;
   const status = statusOf(session);
@@ -62,8 +65,9 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
         />
         <Origins session={session} />
       </div>
-      {tab === "chat" && <SessionView sessionId={id} at={at || undefined} />}
+      {tab === "chat" && <SessionView sessionId={id} at={at || undefined} step={Number(step) || undefined} />}
       {tab === "changes" && <SessionChanges key={id} session={session} />}
+      {tab === "blame" && <SessionBlame sessionId={id} />}
       {tab === "forks" && (
         <div className={css.forks}>
           <ForkTree sessionId={id} />

@@ -19,11 +19,13 @@ interface SessionViewProps {
   sessionId: string;
   /** Shows, read-only, the attempt that ended with this entry. */
   at?: string;
+  /** The number of an entry to scroll to and mark, in place of the end. */
+  step?: number;
 }
 
 export const SessionView = (props: SessionViewProps) => <Followed key={`${props.sessionId} ${props.at}`} {...props} />;
 
-function Followed({ sessionId, at }: SessionViewProps) {
+function Followed({ sessionId, at, step }: SessionViewProps) {
   const { conversation, error, retry } = useConversation(sessionId, at);
   return (
     <div className={css.view}>
@@ -38,20 +40,24 @@ function Followed({ sessionId, at }: SessionViewProps) {
           }
         />
       ) : null}
-      {conversation ? <Chat conversation={conversation} isPast={at !== undefined} /> : !error && <Loading />}
+      {conversation ? (
+        <Chat conversation={conversation} isPast={at !== undefined} step={step} />
+      ) : (
+        !error && <Loading />
+      )}
     </div>
   );
 }
 
-function Chat({ conversation, isPast }: { conversation: Conversation; isPast: boolean }) {
+function Chat({ conversation, isPast, step }: { conversation: Conversation; isPast: boolean; step?: number }) {
   const { session, entries, queued } = conversation;
   const { id, pending_elicitations: questions } = session;
   const [, navigate] = useLocation();
   const [opened, open] = useState<Opened>();
   const [hasFiles, inTask] = [Boolean(session.workspace), Boolean(session.task_id)];
   const actions = useMemo(
-    (): Actions => ({ sessionId: id, hasFiles, inTask, open, unfolded: new Map() }),
-    [id, hasFiles, inTask],
+    (): Actions => ({ sessionId: id, hasFiles, inTask, step, open, unfolded: new Map() }),
+    [id, hasFiles, inTask, step],
   );
   const transcript = useRef<TranscriptHandle>(null);
   const composer = useRef<ComposerHandle>(null);

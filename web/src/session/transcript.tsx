@@ -12,9 +12,10 @@ import {
   useState,
 } from "react";
 import { Button } from "../ui/index.ts";
+import { useActions } from "./actions.ts";
 import { type Conversation, lastSeq } from "./conversation.ts";
 import { MessageView } from "./message.tsx";
-import { type Message, messagesOf } from "./messages.ts";
+import { hasEntry, type Message, messagesOf } from "./messages.ts";
 import css from "./session.module.css";
 import { Tail } from "./tail.tsx";
 
@@ -88,6 +89,13 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
     observer.observe(element);
     return () => observer.disconnect();
   }, [list]);
+
+  // The index of a linked step changes while earlier pages arrive.
+  const { step } = useActions();
+  const linked = useMemo(() => messages.findIndex((message) => hasEntry(message, step)), [messages, step]);
+  useLayoutEffect(() => {
+    if (linked >= 0) list.scrollToIndex(linked, { align: "center" });
+  }, [list, linked]);
 
   const lastReply = messages.findLast(({ entry }) => entry.kind === "assistant");
   const isInCall = lastReply?.calls.some(({ result }, index) => !result && index in live.outputs) ?? false;
