@@ -5,7 +5,7 @@ import { boardClient } from "./client/tasks.ts";
 import { type ClientOptions, type StreamOptions, Transport } from "./client/transport.ts";
 import type { Agent } from "./http/agents/wire.ts";
 import type { Page, PageQuery } from "./http/routing/wire.ts";
-import type { Blame, BlameQuery } from "./http/sessions/wire/blame.ts";
+import type { AgentTrace, Blame, CheckoutBlameQuery } from "./http/sessions/wire/blame.ts";
 import type { SearchHit } from "./http/sessions/wire/work.ts";
 import type { ChangeFrame, Models, Runner, Version } from "./http/system/wire.ts";
 
@@ -37,7 +37,8 @@ export function createClient(options: ClientOptions = {}) {
     version: () => http.get<Version>("/api/version"),
     search: (q: string, query?: { limit?: number }) => http.get<{ data: SearchHit[] }>("/v1/search", { q, ...query }),
     /** The step that wrote each line of a file in a checkout of the user's. */
-    blame: (query: BlameQuery & { workspace: string }) => http.get<Blame>("/v1/blame", query),
+    blame: (query: CheckoutBlameQuery) => http.get<Blame>("/v1/blame", query),
+    agentTrace: (query: CheckoutBlameQuery) => http.get<AgentTrace>("/v1/agent-trace", query),
     /** Which sessions and tasks have changed, in any process. One connection serves a whole page. */
     changes: (options?: StreamOptions) => http.stream<ChangeFrame>("/v1/changes", options),
   };

@@ -48,6 +48,7 @@ export { type ErrorCode, OffshootError } from "./core/errors.ts";
 export type { SandboxShutdown } from "./core/settings.ts";
 export type { Usage } from "./core/usage.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./explore/bisect/search.ts";
+export type { AgentTrace } from "./explore/blame/agent-trace.ts";
 export type { BlameLine, LineRange } from "./explore/blame/result.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./explore/race/view.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";

@@ -77,7 +77,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     },
     async blame(session, path, range) {
       const { blameInSession } = await import("../explore/blame/in-session.ts");
-      const { reportOf } = await import("../explore/blame/stretches.ts");
+      const { reportOf } = await import("../explore/blame/report.ts");
       return reportOf(await blameInSession(runtime, session, path, range));
     },
     async setupCommand({ path }) {

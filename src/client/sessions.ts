@@ -2,7 +2,7 @@ import type { AllowRule } from "../core/allow/rules.ts";
 import type { Agent } from "../http/agents/wire.ts";
 import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../http/omnigent/wire.ts";
 import type { Page, PageQuery } from "../http/routing/wire.ts";
-import type { Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
+import type { AgentTrace, Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as pulls from "../http/sessions/wire/pull-requests.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
@@ -109,6 +109,7 @@ export function sessionsClient(http: Transport) {
     tree: (id: string) => get<work.Tree>(at(id, "/tree")),
     diff: (id: string, query?: work.DiffQuery) => get<work.Diff>(at(id, "/diff"), query),
     blame: (id: string, query: BlameQuery) => get<Blame>(at(id, "/blame"), query),
+    agentTrace: (id: string, query: BlameQuery) => get<AgentTrace>(at(id, "/agent-trace"), query),
     files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),

@@ -17,6 +17,7 @@ import { disposeOnError } from "../core/async/scope-stack.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { badInput, notFound } from "../core/errors.ts";
+import { type AgentTrace, agentTraceOf } from "../explore/blame/agent-trace.ts";
 import { blameInCheckout } from "../explore/blame/in-checkout.ts";
 import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
@@ -152,6 +153,11 @@ export class Offshoot implements AsyncDisposable {
   /** The step that wrote each line of a file in the user's checkout. Its path starts from `repo`, or the current folder. */
   blame(file: string, { repo, ...range }: LineRange & { readonly repo?: string } = {}): Promise<BlameLine[]> {
     return this.#in(repo, async (runtime) => viewBlame(await blameInCheckout(runtime, String(file), range)));
+  }
+
+  /** As `blame`, as a record of the Agent Trace specification. */
+  agentTrace(file: string, { repo, ...range }: LineRange & { readonly repo?: string } = {}): Promise<AgentTrace> {
+    return this.#in(repo, async (runtime) => agentTraceOf(await blameInCheckout(runtime, String(file), range)));
   }
 
   /** The family of forks, rewinds and subagents that a session is in. */

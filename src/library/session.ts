@@ -5,6 +5,7 @@ import type { AllowRule } from "../core/allow/rules.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
+import { type AgentTrace, agentTraceOf } from "../explore/blame/agent-trace.ts";
 import { blameInSession } from "../explore/blame/in-session.ts";
 import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import type { Always } from "../runs/input/always.ts";
@@ -262,6 +263,13 @@ export class Session {
   blame(file: string, { from, to }: LineRange = {}): Promise<BlameLine[]> {
     return this.#with(async (runtime, session) =>
       viewBlame(await blameInSession(runtime, session, String(file), { from, to })),
+    );
+  }
+
+  /** As `blame`, as a record of the Agent Trace specification. */
+  agentTrace(file: string, { from, to }: LineRange = {}): Promise<AgentTrace> {
+    return this.#with(async (runtime, session) =>
+      agentTraceOf(await blameInSession(runtime, session, String(file), { from, to })),
     );
   }
 

@@ -3,30 +3,49 @@ import { randomUUID } from "node:crypto";
 import { groupBy } from "../../core/groups.ts";
 import { version } from "../../package.ts";
 import type { Blame } from "./result.ts";
-import { type Stretch, stretchesOf } from "./stretches.ts";
+import { stretchesOf } from "./stretches.ts";
+
+export interface AgentTrace {
+  /** That of the specification. */
+  version: string;
+  id: string;
+  timestamp: string;
+  vcs?: { type: "git"; revision: string };
+  tool: { name: string; version: string };
+  files: { path: string; conversations: Conversation[] }[];
+}
+
+interface Conversation {
+  url: string;
+  contributor: { type: "ai"; model_id?: string };
+  ranges: { start_line: number; end_line: number }[];
+  related: { type: string; url: string }[];
+}
 
 const specVersion = "0.1.0";
 const maxModelIdChars = 250;
 
-/** Each step is one conversation. A line that no step wrote is in none, since it need not be a person's. */
-export function agentTraceOf(blame: Blame) {
-  const { path, revision } = blame;
+/** The specification wants `provider/model`. An outside agent's id names no model, and a script's is a local path. */
+const isModelId = (id: string) => id.length <= maxModelIdChars && /^(?!acp\/|script\/)[^/]+\//.test(id);
+
+const urlOf = (...parts: string[]) => `offshoot://sessions/${parts.map(encodeURIComponent).join("/")}`;
+
+/**
+ * Each step is one conversation. A line that no step wrote is in none, since it need not be a person's. Records are
+ * made to be shared, so they hold no prompt.
+ */
+export function agentTraceOf(blame: Blame): AgentTrace {
+  const { pathInRepository: path, revision } = blame;
   const written = stretchesOf(blame).flatMap(({ step, ...stretch }) => (step ? { step, ...stretch } : []));
-  const steps = [...groupBy(written, ({ step }) => step).entries()];
-  const urlOf = (sessionId: string, rest = "") => `offshoot://sessions/${encodeURIComponent(sessionId)}${rest}`;
-  const rangeOf = ({ from, to }: Stretch) => ({ start_line: from, end_line: to });
-  const conversations = steps.map(([{ sessionId, entryId, model }, stretches]) => ({
-    url: urlOf(sessionId, `/entries/${encodeURIComponent(entryId)}`),
-    contributor: { type: "ai", ...(model && model.length <= maxModelIdChars && { model_id: model }) },
-    ranges: stretches.map(rangeOf),
-    related: [{ type: "session", url: urlOf(sessionId) }],
-  }));
-  const details = steps.map(([{ sessionName, seq, prompt }], index) => ({
-    url: conversations[index]?.url,
-    session_name: sessionName,
-    seq,
-    prompt,
-  }));
+  const conversations = Array.from(
+    groupBy(written, ({ step }) => step),
+    ([{ sessionId, entryId, model }, stretches]): Conversation => ({
+      url: urlOf(sessionId, "entries", entryId),
+      contributor: { type: "ai", ...(model && isModelId(model) && { model_id: model }) },
+      ranges: stretches.map(({ from, to }) => ({ start_line: from, end_line: to })),
+      related: [{ type: "session", url: urlOf(sessionId) }],
+    }),
+  );
   return {
     version: specVersion,
     id: randomUUID(),
@@ -35,6 +54,5 @@ export function agentTraceOf(blame: Blame) {
     ...(revision && { vcs: { type: "git", revision } }),
     tool: { name: "offshoot", version },
     files: [{ path, conversations }],
-    metadata: { offshoot: { steps: details } },
   };
 }

@@ -61,7 +61,7 @@ export async function blameInCheckout(runtime: SandboxRuntime, file: string, ran
     );
   const isAsCommitted = (await readers.texts.atCommit(head, path))?.id === text.id;
   const lines = await describeLines(runtime, { text, entryIds, secrets }, range);
-  return { path: shown, revision: isAsCommitted ? head : undefined, lines };
+  return { path: shown, pathInRepository: shown, revision: isAsCommitted ? head : undefined, lines };
 }
 
 /** The file's real path, but for a link at its end, and the innermost work tree that has it. */

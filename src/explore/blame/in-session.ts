@@ -1,7 +1,7 @@
 // Blames a file as a session has it.
 import { relative, resolve } from "node:path";
 import { notFound } from "../../core/errors.ts";
-import { ancestorsOf, isLeaf, isWithin, toBytePath } from "../../core/files.ts";
+import { ancestorsOf, isLeaf, isWithin, toBytePath, toText } from "../../core/files.ts";
 import { isInside } from "../../core/paths.ts";
 import { clip } from "../../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -47,7 +47,8 @@ export async function blameInSession(
   const origins = traced?.origins ?? Array.from({ length: text.lineCount }, inBase);
   const tracer = new Tracer(checkout.user, readers, new KnownVersions(runtime, checkout.record.repository.id));
   const [entryIds, secrets] = await Promise.all([tracer.stepsOf(text, origins), secretsOf(runtime, sandbox.record.id)]);
-  return { path: shown, lines: await describeLines(runtime, { text, entryIds, secrets }, range) };
+  const lines = await describeLines(runtime, { text, entryIds, secrets }, range);
+  return { path: shown, pathInRepository: toText(path), lines };
 }
 
 /** The path from the top of the sandbox's folder. */

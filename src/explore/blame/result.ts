@@ -14,8 +14,9 @@ export interface LineRange {
 }
 
 export interface Blame {
-  /** From the top of the repository, or of the session's folder. */
+  /** From the top of the repository, or of the session's folder, which may hold several. */
   readonly path: string;
+  readonly pathInRepository: string;
   /** The commit that has the file just as it is, if one is checked out. */
   readonly revision?: string;
   readonly lines: readonly { readonly line: number; readonly text: string; readonly step?: Step }[];

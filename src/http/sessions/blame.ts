@@ -1,12 +1,13 @@
 // Which step wrote each line of a file.
 import { withCaller } from "../../core/caller.ts";
+import { agentTraceOf } from "../../explore/blame/agent-trace.ts";
 import { blameInCheckout } from "../../explore/blame/in-checkout.ts";
 import { blameInSession } from "../../explore/blame/in-session.ts";
 import type { Blame } from "../../explore/blame/result.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { workspaceAt } from "../routing/request.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
-import { Name } from "../routing/wire.ts";
 import { sessionRoute } from "./find.ts";
 import * as wire from "./wire/blame.ts";
 
@@ -20,6 +21,9 @@ function presentBlame({ path, lines }: Blame): wire.Blame {
   };
 }
 
+const blameInWorkspace = (runtime: SandboxRuntime, { workspace, path, ...range }: wire.CheckoutBlameQuery) =>
+  blameInCheckout(withCaller(runtime, { cwd: workspaceAt(workspace) }), path, range);
+
 export const blameRoutes = [
   sessionRoute({
     on: "GET /v1/sessions/{id}/blame",
@@ -29,12 +33,26 @@ export const blameRoutes = [
     handle: async ({ runtime, session, query: { path, ...range } }) =>
       presentBlame(await blameInSession(runtime, session, path, range)),
   }),
+  sessionRoute({
+    on: "GET /v1/sessions/{id}/agent-trace",
+    summary: "The blame of one of its files, as an Agent Trace record",
+    query: wire.BlameQuery,
+    reply: wire.AgentTrace,
+    handle: async ({ runtime, session, query: { path, ...range } }) =>
+      agentTraceOf(await blameInSession(runtime, session, path, range)),
+  }),
   route({
     on: "GET /v1/blame",
     summary: "The step that wrote each line of a file in a checkout of the user's",
-    query: wire.BlameQuery.extend({ workspace: Name.describe("The folder that the path starts from.") }),
+    query: wire.CheckoutBlameQuery,
     reply: wire.Blame,
-    handle: async ({ runtime, query: { workspace, path, ...range } }) =>
-      presentBlame(await blameInCheckout(withCaller(runtime, { cwd: workspaceAt(workspace) }), path, range)),
+    handle: async ({ runtime, query }) => presentBlame(await blameInWorkspace(runtime, query)),
+  }),
+  route({
+    on: "GET /v1/agent-trace",
+    summary: "The blame of a file in a checkout of the user's, as an Agent Trace record",
+    query: wire.CheckoutBlameQuery,
+    reply: wire.AgentTrace,
+    handle: async ({ runtime, query }) => agentTraceOf(await blameInWorkspace(runtime, query)),
   }),
 ];

@@ -4,10 +4,10 @@ import { refused } from "../../core/errors.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { masksIn, type Secrets } from "../../core/secrets/masking.ts";
+import { findSecrets, printedVariablesIn, windowsOf } from "../../core/secrets/rules.ts";
 import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText, encodingOf, listSome, plural } from "../../core/text/text.ts";
 import type { KeepUnpublished } from "./published.ts";
-import { findSecrets, printedVariablesIn, windowsOf } from "./rules.ts";
 
 /** Each secret that is remembered is sought in all that follows, so a log of a million tokens must not add them all. */
 const maxRemembered = 500;

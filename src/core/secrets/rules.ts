@@ -3,8 +3,8 @@ import { setImmediate } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
 import type { SecretLintRuleContext, SecretLintSourceCode } from "@secretlint/types";
-import { minSecretChars, type Secret, secretsInEnvironment } from "../../core/secrets/values.ts";
-import { encodingOf } from "../../core/text/text.ts";
+import { encodingOf } from "../text/text.ts";
+import { minSecretChars, type Secret, secretsInEnvironment } from "./values.ts";
 
 /** The rule that is left out obeys `secretlint-disable` comments, which any file or model could write. */
 const scanners = rules.filter(({ meta }) => !meta.id.endsWith("filter-comments"));
