@@ -2,16 +2,19 @@
 // BLAME_SEEDS=0-99 runs more sequences than the few below.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { authorsIn, createBlameBench } from "./bench.ts";
+import { benchWithRemote } from "../pull-requests/bench.ts";
+import { authorsIn, withBlame } from "./bench.ts";
 
-const [first, last] = (process.env.BLAME_SEEDS ?? "1-3").split("-").map(Number);
-const seeds = Array.from({ length: (last ?? first) - first + 1 }, (_, index) => first + index);
+const [first, last = first] = process.env.BLAME_SEEDS?.split("-").map(Number) ?? [];
+/** These three have a fork, a rewind, renames, a local squash, and a squash and a rebase on the forge. */
+const usual = [2, 5, 6];
+const seeds = first === undefined ? usual : Array.from({ length: last - first + 1 }, (_, index) => first + index);
 
 /** Each write has a slot of its own, so no two conflict. The braces and blank lines there are nobody's. */
 const slots = Array.from({ length: 60 }, (_, slot) => `slot ${slot}\n}\n\nafter ${slot}\n`).join("");
 
 async function createGame(seed) {
-  const bench = await createBlameBench({ files: { "src/0.txt": slots, other: "0\n" } });
+  const bench = withBlame(await benchWithRemote({ files: { "src/0.txt": slots, other: "0\n" } }));
   const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 500 });
   const pick = (choices) => choices[numbers.pop() % choices.length];
   const [authors, log] = [new Map(), []];
@@ -111,16 +114,20 @@ const afterCommit =
   (script) =>
   async ({ bench, session }) => {
     await bench.commitWork(session);
-    bench.sh(script(`session/${session}`, bench));
+    bench.sh(script(`session/${session}`));
   };
 
 /** The forge is another clone, with another user, and we learn of its commits only by pulling them. */
-const onForge = (script) =>
-  afterCommit(
-    (branch, { root }) => `git clone -q . ${root}/forge
-    (cd ${root}/forge; git config user.email forge@localhost; ${script(`origin/${branch}`)})
-    git pull -q --ff-only ${root}/forge main; rm -rf ${root}/forge`,
-  );
+const onForge =
+  (script) =>
+  async ({ bench, session, pick, write }) => {
+    bench.git("push", "-qf", "origin", "main");
+    const { branch } = await bench.push(session);
+    const review = pick(["true", `${write().command}; git commit -qam Reviewed`]);
+    bench.sh(`git clone -qb main ${bench.remote} ../forge
+      (cd ../forge; git config user.email forge@localhost; git switch -qc pr origin/${branch}; ${review}; ${script})
+      git pull -q --ff-only ../forge main; rm -rf ../forge`);
+  };
 
 const landings = {
   merge: ({ bench, session }) => bench.merge(session),
@@ -132,8 +139,8 @@ const landings = {
   },
   gitMerge: afterCommit((branch) => `git merge -q --no-edit ${branch}`),
   gitSquash: afterCommit((branch) => `git merge -q --squash ${branch}; git commit -qm Squashed --date=2001-01-01`),
-  forgeSquash: onForge((branch) => `git merge -q --squash ${branch}; git commit -qm Squashed`),
-  forgeRebase: onForge((branch) => `git switch -qc pr ${branch}; git rebase -qf main; git branch -f main`),
+  forgeSquash: onForge("git switch -q main; git merge -q --squash pr; git commit -qm Squashed"),
+  forgeRebase: onForge("git rebase -qf main; git branch -f main"),
 };
 
 const afterwards = {
