@@ -11,7 +11,7 @@ import { writeFiles } from "../support/world.ts";
 import { benchWith, markdown } from "./support.ts";
 
 const parse = (front) => parseMarkdownAgent({ name: "x/rev.md", bytes: Buffer.from(markdown(front, "Review.")) });
-const all = "bash read write edit grep glob ask skill";
+const all = "bash read write edit grep glob ask blame skill";
 
 test.each([
   ["description: Use when: asked.\n<example>\nuser: 'hi'\nuser: again\n</example>", all, ""],
@@ -25,9 +25,9 @@ test.each([
   ["tools: WebFetch", "", "", /no such tool: WebFetch/],
   ["tools:", "", "", /empty/],
   ["tools: Read, Bash(git diff:*, git log:*)", "bash read", "bash", /waits for approval: bash/],
-  ["disallowedTools: Write, Edit, Bash(rm *)", "bash read grep glob ask skill", "bash", /approval/],
-  ["tools:\n  write: false\n  bash: false", "read edit grep glob ask skill", ""],
-  ["permissionMode: plan", "bash read grep glob ask skill", "bash", /permissionMode/],
+  ["disallowedTools: Write, Edit, Bash(rm *)", "bash read grep glob ask blame skill", "bash", /approval/],
+  ["tools:\n  write: false\n  bash: false", "read edit grep glob ask blame skill", ""],
+  ["permissionMode: plan", "bash read grep glob ask blame skill", "bash", /permissionMode/],
   ["tools: Bash\nhooks:\n  PreToolUse:\n    - matcher: Bash", "bash", "bash", /hooks/],
   ["tool: Read\ncolor: red", all, "", /no effect: tool\./],
 ])("%j gives the tools '%s', and asks before '%s'", async (front, tools, approve, notice) => {

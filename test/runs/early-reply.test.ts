@@ -76,16 +76,17 @@ test("the model is asked before the checkpoint commits, and nothing is shown or 
 
 test.each(Object.values(models))("%s gets the same requests early as it does in turn", async (model) => {
   async function requestsWith(mode) {
-    await using world = await createRunWorld();
+    // The first message names the latest commit, so both repositories must have the same one.
+    const date = "2020-01-01T00:00:00Z";
+    await using world = await createRunWorld({ env: { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date } });
     world.provider.reply(think("First a.", bash("echo 1 > a")), bash("echo no; exit 3"), bash("seq 100000"), "Done.");
     const running = startPaused(world, { mode, args: ["--model", model] });
     await commitAfterRequests(world, running, ...(mode === "on" ? [2, 3, 4] : [1, 2, 3]));
-    // The session's id is its cache key, and the path of a saved output is made of ids too. So is git's log.
+    // The session's id is its cache key, and the path of a saved output is made of ids too.
     const { id } = await world.session();
     return world.provider.requests.map(({ body }) =>
       JSON.stringify(body)
         .replaceAll(id, "")
-        .replace(/\w+ First"/, '"')
         .replace(/\/[\w/.-]+\.log/g, ""),
     );
   }

@@ -91,7 +91,7 @@ describe.each(Object.entries(models))("over %s", (protocol, model) => {
     // Gemini sends arguments as an object, so they cannot be anything but JSON.
     const broken =
       protocol === "google" ? [] : [call("bash", "{not json"), cutOff("write", '{"path":"a","content":"ha')];
-    world.provider.reply(call("teleport"), call("bash", { cmd: "ls" }), ...broken, "Done.");
+    world.provider.reply(call("teleport"), call("bash", { program: "ls" }), ...broken, "Done.");
     expect((await world.json("run", "go", "--name", "s")).status).toBe("completed");
     const reasons = ["no tool named", "arguments are invalid", "not valid JSON", "cut off by the output limit"];
     expect(world.provider.requests.at(-1).results.map(({ text }) => text)).toEqual(

@@ -91,7 +91,7 @@ test.each([
   const { system, text } = world.provider.requests.at(-1);
   expect(system).toContain(`from ${file}\n\nUse tabs.`);
   expect(system).toContain('subfolder "web/app"');
-  expect(system).not.toContain("Use spaces.");
+  expect(system.includes("from CLAUDE.md\n\nUse spaces.")).toBe(file === "AGENTS.md");
   expect(text).not.toContain(world.root);
 });
 

@@ -20,7 +20,7 @@ const pair = { old_text: "a", new_text: "b" };
 
 test.each([
   ["read", { path: "a", offset: "48", limit: null }, { path: "a", offset: 48 }],
-  ["read", '{"file_path": 404, "limit": ""}', { path: "404" }],
+  ["read", '{"file_path": "404", "limit": ""}', { path: "404" }],
   [
     "edit",
     { filePath: "a", old_string: "a", new_string: "b", replace_all: "False" },
@@ -52,6 +52,7 @@ test.each([
   ["read", { path: "a", file_path: "b" }, 'no argument "file_path"'],
   ["grep", { pattern: "a", output_mode: "count" }, 'no argument "output_mode"'],
   ["read", { path: "a", offset: "soon" }, "offset: Invalid input"],
+  ["write", { path: "a", content: 1.1 }, "content: Invalid input"],
   ["write", { path: "a", content: null }, "content: Invalid input"],
 ])("%s refuses %j", async (name, given, cause) => {
   expect((await argumentsFor(name, given)).problems).toContain(cause);
@@ -86,7 +87,7 @@ test("several edits are made in order, and all or none", async () => {
 
 test("an approval shows every edit, however it was sent", () => {
   const edits = [
-    { old_string: "one", new_string: 1 },
+    { old_string: "one", new_string: "1" },
     JSON.stringify({ old_text: "two", new_text: "2", replace_all: true }),
   ];
   const rows = approvalRows({ name: "edit", input: JSON.stringify({ file_path: "f", edits }) });

@@ -1,10 +1,11 @@
 // Turns the tools of a Claude Code agent into ours. Where the two cannot say the same, ours is the stricter.
 import { isObject } from "../../core/text/json.ts";
 import { clip, listSome } from "../../core/text/text.ts";
+import { builtinTools } from "../../tools/builtin.ts";
 import type { AgentSpec } from "../agent.ts";
 import { type MarkdownFile, plainKey } from "../front-matter.ts";
 
-const ours = ["bash", "read", "write", "edit", "grep", "glob", "ask", "skill"];
+const ours = [...builtinTools.map(({ name }) => name), "skill"];
 const changing = ["bash", "write", "edit"];
 const otherNames = new Map([
   ["multiedit", "edit"],

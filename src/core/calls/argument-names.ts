@@ -93,12 +93,11 @@ export function replacementsIn(args: Arguments): Replacement[] {
   const listed: unknown[] = Array.isArray(args.edits) ? args.edits : [];
   // Some models fill in every argument, and leave empty those that they do not mean.
   const all = listed.length > 0 && !args.old_text && !args.new_text ? listed : [args, ...listed];
-  const isText = (value: unknown) => typeof value === "string" || typeof value === "number";
   return all
     .filter(isObject)
     .flatMap(({ old_text, new_text, replace_all }) =>
-      isText(old_text) && isText(new_text)
-        ? { old_text: `${old_text}`, new_text: `${new_text}`, replace_all: replace_all ?? args.replace_all }
+      typeof old_text === "string" && typeof new_text === "string"
+        ? { old_text, new_text, replace_all: replace_all ?? args.replace_all }
         : [],
     );
 }

@@ -2,7 +2,10 @@
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import { isObject, tryParseJson } from "../text/json.ts";
 
-/** `value` in the types that `schema` asks for, as far as it can be read so. A null where none is allowed is dropped. */
+/**
+ * `value` in the types that `schema` asks for, as far as it can be read so. A null where none is allowed is dropped. A
+ * number never becomes a string, since parsing has already made 1.1 of `1.10`.
+ */
 export function coerce(value: unknown, schema: JSONSchema7 | boolean | undefined): unknown {
   if (typeof schema !== "object") return value;
   const types = typesOf(schema);
@@ -10,7 +13,6 @@ export function coerce(value: unknown, schema: JSONSchema7 | boolean | undefined
     const parsed = tryParseJson(/^\s*(true|false)\s*$/i.test(value) ? value.toLowerCase() : value);
     return parsed === undefined || parsed === null ? value : coerce(parsed, schema);
   }
-  if (typeof value === "number" && types.join() === "string") return String(value);
   if (Array.isArray(value)) return value.map((item) => coerce(item, itemsOf(schema)));
   if (!isObject(value) || !schema.properties) return value;
   return Object.fromEntries(
