@@ -21,7 +21,8 @@ class SlowFirst extends BaseSequencer {
 /** Playwright and Temporal turn on async hooks, which slow every promise from then on. So these get their own workers. */
 const withAsyncHooks = ["test/{web,scale}/**/*.test.ts", "test/consent/board.test.ts"];
 
-export default defineConfig({
+/** Projects do not extend the root, since they would then keep its `maxWorkers` whatever the command line says. */
+export const project = (test) => ({
   // Node 20 has no `await using`, so it is compiled away, as in the build.
   oxc: { target: "es2023" },
   resolve: {
@@ -32,19 +33,26 @@ export default defineConfig({
     ],
   },
   test: {
-    projects: [
-      { extends: true, test: { name: "main", include: ["test/**/*.test.ts"], exclude: withAsyncHooks } },
-      { extends: true, test: { name: "async-hooks", include: withAsyncHooks } },
-    ],
     // Generous, because tests start real processes; none of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    // More than there are cores, since many wait for other processes.
-    maxWorkers: availableParallelism() + 2,
     // Each test has a world of its own, so files can share a worker's loaded modules.
     isolate: false,
     execArgv: heapFlags,
     setupFiles: ["test/support/setup.ts"],
+    experimental: { fsModuleCache: true },
+    ...test,
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      project({ name: "main", include: ["test/**/*.test.ts"], exclude: withAsyncHooks }),
+      project({ name: "async-hooks", include: withAsyncHooks }),
+    ],
+    // More than there are cores, since many wait for other processes.
+    maxWorkers: availableParallelism() + 2,
     sequence: { sequencer: SlowFirst },
     experimental: { fsModuleCache: true },
   },

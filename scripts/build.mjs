@@ -1,7 +1,7 @@
 // Builds dist/. It is also the `prepare` script, which npm runs without dev dependencies when it
 // installs from a git URL with -g, so it fetches them itself if they are missing.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 
 const tsc = "node_modules/typescript/bin/tsc";
 const run = (program, args) => execFileSync(program, args, { stdio: ["ignore", 2, 2] });
@@ -13,5 +13,4 @@ run(process.execPath, [tsc]);
 for (const folder of ["dist/cli", "dist/highlight"]) rmSync(folder, { recursive: true });
 // Imported only now, since it may have been installed above.
 await (await import("./bundle-cli.mjs")).bundleCli();
-chmodSync("dist/cli/main.js", 0o755);
 await (await import("vite")).build({ configFile: "web/vite.config.ts", logLevel: "warn" });

@@ -1,42 +1,42 @@
 // Bundles the command line. Unbundled, most of a short command's time goes on finding and reading hundreds of modules.
 // The library is not bundled, so that the programs that use it share its dependencies.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { build } from "esbuild";
+import { resolve } from "node:path";
+import { build } from "rolldown";
 
 /** These have native code, or find files of their own, or are optional. */
-const external = ["@photostructure/sqlite", "sharp", "jiti", "pg", "@temporalio/*"];
+const external = ["@photostructure/sqlite", "sharp", "jiti", "pg", /^@temporalio\//];
+
+export const forNode = { platform: "node", transform: { target: "node20" }, external, logLevel: "warn" };
+/** Node loads CommonJS sooner than ES modules. */
+export const asCommonJs = {
+  format: "cjs",
+  strict: true,
+  dynamicImportInCjs: false,
+  comments: { jsdoc: false },
+  entryFileNames: "[name].cjs",
+  chunkFileNames: "[name]-[hash].cjs",
+};
+
+const launcher = `#!/usr/bin/env node
+import { createRequire } from "node:module";
+
+await createRequire(import.meta.url)("./chunks/main.cjs").main(process.argv.slice(2));
+`;
 
 export async function bundleCli() {
-  const { metafile } = await build({
-    entryPoints: ["src/cli/main.ts"],
-    outdir: "dist/cli",
-    bundle: true,
-    // Each command still loads only what it uses.
-    splitting: true,
-    chunkNames: "chunks/[name]-[hash]",
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    external,
+  // Each dynamic import gets a chunk, so a command still loads only what it uses.
+  const { output } = await build({
+    ...forNode,
+    input: "src/cli/main.ts",
     // Extensions are lent these, and must get the very classes that the command line uses.
-    alias: { offshoot: "./src/index.ts", "offshoot/testing": "./src/testing.ts" },
-    // Bundled CommonJS packages require Node's own modules.
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
-    metafile: true,
-    logLevel: "warning",
+    resolve: { alias: { "offshoot/testing": resolve("src/testing.ts"), offshoot: resolve("src/index.ts") } },
+    output: { ...asCommonJs, dir: "dist/cli/chunks" },
   });
-  // An agent starts this for each call, and Node starts one CommonJS file soonest.
-  await build({
-    entryPoints: ["src/cli/hook.ts"],
-    outfile: "dist/cli/hook.cjs",
-    bundle: true,
-    platform: "node",
-    target: "node20",
-    logLevel: "warning",
-  });
-  writeFileSync("dist/cli/LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
+  writeFileSync("dist/cli/main.js", launcher, { mode: 0o755 });
+  // An agent starts this for each call.
+  await build({ ...forNode, input: "src/cli/hook.ts", output: { ...asCommonJs, dir: "dist/cli" } });
+  writeFileSync("dist/cli/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds }) => moduleIds)));
 }
 
 function licensesOf(inputs) {

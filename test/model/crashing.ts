@@ -5,4 +5,6 @@ import { call } from "./offshoot.ts";
 
 const { world, request } = JSON.parse(process.argv[2]);
 useShells(world.scratch);
-process.stdout.write(JSON.stringify(await call(world, request, { isAlone: true })), () => process.exit());
+void call(world, request, { isAlone: true }).then((outcome) =>
+  process.stdout.write(JSON.stringify(outcome), () => process.exit()),
+);

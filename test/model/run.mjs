@@ -5,7 +5,8 @@ import { copyFileSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "no
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build, stop } from "esbuild";
+import { build } from "rolldown";
+import { asCommonJs, forNode } from "../../scripts/bundle-cli.mjs";
 
 const project = fileURLToPath(new URL("../..", import.meta.url));
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-model-")));
@@ -13,24 +14,15 @@ process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetr
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 await build({
-  absWorkingDir: project,
-  entryPoints: ["test/model/main.ts", "test/model/crashing.ts"],
-  outdir: join(scratch, "code"),
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
-  external: ["@photostructure/sqlite", "sharp", "jiti", "pg", "@temporalio/*"],
-  banner: {
-    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-  },
-  logLevel: "warning",
+  ...forNode,
+  cwd: project,
+  checks: { ineffectiveDynamicImport: false },
+  input: ["test/model/main.ts", "test/model/crashing.ts"],
+  output: { ...asCommonJs, dir: join(scratch, "code") },
 });
-await stop();
 copyFileSync(join(project, "package.json"), join(scratch, "package.json"));
 symlinkSync(join(project, "node_modules"), join(scratch, "node_modules"));
 
 const commit = execFileSync("git", ["describe", "--always", "--dirty"], { cwd: project, encoding: "utf8" }).trim();
-const { main } = await import(join(scratch, "code/main.js"));
+const { main } = await import(join(scratch, "code/main.cjs"));
 process.exit(await main(process.argv.slice(2), { scratch, commit }));

@@ -154,7 +154,7 @@ const gistOf = (message: string) =>
 
 /** Makes the call in a process of its own, which gets a real SIGKILL if it comes to that point. */
 function callAndCrash(world, request, point: string) {
-  const args = [...nodeFlags, join(world.scratch, "code/crashing.js"), JSON.stringify({ world, request })];
+  const args = [...nodeFlags, join(world.scratch, "code/crashing.cjs"), JSON.stringify({ world, request })];
   return new Promise((resolve, reject) => {
     execFile(process.execPath, args, { env: { ...world.env, OFFSHOOT_CRASH_AT: point } }, (error, stdout) => {
       if (error?.signal === "SIGKILL") resolve({ isKilled: true });

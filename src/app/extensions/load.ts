@@ -9,6 +9,7 @@ import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { decodeText, firstLine } from "../../core/text/text.ts";
 import type { ExtensionTarget } from "../../loop/listeners/listeners.ts";
+import { packagePath } from "../../package.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Extension } from "./types.ts";
 
@@ -19,6 +20,8 @@ export interface LoadedExtension {
 }
 
 const requireCache = createRequire(import.meta.url).cache;
+/** Our own bundle counts too, wherever it is installed. */
+const isOfPackage = (path: string) => path.includes("/node_modules/") || path.startsWith(packagePath("dist/"));
 const endings = ["ts", "mts", "js", "mjs", "cts", "cjs"];
 const isModule = (name: string) =>
   endings.some((ending) => name.endsWith(`.${ending}`)) && !/^\.|\.(d|test)\.[mc]?ts$/.test(name);
@@ -97,7 +100,7 @@ async function loadFile(file: string): Promise<Extension> {
   } finally {
     // JSON and CommonJS go through Node's own cache. Packages stay in it, since some cannot be loaded twice.
     for (const path of Object.keys(requireCache))
-      if (!cached.has(path) && !path.includes("/node_modules/")) delete requireCache[path];
+      if (!cached.has(path) && !isOfPackage(path)) delete requireCache[path];
   }
   const setUp = typeof module === "function" ? module : (module as { default?: unknown } | undefined)?.default;
   if (typeof setUp === "function") return setUp as Extension;
