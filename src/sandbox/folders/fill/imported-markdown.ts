@@ -7,6 +7,8 @@ import { readIfSmall, statInside } from "../../system/disk.ts";
 
 const maxFiles = 1000;
 const maxFileBytes = 4 * 1024 * 1024;
+/** A model is sent no more of one file, so later imports do not count. */
+const maxChars = 40_000;
 
 /** The Markdown files in `folder` that the instruction files `starts` import, directly or not. It includes those. */
 export function importedMarkdown(folder: string, starts: readonly BytePath[]): BytePath[] {
@@ -14,7 +16,8 @@ export function importedMarkdown(folder: string, starts: readonly BytePath[]): B
   const found = new Set(starts.map(toText).filter(isFile));
   for (const file of found) {
     if (found.size > maxFiles) break;
-    const written = mentionsIn(readIfSmall(posix.join(folder, file), maxFileBytes)).flatMap(({ paths }) => paths);
+    const text = readIfSmall(posix.join(folder, file), maxFileBytes).slice(0, maxChars);
+    const written = mentionsIn(text).flatMap(({ paths }) => paths);
     for (const each of written.filter((path) => isMarkdown(path) && !path.startsWith("/"))) {
       const path = posix.join(posix.dirname(file), each);
       if (!path.startsWith("../") && !holdsSecretNotes(path) && isFile(path)) found.add(path);
