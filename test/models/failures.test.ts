@@ -22,7 +22,7 @@ import {
   tooLong,
   unknownModel,
 } from "../support/provider/index.ts";
-import { converse, reply, requestFor, thread, user } from "./support.ts";
+import { attachment, converse, reply, requestFor, thread, user } from "./support.ts";
 
 async function asked(id, options?) {
   const chat = await converse(id, options);
@@ -166,15 +166,17 @@ test.each(["MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", 
 );
 
 describe.each([
-  ["as the first event", {}],
-  ["after some text", { text: "So" }],
-])("response.failed %s", (_name, before) => {
-  const failed = (code, message) => ({ ...before, failed: { code, message } });
+  ["as the first event", {}, false],
+  ["after some text", { text: "So" }, false],
+  ["with no sequence number", {}, true],
+])("response.failed %s", (_name, before, unnumbered) => {
+  const failed = (code, message) => ({ ...before, failed: { code, message, unnumbered } });
 
   test.each(["cyber_policy", "bio_policy", "image_content_policy_violation", "invalid_prompt"])(
     "for %s is not retried",
     async (code) => {
       await using chat = await asked(models.openai);
+      chat.add(user("See", { attachments: [attachment("a.png")] }));
       expect((await failureOf(chat.turn(failed(code, "This is not allowed.")))).message).toMatch(
         /: This is not allowed/,
       );
@@ -182,8 +184,8 @@ describe.each([
     },
   );
 
-  test("for a rate limit is waited for as long as it says", async () => {
-    const limited = failed("rate_limit_exceeded", "Limit 30000, Used 29000. Please try again in 20.4s. Visit");
+  test.each(["rate_limit_exceeded", "too_many_requests"])("for %s is waited for as long as it says", async (code) => {
+    const limited = failed(code, "Limit 30000, Used 29000. Please try again in 20.4s. Visit");
     expect(await delayAfter(models.openai, limited)).toBe(20_400);
   });
 });

@@ -96,6 +96,7 @@ const noTools = anyOf(
   "(?:tools|tool use|(?:tool|function) calling)\\W+(?:is|are) not (?:supported|enabled)",
   "requires --(?:jinja|enable-auto-tool-choice)",
 );
+const rateLimit = anyOf("rate[ -]?limit", "too[ _]many[ _]requests", "slow_down");
 const badKey = anyOf("API_KEY_INVALID", "invalid_api_key", "authentication_error");
 const windowSizes = [
   /tokens > (\d+) maximum/,
@@ -130,8 +131,11 @@ export function toProviderError(error: unknown): ProviderError {
 /** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
 function malformed(error: Error): ProviderError {
   const event = getPath(error, "value") ?? getPath(tryParseJson(getString(error, "responseBody")), "value");
-  if (getPath(event, "error")) return toProviderError(event);
   const type = getString(event, "type");
+  // Gateways leave fields out of an event, and it may still report an error.
+  const reported = getPath(event, "response", "error");
+  if (reported) return toProviderError({ error: reported });
+  if (getPath(event, "error") || (type === "error" && getString(event, "message"))) return toProviderError(event);
   const words = `the server sent ${type ? `a ${type} event` : "an event"} that does not follow the protocol`;
   return new ProviderError("refused", words, { cause: error });
 }
@@ -154,11 +158,12 @@ function kindOf(
   if (status === 401 || badKey.test(body)) return "bad_key";
   if (shouldRetry === "false") return "refused";
   if (status === 429 || /rate_limit/.test(body)) return "rate_limited";
+  if ((status === undefined || status === 500) && rateLimit.test(body)) return "rate_limited";
   if (shouldRetry === "true") return "transient";
   if (status === 502 || status === 504) return "transient";
   if (status === 403) return "forbidden";
   if (status === 404 || /model_not_found/.test(body)) return "not_found";
-  if (/invalid_request_error/.test(body)) return "refused";
+  if (/invalid_(?:request_error|prompt)/.test(body)) return "refused";
   if (status !== undefined) return status >= 500 || status === 408 || status === 409 ? "transient" : "refused";
   // What is left has no status: a plain object from inside a stream, a network error, or the adapter's own error.
   if (!(error instanceof Error)) return "transient";

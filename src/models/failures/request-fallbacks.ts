@@ -62,7 +62,8 @@ export function requestFallback(
   });
 
   // llama.cpp reports what its template cannot take as a 500.
-  if (!["refused", "not_found", "no_quota"].includes(failure.kind) && status !== 500) return undefined;
+  const isUnexplained = failure.kind === "transient" && status === 500;
+  if (!["refused", "not_found", "no_quota"].includes(failure.kind) && !isUnexplained) return undefined;
 
   const nextSeq = (sent.entries.at(-1)?.seq ?? 0) + 1;
   if (staleReasoning.test(body) && target.reasoningFrom < nextSeq) {

@@ -125,7 +125,10 @@ export const openai = {
       );
     }
     if (reply.failed) {
-      return { content, end: [{ type: "response.failed", sequence_number: 9, response: { error: reply.failed } }] };
+      const { unnumbered, ...error } = reply.failed;
+      // The event repeats the request's settings.
+      const response = { ...body, input: undefined, status: "failed", error };
+      return { content, end: [{ type: "response.failed", sequence_number: unnumbered ? undefined : 9, response }] };
     }
     const reason = { length: "max_output_tokens", refusal: "content_filter" }[reply.finish] ?? reply.finish;
     const usage = reply.usage && {

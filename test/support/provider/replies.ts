@@ -14,8 +14,8 @@ export interface Reply {
   explanation?: string;
   /** Responses and chat only: the text is sent as the model's own refusal. */
   refuses?: boolean;
-  /** Responses only: the stream ends with `response.failed`, and this error. */
-  failed?: { code: string; message: string };
+  /** Responses only: the stream ends with `response.failed`, and this error. A gateway's may be `unnumbered`. */
+  failed?: { code: string; message: string; unnumbered?: boolean };
   /** In place of the honest count. `input` includes the cached tokens; `null` reports no usage. */
   usage?: { input?: number; output?: number; cacheRead?: number; cacheWrite?: number; cost?: number } | null;
   /** Text comes only in the finished item. */
