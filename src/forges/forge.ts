@@ -15,6 +15,7 @@ export interface PullRequest {
   readonly base: string;
   readonly head: {
     readonly branch: string;
+    /** Once it is merged or closed, the last commit that it had, whatever the branch has now. */
     readonly commit: string;
     /** The repository that has the branch, which can be a fork. Null if that has been deleted. */
     readonly repository: { readonly owner: string; readonly name: string; readonly cloneUrl: string } | null;

@@ -15,19 +15,22 @@ function withPushing(bench, url) {
     (name, ...rest) =>
       bench.open(async (runtime) => operation(runtime, await findSession(runtime, name), ...rest));
   let clones = 0;
+  /** Somebody else runs `script` in a clone of a branch of the remote, and pushes its HEAD there. Gives the commit. */
+  function othersForcePush(branch, script) {
+    const cwd = join(bench.root, `clone-${++clones}`);
+    bench.git("clone", "--quiet", "--branch", branch, url, cwd);
+    bench.sh(`${script}; git push -qf`, cwd);
+    return bench.git("rev-parse", "HEAD", { cwd });
+  }
   return Object.assign(bench, {
     onSession,
     push: onSession(pushSession),
     pr: onSession(openPullRequest),
     status: onSession(pullRequestStatus),
 
+    othersForcePush,
     /** Somebody else commits what `script` changes to a branch of the remote. Gives the commit. */
-    othersPush(branch, script, from = url) {
-      const cwd = join(bench.root, `clone-${++clones}`);
-      bench.git("clone", "--quiet", "--branch", branch, from, cwd);
-      bench.sh(`${script}; git add -A; git commit -qm Theirs; git push -q`, cwd);
-      return bench.git("rev-parse", "HEAD", { cwd });
-    },
+    othersPush: (branch, script) => othersForcePush(branch, `${script}; git add -A; git commit -qm Theirs`),
   });
 }
 

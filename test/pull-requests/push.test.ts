@@ -1,7 +1,12 @@
 // Pushing to, starting from and syncing with a plain remote, which is no forge.
+import { hash } from "node:crypto";
+import { once } from "node:events";
 import { chmodSync, existsSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { runOnRemote } from "../../src/sessions/remotes/connect.ts";
+import { openRemote } from "../../src/sessions/remotes/remote.ts";
 import { refused } from "../files/bench.ts";
 import { hasProgram } from "../git/support.ts";
 import { textAt, writeFiles } from "../support/world.ts";
@@ -54,6 +59,20 @@ describe("push", () => {
     await bench.merge("s", { allowSecrets: true });
     await refused(bench.push("s"), "secret_found", "Earlier commits");
     expect(bench.there("branch", "--format=%(refname:short)")).toBe("main");
+  });
+
+  test("refuses a secret in a text that it is given, or in a commit under the work", async () => {
+    const token = "ghp_0123456789abcdefghijABCDEFGHIJ012345";
+    await using bench = await benchWithRemote({ env: { DEPLOY_TOKEN: token } });
+    bench.commit({ config: token }, "Configure");
+    bench.commit({ config: "clean" }, "Take it out");
+    await bench.edited("s", "echo 1 > a");
+    await refused(bench.push("s", { message: `Use ${token}` }), "secret_found", "given holds DEPLOY_TOKEN");
+    await refused(bench.pr("s", { body: `Log: ${token}` }), "secret_found", "given holds DEPLOY_TOKEN");
+    await refused(bench.push("s"), "secret_found", "have secrets: config");
+    expect(bench.there("branch", "--format=%(refname:short)")).toBe("main");
+    await bench.push("s", { allowSecrets: true });
+    expect(await bench.push("s")).toMatchObject({ updated: false });
   });
 
   test("replaces its own commits, but never a reviewer's, even after a rewind to before their sync", async () => {
@@ -139,6 +158,29 @@ describe("push", () => {
     await bench.push("s", { verify: false });
     bench.git("clone", "--quiet", "--branch", "session/s", `file://${bench.remote}`, "../clone");
     expect(textAt(bench.root, "clone/data.bin")).toBe("large\n");
+  });
+
+  test.skipIf(!hasProgram("git-lfs"))("signs Git LFS in with the forge's token", async () => {
+    await using bench = await benchWithRemote({ env: { FORGE_TOKEN: "the-token" } });
+    const logins = [];
+    await using server = createServer(({ url, headers: { authorization } }, response) => {
+      if (!authorization) return void response.writeHead(401, { "www-authenticate": "Basic" }).end();
+      if (!url.endsWith("/objects/batch")) return void response.writeHead(404).end();
+      logins.push(atob(authorization.replace("Basic ", "")));
+      response.writeHead(200, { "content-type": "application/vnd.git-lfs+json" }).end(JSON.stringify({ objects }));
+    }).listen(0, "127.0.0.1");
+    const objects = [{ oid: hash("sha256", "large\n"), size: 6 }];
+    await once(server, "listening");
+    const url = `http://127.0.0.1:${server.address().port}`;
+    writeFiles(bench.home, { "config.yaml": `forges: [{ url: "${url}", kind: gitea, token_env: FORGE_TOKEN }]` });
+    bench.sh(`git remote add lfs ${url}/me/project.git; git lfs install; git lfs track '*.bin'`);
+    bench.commit({ "data.bin": "large\n" }, "Data");
+
+    const { code } = await bench.open(async (runtime) => {
+      const remote = await openRemote({ runtime, userFolder: bench.repo }, "lfs");
+      return runOnRemote(remote, ["lfs", "push", "lfs", "main"], { timeoutMs: 60_000 });
+    });
+    expect([code, ...logins]).toEqual([0, "x-access-token:the-token"]);
   });
 });
 

@@ -31,6 +31,8 @@ const reviewShape = postShape.extend({
 
 const lineCommentShape = commentShape.extend({ path: z.string(), diff_hunk: optionalText, position: z.number() });
 
+const refsShape = z.array(z.object({ object: z.object({ sha: z.string() }) }));
+
 /** The other states are those of a review that is pending, or only requested. */
 const verdicts: Record<string, Comment["verdict"]> = {
   APPROVED: "approved",
@@ -73,6 +75,18 @@ export class Gitea extends RestForge {
     return pullRequestOf({ ...pull, head, title: pull.title.slice(prefix.length), draft: pull.draft ?? prefix !== "" });
   }
 
+  protected override async getPull(number: number): Promise<Pull> {
+    return this.#withOwnHead(await super.getPull(number));
+  }
+
+  /** Even after a merge, Gitea gives the commit that a branch of that name has now. The pull request's ref has stopped. */
+  async #withOwnHead(pull: Pull): Promise<Pull> {
+    const { number, state, head } = pull;
+    if (state === "open") return pull;
+    const refs = await this.api.request("GET /repos/{owner}/{repo}/git/refs/pull/{number}/head", { number }, refsShape);
+    return { ...pull, head: { ...head, sha: refs[0]?.object.sha ?? head.sha } };
+  }
+
   /** Gitea cannot filter by head. */
   protected listOpen(): Promise<Pull[]> {
     return this.api.list("GET /repos/{owner}/{repo}/pulls", { state: "open" }, z.array(pullShape));
@@ -82,11 +96,13 @@ export class Gitea extends RestForge {
   protected async listClosed(head: Head): Promise<Pull[]> {
     const query = { state: "closed", sort: "recentupdate", limit: pageSize };
     const latest = await this.api.request("GET /repos/{owner}/{repo}/pulls", query, z.array(pullShape));
-    if (latest.length === 0 || this.from(head, latest).length > 0) return latest;
+    const [newest] = this.from(head, latest);
+    if (newest) return [await this.getPull(newest.number)];
+    if (latest.length === 0) return [];
     const branches = { base: await this.defaultBranch(), head: head.label };
     const request = this.api.request("GET /repos/{owner}/{repo}/pulls/{base}/{head}", branches, pullShape);
     const older = await unlessRefused(request, 404);
-    return older?.state === "closed" ? [older] : [];
+    return older?.state === "closed" ? [await this.#withOwnHead(older)] : [];
   }
 
   protected async create(head: Head, { title, body, base, isDraft }: NewPullRequest): Promise<Pull> {

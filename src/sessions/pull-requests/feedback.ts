@@ -1,12 +1,13 @@
 // Gives a session the review comments and failed checks that it has not had. Its conversation is the record of what it
 // has had, so no crash repeats one, and a rewind or a stop that takes the prompt back makes them new again.
+import { hash } from "node:crypto";
 import { advise } from "../../core/caller.ts";
 import { conflict } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { PullRequestStatus } from "../../core/pull-requests.ts";
 import { listSome, plural } from "../../core/text/text.ts";
-import type { Comment, Forge } from "../../forges/forge.ts";
+import type { Check, Comment, Forge } from "../../forges/forge.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { isAncestor } from "../../sandbox/merging/commits.ts";
@@ -76,14 +77,16 @@ async function newFeedback(
   if (status.state === "closed") throw wasClosed(status);
   if (status.state === "open") await noteOthersCommits(runtime, name, known, status);
 
-  const keyOf = (kind: string, id: string) => `${forge.repository.owner}/${forge.repository.name} ${kind} ${id}`;
-  const unseen = report.comments.filter(({ id, body }) => body.trim() && !had.has(keyOf("comment", id)));
+  // A repository's name can change, and a comment that has been edited is new.
+  const keyOfComment = ({ id, body }: Comment) => `${known.position} ${id} ${hash("sha256", body).slice(0, 12)}`;
+  const keyOfCheck = ({ id }: Check) => `${known.position} check ${id}`;
+  const unseen = report.comments.filter((comment) => comment.body.trim() && !had.has(keyOfComment(comment)));
   const comments = fromAnyone ? unseen : await byWriters(runtime, forge, unseen);
-  const found: Feedback[] = comments.map((comment) => ({ key: keyOf("comment", comment.id), pull: status, comment }));
-  const failed = report.checks.filter(({ id, state }) => state === "failed" && !had.has(keyOf("check", id)));
+  const found: Feedback[] = comments.map((comment) => ({ key: keyOfComment(comment), pull: status, comment }));
+  const failed = report.checks.filter((check) => check.state === "failed" && !had.has(keyOfCheck(check)));
   for (const [index, check] of failed.entries()) {
     const log = index < maxFeedback.logs ? await forge.logOf(check) : undefined;
-    found.push({ key: keyOf("check", check.id), pull: status, check, log });
+    found.push({ key: keyOfCheck(check), pull: status, check, log });
   }
   return found;
 }

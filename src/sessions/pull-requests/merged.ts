@@ -1,5 +1,5 @@
 // A merge on the forge is recorded as one of the session's landings, so it counts wherever a merge of ours does.
-import { inheritedBy, type Landed } from "../../core/files.ts";
+import { type CheckoutState, inheritedBy, type Landed } from "../../core/files.ts";
 import type { PullRequest } from "../../forges/forge.ts";
 import { lockSandbox, tryLockSandbox } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf, type Files, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -15,6 +15,7 @@ import { noteMerged } from "../../store/board/task-sessions.ts";
 import { getPullRequest, getPush, type PullRequestRecord, putPullRequest } from "../../store/files/pushes.ts";
 import { fetchRef } from "../remotes/fetch.ts";
 import { openRemote, upstreamOf } from "../remotes/remote.ts";
+import { lastRewritten } from "../remotes/rewritten.ts";
 import { workIn } from "../work/saved-work.ts";
 
 /** The pull request's state, the landing and the card's move commit together, so each happens once. */
@@ -47,7 +48,7 @@ export async function recordMerge(
   });
 }
 
-/** The newest of the session's commits that the pull request had. Undefined if a reviewer has replaced them all. */
+/** Undefined if the pull request had none of the session's work. */
 async function landingOf(
   checkout: Checkout,
   { state }: Files,
@@ -58,17 +59,27 @@ async function landingOf(
   // The forge keeps this ref after the branch has been deleted.
   if (!(await commitOf(checkout.user, head.commit)))
     await fetchRef(await openRemote(checkout, remote), `refs/pull/${number}/head`, signal);
-  const own: string[] = [];
-  for (const commit of [state.head, (await getPush(checkout.runtime.store.db, checkout))?.commit])
-    if (commit && (await commitOf(checkout.objects, commit))) own.push(commit);
-  const [commit] = await mergeBases(checkout, head.commit, own);
-  if (!commit || (await commitsUpTo(checkout, [commit], inheritedBy(state))).length === 0) return undefined;
+  const commit = await lastCommitIn(checkout, state, head.commit);
+  if (!commit) return undefined;
   await pin(checkout, commit, []);
 
   const { baseBranch } = checkout.record;
   const pullsFromBase = baseBranch !== null && (await upstreamOf(checkout, baseBranch))?.branch === base;
   const onForge = new Set([`${remote}/${base}`, base, ...(pullsFromBase ? [baseBranch] : [])]);
   return { commit, as: mergeCommit ?? commit, onForge: [...onForge] };
+}
+
+/** The newest of the session's commits that `tip` has, as it is or as a reviewer has rewritten it. */
+async function lastCommitIn(checkout: Checkout, state: CheckoutState, tip: string): Promise<string | undefined> {
+  const pushed = (await getPush(checkout.runtime.store.db, checkout))?.commit;
+  const rewritten = await lastRewritten(checkout, pushed, tip);
+  if (rewritten) return rewritten;
+  const heads: string[] = [];
+  for (const commit of [state.head, pushed])
+    if (commit && (await commitOf(checkout.objects, commit))) heads.push(commit);
+  // If both sides have merged the base in, one of its commits is shared too.
+  const shared = await mergeBases(checkout, tip, heads);
+  return (await commitsUpTo(checkout, shared, inheritedBy(state), "--topo-order")).at(-1);
 }
 
 async function hasUnmergedChanges({ checkouts }: Sandbox, checkpoint: Checkpoint): Promise<boolean> {

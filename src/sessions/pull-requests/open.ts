@@ -1,6 +1,7 @@
 // Pushes a session's work, and opens its pull request or updates the one that it has.
+import { isDeepStrictEqual } from "node:util";
 import { crashPoint } from "../../core/crash-point.ts";
-import { badInput, type OffshootError, refused, unsupported } from "../../core/errors.ts";
+import { badInput, type OffshootError, refused, toFailure, unsupported } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import type { PullRequestLink } from "../../core/pull-requests.ts";
 import type { Forge, HeadBranch } from "../../forges/forge.ts";
@@ -15,9 +16,10 @@ import { type Destination, findDestination } from "../remotes/destination.ts";
 import { connectTo, forgeRepositoryOf } from "../remotes/forge.ts";
 import { describePullRequest } from "../work/messages/plain.ts";
 import { type Owner, ownerOf } from "../work/owner.ts";
+import { checkNoSecretsInTexts } from "./checks.ts";
 import { type Push, type PushOptions, pushRoutes } from "./push.ts";
 import { baseRemoteOf, checkoutsToPush, findRoute, pullRequestFrom, type Route } from "./route.ts";
-import { type PullRequestPlace, readReport, refreshPullRequest, saveReport } from "./status.ts";
+import { type PullRequestPlace, readReport, recordOf, refreshPullRequest, saveReport } from "./status.ts";
 import { type ForEachCheckout, summarize } from "./summary.ts";
 
 export interface PullRequestOptions extends PushOptions {
@@ -52,6 +54,7 @@ export async function openPullRequest(
 ): Promise<PullRequestResult> {
   checkText(options);
   await using lease = await holdWithFiles(runtime, session);
+  await checkNoSecretsInTexts(runtime, sandboxIdOf(session), options);
   const routes: HostedRoute[] = [];
   for (const checkout of await checkoutsToPush(runtime, owner, sandboxIdOf(session)))
     routes.push(await hostedRoute(owner, checkout, options));
@@ -105,19 +108,28 @@ async function findPullRequest(
   known: PullRequestRecord | undefined,
 ): Promise<PullRequestRecord | undefined> {
   const load = async (number: number) => saveReport(runtime, place, await readReport(forge, number));
-  const own = known && (await load(known.status.number));
+  // Once the remote leads to another repository, that number is another pull request's.
+  const isHere = known && isDeepStrictEqual(known.repository, place.repository);
+  const own = isHere ? await load(known.status.number) : undefined;
   if (own?.status.state === "open") return own;
   const all = await forge.pullRequestsFrom(head);
+  const open = all.find(({ state }) => state === "open");
+  // It may be another's, so it is stored only after the push, which is refused if the session lacks its commits.
+  if (open) return recordOf(place, await readReport(forge, open.number));
   // An earlier session of the same name may have left one behind, which has none of this session's commits.
-  const found = all.find(({ state }) => state === "open") ?? all.find((each) => each.head.commit === record.commit);
-  return found && found.number !== own?.status.number ? load(found.number) : own;
+  const ended = all.find((each) => each.head.commit === record.commit);
+  return ended && ended.number !== own?.status.number ? load(ended.number) : own;
 }
 
 async function checkNoOtherOpen({ name }: Owner, checkout: Checkout, signal?: AbortSignal): Promise<void> {
   const other = await getPullRequest(checkout.runtime.store.db, checkout);
-  if (other?.status.state !== "open") return;
-  const { status } = await refreshPullRequest(checkout.runtime, other, { signal });
-  if (status.state !== "open") return;
+  if (!other || other.status.state === "merged") return;
+  // One that was closed may have been reopened. A repository that is gone must not keep the work from another.
+  const now = await refreshPullRequest(checkout.runtime, other, { signal }).catch((error: unknown) => {
+    if (other.status.state === "open" && toFailure(error).code !== "not_found") throw error;
+  });
+  if (now?.status.state !== "open") return;
+  const { status } = now;
   const hint = phrase`Leave out ${option("branch")} and ${option("remote")} to update it, or close it first.`;
   throw refused(`${name} has the pull request ${status.url} already, from ${status.branch}.`, hint);
 }

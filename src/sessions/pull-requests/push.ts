@@ -1,15 +1,12 @@
 // Pushes a session's HEAD. Only commits that it pushed itself are ever replaced.
 import { crashPoint } from "../../core/crash-point.ts";
-import { conflict, toFailure } from "../../core/errors.ts";
-import { action, option, phrase } from "../../core/hints/phrase.ts";
+import { toFailure } from "../../core/errors.ts";
 import { plural } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { pin } from "../../sandbox/git/pins/pins.ts";
-import { commitsUpTo, isAncestor } from "../../sandbox/merging/commits.ts";
-import { checkGitlinks } from "../../sandbox/merging/land.ts";
+import { commitsUpTo } from "../../sandbox/merging/commits.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { findBranch } from "../../sandbox/merging/target-branch.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -18,16 +15,16 @@ import { getPullRequest, type PullRequestRecord, type PushRecord, putPush } from
 import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import { type DestinationOptions, findDestination, nameOfDestination } from "../remotes/destination.ts";
+import { type DestinationOptions, findDestination } from "../remotes/destination.ts";
 import { sendCommit } from "../remotes/send.ts";
 import { applyUpdates, updateToCommit } from "../work/branches.ts";
 import { type CommittedWork, type GateOptions, passGate, saveWork } from "../work/gate.ts";
 import { type Owner, ownerOf } from "../work/owner.ts";
 import type { SavedWork } from "../work/saved-work.ts";
-import { checkNoSecretsInCommits } from "../work/secret-checks.ts";
 import type { HeldSession } from "../work/sync.ts";
+import { checkNoSecretsInTexts, checkPushable } from "./checks.ts";
 import { rebaseIfNeeded } from "./rebase.ts";
-import { checkoutsToPush, findRoute, hasChanges, pullRequestFrom, type Route } from "./route.ts";
+import { checkoutsToPush, findRoute, hasChanges, othersTip, pullRequestFrom, type Route } from "./route.ts";
 import { refreshPullRequest } from "./status.ts";
 import { type ForEachCheckout, summarize } from "./summary.ts";
 
@@ -50,6 +47,7 @@ export async function pushSession(
   owner = ownerOf(session),
 ): Promise<PushResult> {
   await using lease = await holdWithFiles(runtime, session);
+  await checkNoSecretsInTexts(runtime, sandboxIdOf(session), options);
   const routes: Route[] = [];
   for (const checkout of await checkoutsToPush(runtime, owner, sandboxIdOf(session))) {
     const destination = await findDestination(checkout, options);
@@ -57,9 +55,13 @@ export async function pushSession(
     routes.push(await findRoute(checkout, destination, pull, { signal: options.signal }));
   }
   const { pushes, warnings } = await pushRoutes(runtime, { session, lease, owner }, routes, options);
-  const closed = routes.flatMap(({ pull }) => (pull?.status.state === "closed" ? pull.status.url : []));
   const results = pushes.map(({ route, pushed }) => [route.checkout, pushed] as const);
-  return summarize(results, [...warnings, ...closed.map((url) => `The pull request ${url} is closed.`)]);
+  return summarize(results, [...warnings, ...pushes.flatMap(describeEndedPullRequest)]);
+}
+
+function describeEndedPullRequest({ route: { pull }, work }: Push<Route>): string[] {
+  if (!work || !pull || pull.status.state === "open") return [];
+  return [`The pull request ${pull.status.url} is ${pull.status.state}, and does not get this push.`];
 }
 
 /** A push needs no token, so it makes do with the last answer if the forge gives none. */
@@ -121,7 +123,7 @@ async function commitForPush(runtime: SandboxRuntime, held: HeldSession, all: re
   for (const work of await passGate(owner, lock, options, findTarget)) {
     const route = routeOf(work.checkout);
     if (!route) continue;
-    await checkPushable(owner, lock, work, route, options);
+    await checkPushable(owner, lock.sandbox, work, route, options);
     warnings.push(...describeLeftOut(work.leftOut), ...(await describeOthersCommits(owner, work, route)));
     works.set(route, work);
   }
@@ -131,30 +133,6 @@ async function commitForPush(runtime: SandboxRuntime, held: HeldSession, all: re
   await recordEditsByHand(lock, held);
   await recordLanding(lock, [...works.values()], { isDelivered: true });
   return { works, warnings };
-}
-
-async function checkPushable(owner: Owner, lock: SandboxLock, work: CommittedWork, route: Route, options: GateOptions) {
-  const { name, sessionName } = owner;
-  const rewrite = action("prompt", sessionName, "take the secrets out of your earlier commits");
-  if (!options.allowSecrets)
-    await checkNoSecretsInCommits(lock.sandbox, work, phrase`Have the agent rewrite them: ${rewrite}.`);
-  await checkGitlinks(work.checkout, work.changes);
-
-  const { destination, base, tip } = route;
-  const isBase = destination.branch === base?.branch;
-  const toKeep = tip && (isBase ? tip : othersTip(route));
-  if (!toKeep || (await isAncestor(work.checkout, toKeep, work.commit))) return;
-  const from = nameOfDestination(destination.record);
-  throw conflict(
-    `${from} has commits that ${name} lacks, which a push would overwrite. Nothing was pushed.`,
-    phrase`Bring them in with ${action("sync", sessionName, from)}, or push to another branch, with ${option("branch")}.`,
-  );
-}
-
-/** The newest commit on the destination that somebody else put there, and that has not been merged. */
-function othersTip({ destination: { record }, tip, pull }: Route): string | undefined {
-  if (!tip || (pull?.status.state === "merged" && pull.status.commit === tip)) return undefined;
-  return tip === record.commit || tip === record.attempted ? record.theirs : tip;
 }
 
 async function describeOthersCommits({ name }: Owner, { checkout, start }: CommittedWork, { base, tip }: Route) {
@@ -171,7 +149,7 @@ async function send(route: Route, commit: string, { verify = true, signal }: Gat
   // While a pull request is open, its branch stays the one that is remembered.
   const isAside = destination.isChanged && (await getPullRequest(db, checkout))?.status.state === "open";
   const remember = async (record: PushRecord) => isAside || putPush(db, checkout, record);
-  const { attempted, ...known } = { ...destination.record, theirs: othersTip(route) };
+  const { attempted, ...known } = { ...destination.record, theirs: othersTip(route), ...(!tip && { isCreated: true }) };
   const before = tip && tip === attempted ? { ...known, commit: tip } : known;
   if (commit === tip) return void (await remember({ ...before, commit }));
 

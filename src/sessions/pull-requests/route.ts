@@ -28,6 +28,13 @@ export interface Route {
   readonly pull: PullRequestRecord | undefined;
 }
 
+/** The newest commit that somebody else has put on the destination. A branch of ours is free again once all of it is merged. */
+export function othersTip({ destination: { record }, tip, pull }: Route): string | undefined {
+  const isFree = record.isCreated && pull?.status.state === "merged" && pull.status.commit === tip;
+  if (!tip || isFree) return undefined;
+  return tip === record.commit || tip === record.attempted ? record.theirs : tip;
+}
+
 /** The checkouts that have changes or have been pushed. The others of a task need no remote. */
 export async function checkoutsToPush(runtime: SandboxRuntime, owner: Owner, sandboxId: string): Promise<Checkout[]> {
   await using lock = await lockSandbox(runtime, sandboxId);

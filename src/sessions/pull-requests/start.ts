@@ -14,7 +14,7 @@ import {
   type UserRepository,
   upstreamOf,
 } from "../remotes/remote.ts";
-import { readReport, statusOf } from "./status.ts";
+import { readReport, recordOf } from "./status.ts";
 
 export type StartingPoint = Pick<CheckoutSource, "commit" | "began" | "baseBranch"> & Pick<NewSandbox, "along">;
 
@@ -66,9 +66,8 @@ export async function startFromPullRequest(from: UserRepository, number: number)
     baseBranch: target.branch,
     async along(tx, sandboxId) {
       const key = { sandboxId, position: 0 };
-      const times = { checkedAt: report.askedAt, changedAt: report.askedAt };
       await putPush(tx, key, { remote: remote.name, branch: head.branch, fork: isFork ? { owner, name } : undefined });
-      await putPullRequest(tx, { ...key, ...times, repository, remote: remote.name, status: statusOf(report) });
+      await putPullRequest(tx, recordOf({ ...key, repository, remote: remote.name }, report));
     },
   };
 }

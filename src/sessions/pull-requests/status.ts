@@ -30,7 +30,7 @@ export async function readReport(forge: Forge, number: number): Promise<Report> 
   return { pull, checks: await forge.checks(pull.head.commit), comments: await forge.comments(number), askedAt };
 }
 
-export function statusOf({ pull, checks, comments }: Omit<Report, "askedAt">): PullRequestStatus {
+function statusOf({ pull, checks, comments }: Report): PullRequestStatus {
   const { number, url, state, title, isDraft, base, head } = pull;
   const verdicts = new Map<string, Verdict>();
   // As on the forge, a later review that only comments does not take a verdict back.
@@ -38,7 +38,8 @@ export function statusOf({ pull, checks, comments }: Omit<Report, "askedAt">): P
     if (verdict && (verdict !== "commented" || !verdicts.has(author))) verdicts.set(author, verdict);
   return {
     ...{ number, url, state, title, draft: isDraft, branch: head.branch, base, commit: head.commit },
-    checks: checks.map(({ name, state, url }) => ({ name, state, url })),
+    // Gitea gives them in another order each time, which would pass for news.
+    checks: checks.map(({ name, state, url }) => ({ name, state, url })).sort((a, b) => a.name.localeCompare(b.name)),
     reviews: Array.from(verdicts, ([author, verdict]) => ({ author, verdict })),
     comments: comments.filter(({ body }) => body.trim()).length,
   };
@@ -52,18 +53,24 @@ export interface RefreshOptions {
   readonly unlessBusy?: boolean;
 }
 
+export function recordOf(
+  { sandboxId, position, repository, remote }: PullRequestPlace,
+  report: Report,
+): PullRequestRecord {
+  const { askedAt } = report;
+  return { sandboxId, position, repository, remote, status: statusOf(report), checkedAt: askedAt, changedAt: askedAt };
+}
+
 export async function saveReport(
   runtime: SandboxRuntime,
-  { sandboxId, position, repository, remote }: PullRequestPlace,
+  place: PullRequestPlace,
   report: Report,
   options: RefreshOptions = {},
 ): Promise<PullRequestRecord> {
-  const before = await getPullRequest(runtime.store.db, { sandboxId, position });
-  const [status, checkedAt] = [statusOf(report), report.askedAt];
-  const isSame = before && !before.problem && isDeepStrictEqual(before.status, status);
-  const changedAt = isSame ? before.changedAt : checkedAt;
-  const record = { sandboxId, position, repository, remote, status, checkedAt, changedAt };
-  if (status.state === "merged") await recordMerge(runtime, record, report.pull, options);
+  const [before, now] = [await getPullRequest(runtime.store.db, place), recordOf(place, report)];
+  const isSame = before && !before.problem && isDeepStrictEqual(before.status, now.status);
+  const record = isSame ? { ...now, changedAt: before.changedAt } : now;
+  if (record.status.state === "merged") await recordMerge(runtime, record, report.pull, options);
   else await runtime.store.transaction((tx) => putPullRequest(tx, record));
   return record;
 }
@@ -98,6 +105,6 @@ export async function pullRequestStatus(
 export async function learnOfMerges(runtime: SandboxRuntime, sandboxId: string | null): Promise<void> {
   for (const known of await pullRequestsOf(runtime.store.db, sandboxId)) {
     const options = { signal: AbortSignal.timeout(10_000), unlessBusy: true };
-    if (known.status.state === "open") await refreshPullRequest(runtime, known, options).catch(() => {});
+    if (known.status.state !== "merged") await refreshPullRequest(runtime, known, options).catch(() => {});
   }
 }

@@ -22,6 +22,8 @@ export async function watchPullRequests(runtime: SandboxRuntime, signal: AbortSi
 export async function refreshDue(runtime: SandboxRuntime, signal?: AbortSignal): Promise<void> {
   const due = (await openPullRequests(runtime.store.db)).filter((record) => isDue(record, Date.now()));
   for (const known of due.slice(0, maxPerRound)) {
+    // While the one before was waited for, the session may have opened its next pull request, which must stay.
+    if ((await getPullRequest(runtime.store.db, known))?.checkedAt !== known.checkedAt) continue;
     const checkedAt = Date.now();
     const refreshing = refreshPullRequest(runtime, known, { signal, unlessBusy: true });
     const problem = await refreshing.then(() => undefined, toFailure);

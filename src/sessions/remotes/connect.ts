@@ -15,7 +15,7 @@ export interface Connection {
 const stallLimit = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
 
 const needsSignIn =
-  /could not read (Username|Password)|Authentication failed|Permission denied \(|Host key verification/;
+  /could not read (Username|Password)|Authentication failed|Permission denied \(|Host key verification|Git credentials for .* not found/;
 
 /**
  * Tries the user's own credentials, then the forge's token, and then lets git ask at the terminal. A remote asks for
@@ -25,7 +25,8 @@ export async function runOnRemote(remote: Remote, args: readonly string[], how: 
   const { caller } = remote.runtime;
   const git = Git.withHooks(remote.userFolder, caller.env).with({ config: stallLimit });
   const quiet = git.with({ env: { GIT_TERMINAL_PROMPT: "0" } });
-  const isTurnedAway = ({ code, stderr }: GitResult) => code === 128 && needsSignIn.test(stderr);
+  // Git exits with 128, and Git LFS with 2. A hook's refusal is 1, whatever it prints.
+  const isTurnedAway = ({ code, stderr }: GitResult) => code > 1 && needsSignIn.test(stderr);
   let result = await runWithin(remote, quiet, args, how);
   const withToken = isTurnedAway(result) && (await withForgeToken(remote, quiet));
   if (withToken) result = await runWithin(remote, withToken, args, how);

@@ -6,7 +6,7 @@ import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { commitsUpTo, isAncestor, mergeBases, scratchCommit } from "../../sandbox/merging/commits.ts";
 import { withConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { type MergedTree, mergeCommits, settledAs } from "../../sandbox/merging/merge-trees.ts";
-import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes/own-changes.ts";
+import { applyOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
@@ -29,11 +29,12 @@ type Outcome = MergedTree & { readonly state: Partial<CheckoutState> };
 export async function planSync(work: CommittedWork, target: SyncTarget, blobs: BlobBatch): Promise<SyncPlan> {
   const { checkout, commit } = work;
   const { branch: from, tip } = target;
-  const isRewritten = await hasBranchDroppedCommits(work, target);
+  const remaining = await afterReplaced(work, target);
+  const isRewritten = await hasBranchDroppedCommits(remaining, target);
   if (!isRewritten && (await isAncestor(checkout, tip, commit)))
     return { from, tip, commit, files: [], conflicts: [], isBehind: false, updates: updateToCommit(work) };
 
-  const { tree, conflicts, state: moved } = await (isRewritten ? rebase : merge)(work, target);
+  const { tree, conflicts, state: moved } = await (isRewritten ? rebase(remaining, target) : merge(work, target));
   const committed = committedAs(work.files, commit);
   const state = { ...committed.state, ...moved, inherited: await inheritedWith(work, target) };
   const arrived = await applyTreeChange(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
@@ -48,6 +49,15 @@ export async function planSync(work: CommittedWork, target: SyncTarget, blobs: B
     conflicts: conflicts.map(({ path }) => checkout.display(path)),
     updates: [{ work, next: conflicts.length > 0 ? await withConflicts(checkout, arrived, conflicts, tip) : arrived }],
   };
+}
+
+/** The work that follows the commits which a reviewer has rewritten. A merge would bring back what they took out. */
+async function afterReplaced(work: CommittedWork, target: SyncTarget): Promise<CommittedWork> {
+  const { checkout, files, commit } = work;
+  const { branch, replaced } = target;
+  if (!replaced || !(await isAncestor(checkout, replaced, commit))) return work;
+  const state = { ...files.state, inherited: [...(files.state.inherited ?? []), { commit: replaced, branch }] };
+  return { ...work, files: { ...files, state }, start: await startOf(checkout, state, work, target) };
 }
 
 /** Whether the session builds on commits that the branch has since lost to a squash, an amend or a reset. */
@@ -94,11 +104,12 @@ async function stillLanded(checkout: Checkout, { landings }: Start, tip: string)
 
 /** A branch does not count as others' work if it holds commits of this or another session that must still be merged. */
 async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, target: SyncTarget) {
-  const { branch, tip, upstream } = target;
+  const { branch, tip, upstream, isOwn } = target;
   if (upstream) return [...(state.inherited?.filter((each) => each.commit !== upstream.commit) ?? []), upstream];
   const holdsOwn = async () =>
     (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;
-  if (branch !== checkout.record.baseBranch && (isOurBranch(branch) || (await holdsOwn()))) return state.inherited;
+  if (branch !== checkout.record.baseBranch && (isOwn || isOurBranch(branch) || (await holdsOwn())))
+    return state.inherited;
   const others: Inherited[] = state.inherited?.filter((each) => each.branch !== branch) ?? [];
   return [...others, { commit: tip, branch }];
 }

@@ -20,6 +20,8 @@ export interface PushRecord {
   /** The branch is in this fork of the remote's repository. */
   readonly fork?: { readonly owner: string; readonly name: string };
   readonly branch: string;
+  /** A push of ours created the branch. Any other may outlive its pull request, as `develop` does. */
+  readonly isCreated?: boolean;
   /** The commit that was pushed last. */
   readonly commit?: string;
   /** The commit of a push that may or may not have been made. */

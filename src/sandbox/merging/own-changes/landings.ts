@@ -41,11 +41,11 @@ export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState)
 /** The session's merges, newest first, back to the last one from its current ref that the branch has kept. */
 export async function landingsOn(checkout: Checkout, state: CheckoutState, target: TargetBranch | undefined) {
   const [kept, thrownAway] = [[] as KeptLanding[], [] as TreeRange[]];
-  if (!target) return { kept, thrownAway };
   for (const landed of landingsOf(state)) {
-    const dropped = await droppedFrom(checkout, landed, target);
+    // Without a branch, as after a start from a detached HEAD, only a forge's merges are known to stand.
+    const dropped = target ? await droppedFrom(checkout, landed, target) : landed.onForge && [];
     if (dropped) kept.push({ ...landed, dropped });
-    else if (landed.onto?.branch === target.branch) thrownAway.push([landed.onto.tip, landed.as]);
+    else if (target && landed.onto?.branch === target.branch) thrownAway.push([landed.onto.tip, landed.as]);
     if (dropped && isFromThisRef(landed, state)) break;
   }
   return { kept, thrownAway };
