@@ -33,6 +33,7 @@ export type {
   ToolDefinition,
   ToolResult,
   ToolSandbox,
+  ToolSet,
 } from "./app/definitions/types.ts";
 export type {
   CommandContext,

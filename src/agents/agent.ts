@@ -1,12 +1,12 @@
 import type { AssistantBody, EndBody, Entry } from "../core/entries.ts";
 import type { SandboxShutdown, StoredAgent } from "../core/settings.ts";
-import type { Model } from "../models/model.ts";
+import type { CallSettings, Model } from "../models/model.ts";
 import type { McpServer } from "../tools/mcp/server.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Hooks } from "./hooks.ts";
 import type { Skill } from "./skills/skill.ts";
 
-export interface Agent {
+export interface Agent extends CallSettings {
   readonly name: string;
   readonly description: string;
   /** A string is `provider/id`. */

@@ -114,6 +114,8 @@ export interface ToolResultBody extends AboutCall {
   readonly output?: string;
   /** What the tool returned for the calling program. The model is not sent it. */
   readonly data?: unknown;
+  /** `data` is the output of a tool of the AI SDK, which is meant for the user's interface too. */
+  readonly dataIsOutput?: true;
   /** What a subagent spent. */
   readonly usage?: Usage;
   /** The checkpoint may hold other work too: of a call that overlapped, or of an agent that did not wait for it. */

@@ -11,7 +11,7 @@ import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { Tool } from "../tools/tool.ts";
-import type { OnEvent } from "./events.ts";
+import type { StepEvent } from "./events.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
 import { extensionTargetOf } from "./listeners/listeners.ts";
@@ -66,7 +66,7 @@ export interface StepContext {
   /** Aborted when a stop reaches the inbox. */
   readonly signal: AbortSignal;
   /** Sends an event to whoever watches the run. */
-  readonly publish: OnEvent;
+  readonly publish: (event: StepEvent) => void;
   readonly unfinished: UnfinishedReplies;
   /** The agent's hooks and the session's extensions. */
   readonly listeners: Listeners;

@@ -97,7 +97,10 @@ export class RunResources implements AsyncDisposable {
       unfinished: this.#unfinished,
       listeners: this.#listeners,
       onWaiting: this.#options.onWaiting,
-      publish: (event) => this.#publish(event),
+      publish: (event) => {
+        const { run } = journal.state;
+        this.#publish({ ...event, runId: run?.phase === "open" ? run.id : null });
+      },
       emit: (name, event) => this.#emit(name, event),
       config: () => this.#configFor(context),
     };

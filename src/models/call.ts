@@ -19,11 +19,13 @@ import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
 export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
   const { signal } = request;
   const cache = requestCacheOf(model, request);
+  const onEvent: ModelRequest["onEvent"] = (event) =>
+    request.onEvent(event.type === "tool_input" ? { ...event, tool: ownName(event.tool, request.tools) } : event);
   let outputLimit = Infinity;
   for (let attempt = 1; ; ) {
     const sent = await prepareAttempt(model, request, cache, outputLimit);
     try {
-      const reply = await attemptReply(model, sent, request);
+      const reply = await attemptReply(model, sent, { ...request, onEvent });
       await checkNotTruncated(model, sent, reply).catch((error: unknown) => {
         request.onDiscarded?.(reply.usage);
         throw error;
@@ -57,9 +59,13 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
   }
 }
 
+const ownName = (name: string, tools: readonly ToolDefinition[]): string =>
+  tools.find((tool) => legalToolName(tool.name) === name)?.name ?? name;
+
 /** Restores the real names of tools that had to be declared under other names. */
 function withOwnNames(reply: AssistantBody, tools: readonly ToolDefinition[]): AssistantBody {
-  const ownName = (name: string) => tools.find((tool) => legalToolName(tool.name) === name)?.name ?? name;
-  const parts = reply.parts.map((part) => (part.type === "tool_call" ? { ...part, name: ownName(part.name) } : part));
+  const parts = reply.parts.map((part) =>
+    part.type === "tool_call" ? { ...part, name: ownName(part.name, tools) } : part,
+  );
   return { ...reply, parts };
 }

@@ -11,6 +11,8 @@ import { countsIn, type Finish } from "./reply-usage.ts";
 interface Block {
   readonly type: ReplyPart["type"];
   readonly id: string;
+  /** How many calls came before it. */
+  readonly callIndex: number;
   name: string;
   text: string;
   /** The first half of a character that a delta ended on. It is shown with the next. */
@@ -30,6 +32,7 @@ export class ReplyCollector {
   readonly #open = new Map<string, Block>();
   readonly #finishedTexts = new Map<string, string>();
   readonly #onEvent: (event: ModelEvent) => void;
+  #calls = 0;
 
   constructor(onEvent: (event: ModelEvent) => void) {
     this.#onEvent = onEvent;
@@ -56,13 +59,15 @@ export class ReplyCollector {
       case "tool-input-delta": {
         // The partial input is kept for a call that the output limit cuts off, which may never be finished.
         const block = this.#open.get(`tool_call ${part.id}`);
-        if (block) block.text += part.delta;
+        if (block) this.#write(block, part.delta);
         break;
       }
       case "tool-call": {
         if (part.providerExecuted) break;
         const block = this.#block("tool_call", part.toolCallId, part.providerMetadata);
         block.name = part.toolName;
+        // Some providers send a call whole, with no deltas before it.
+        if (part.input.startsWith(block.text)) this.#write(block, part.input.slice(block.text.length));
         block.text = part.input;
         this.#close(block);
         break;
@@ -110,9 +115,10 @@ export class ReplyCollector {
   #block(type: Block["type"], id: string, metadata: SharedV3ProviderMetadata | undefined): Block {
     let block = this.#open.get(`${type} ${id}`);
     if (!block) {
-      block = { type, id, name: "", text: "", held: "", metadata: undefined };
+      block = { type, id, callIndex: this.#calls, name: "", text: "", held: "", metadata: undefined };
       this.#open.set(`${type} ${id}`, block);
       this.#blocks.push(block);
+      if (type === "tool_call") this.#calls++;
     }
     // A signature may come with any part of its block.
     for (const [provider, fields] of Object.entries(metadata ?? {})) {
@@ -128,8 +134,12 @@ export class ReplyCollector {
     this.#show(block, unshown.slice(0, unshown.length - block.held.length));
   }
 
-  #show({ type }: Block, text: string): void {
-    if (text && type !== "tool_call") this.#onEvent({ type, delta: wellFormed(text) });
+  #show(block: Block, text: string): void {
+    if (!text) return;
+    const { type, id, name, callIndex } = block;
+    const delta = wellFormed(text);
+    if (type !== "tool_call") this.#onEvent({ type, delta });
+    else this.#onEvent({ type: "tool_input", callIndex, toolCallId: wellFormed(id), tool: wellFormed(name), delta });
   }
 
   #close(block: Block): void {

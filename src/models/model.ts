@@ -3,6 +3,7 @@ import type {
   LanguageModelV3FunctionTool,
   LanguageModelV3Prompt,
   LanguageModelV3StreamPart,
+  SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
 import type { Entry } from "../core/entries.ts";
 import type { ModelTarget } from "../core/repair/target.ts";
@@ -54,7 +55,16 @@ export interface ToolDefinition {
   readonly inputSchema: JSONSchema7;
 }
 
-export interface ModelRequest {
+/** What an agent asks of its model, in the AI SDK's terms. */
+export interface CallSettings {
+  readonly temperature?: number;
+  /** For each reply. By default it goes by the model's family. */
+  readonly maxOutputTokens?: number;
+  /** By provider. Each option takes the place of Offshoot's own of that name. */
+  readonly providerOptions?: SharedV3ProviderOptions;
+}
+
+export interface ModelRequest extends CallSettings {
   readonly system: string;
   /** The whole thread. Pass the same array as it grows, and only the new entries are repaired. */
   readonly entries: readonly Entry[];
@@ -79,6 +89,14 @@ export interface ModelRequest {
 
 export type ModelEvent =
   | { readonly type: "text" | "reasoning"; readonly delta: string }
+  /** More of the arguments of the reply's call number `callIndex`, which are JSON once they are whole. */
+  | {
+      readonly type: "tool_input";
+      readonly callIndex: number;
+      readonly toolCallId: string;
+      readonly tool: string;
+      readonly delta: string;
+    }
   /** Attempt number `attempt` failed, and its deltas are void. The next one starts after `delayMs`. */
   | {
       readonly type: "retry";
@@ -91,7 +109,10 @@ export type ModelEvent =
 
 /** A request that is ready to send. */
 export interface PreparedRequest
-  extends Pick<ModelRequest, "entries" | "thinking" | "cacheKey" | "purpose" | "signal"> {
+  extends Pick<
+    ModelRequest,
+    "entries" | "thinking" | "cacheKey" | "purpose" | "signal" | "temperature" | "providerOptions"
+  > {
   readonly prompt: LanguageModelV3Prompt;
   readonly tools: LanguageModelV3FunctionTool[];
   readonly maxOutputTokens: number;

@@ -8,6 +8,8 @@ import { leastOutputTokens, roomForReply } from "./window.ts";
 
 /** What one turn of a run caches for the next. None of it is needed to make a correct request. */
 export interface RequestCache {
+  /** The output limit that `settings` started with. */
+  readonly askedTokens: number;
   settings: RequestSettings;
   repaired?: Repaired;
   blobs: ReadonlyMap<string, Uint8Array>;
@@ -16,19 +18,21 @@ export interface RequestCache {
 
 const caches = new WeakMap<readonly Entry[], RequestCache>();
 
-export function requestCacheOf(model: Model, { entries, stored = entries, tools }: ModelRequest): RequestCache {
+export function requestCacheOf(model: Model, request: ModelRequest): RequestCache {
+  const { entries, stored = entries, tools, maxOutputTokens: askedTokens = model.rules.maxOutputTokens } = request;
   const hasTools = tools.length > 0;
   const known = caches.get(stored);
-  if (known?.settings.target.model === model.id && known.settings.target.hasTools === hasTools) return known;
+  const isSame = known?.settings.target.model === model.id && known.settings.target.hasTools === hasTools;
+  if (isSame && known.askedTokens === askedTokens) return known;
   const target = { ...model.rules, model: model.id, hasTools };
   const settings = {
     target,
-    maxOutputTokens: model.rules.maxOutputTokens,
+    maxOutputTokens: askedTokens,
     setsThinking: true,
     mustThink: false,
     without: [],
   };
-  const cache = { settings, blobs: new Map() };
+  const cache = { askedTokens, settings, blobs: new Map() };
   caches.set(stored, cache);
   return cache;
 }
@@ -56,6 +60,8 @@ export async function prepareAttempt(
     tools: cache.tools.fitted,
     maxOutputTokens: Math.min(settings.maxOutputTokens, outputLimit, room),
     thinking: settings.setsThinking ? thinking : undefined,
+    temperature: request.temperature,
+    providerOptions: request.providerOptions,
     without: settings.without,
     cacheKey: request.cacheKey,
     purpose: request.purpose,

@@ -1,15 +1,22 @@
-import type { Attachment, QuestionBody } from "../core/entries.ts";
+import type { Attachment, Entry, QuestionBody } from "../core/entries.ts";
 import type { FileChanges } from "../core/file-changes.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Secrets } from "../core/secrets/masking.ts";
 import type { Usage } from "../core/usage.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 
-export interface ToolContext {
-  /** Aborted by a stop. */
-  readonly signal: AbortSignal;
+/** What is known of a call before it is approved. */
+export interface CallContext {
   /** The provider's id for the call. */
   readonly toolCallId: string;
+  /** The thread. Its last reply has the call. */
+  readonly entries: readonly Entry[];
+  readonly runContext?: unknown;
+}
+
+export interface ToolContext extends CallContext {
+  /** Aborted by a stop. */
+  readonly signal: AbortSignal;
   /** A key of letters and digits that is unique to this call, and the same if the call is run again after a crash. */
   readonly idempotencyKey: string;
   readonly sessionId: string;
@@ -34,6 +41,7 @@ export interface ToolOutput {
   readonly keepLog?: boolean;
   /** Data for the calling program, which the model never sees. It is stored as JSON. */
   readonly data?: unknown;
+  readonly dataIsOutput?: true;
   /** What a subagent spent, and the files that it changed in our sandbox. */
   readonly usage?: Usage;
   readonly changes?: FileChanges;
@@ -59,6 +67,8 @@ interface ToolBase<Arguments extends Schema> {
 export interface HandledTool<Arguments extends Schema = Schema> extends ToolBase<Arguments> {
   /** What the handler throws becomes an error result, with the error's message as its text. */
   handler(args: Infer<Arguments>, context: ToolContext): Promise<string | ToolOutput>;
+  /** Whether this call waits for a person, though the agent's `approve` does not name the tool. */
+  needsApproval?(args: Infer<Arguments>, call: CallContext): Promise<boolean>;
   readonly question?: undefined;
 }
 

@@ -50,7 +50,9 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
 const viewAttachments = (attachments: readonly Attachment[] | undefined) =>
   attachments?.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
 
-export type EventView = Exclude<RunEvent, { type: "entry" }> | { readonly type: "entry"; readonly entry: EntryView };
+export type EventView =
+  | Exclude<RunEvent, { type: "entry" }>
+  | { readonly type: "entry"; readonly runId: string | null; readonly entry: EntryView };
 
 export const viewEvent = (event: RunEvent, reader?: Reader): EventView =>
-  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry, reader) } : event;
+  event.type === "entry" ? { type: "entry", runId: event.entry.runId, entry: viewEntry(event.entry, reader) } : event;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { call, hang, overloaded, say } from "../support/provider/index.ts";
+import { call, calls, hang, models, overloaded, say } from "../support/provider/index.ts";
 import { createProgram, gate, tool } from "./program.ts";
 
 /** Reads up to the first event that fits, and leaves the reader open. */
@@ -22,6 +22,8 @@ test("each reader gets a run's events in order, however late it reads", async ()
   expect(await early).toMatchObject([
     { type: "entry", entry: { kind: "user" } },
     { type: "retry", attempt: 1 },
+    { type: "tool_input", tool: "work", delta: "{" },
+    { type: "tool_input", tool: "work", delta: "}" },
     { type: "entry", entry: { kind: "assistant" } },
     { type: "tool_start", tool: "work" },
     { type: "tool_output", delta: "half way" },
@@ -32,6 +34,36 @@ test("each reader gets a run's events in order, however late it reads", async ()
     { type: "result", result },
   ]);
   expect(await readUntil(late, isResult)).toEqual(await early);
+});
+
+test.each(Object.values(models))("%s: calls' arguments stream, and events name their run and call", async (model) => {
+  const work = tool("do.work", (_, { onOutput }) => onOutput("half way") ?? "done");
+  await using program = await createProgram({ model, tools: [work], approve: ["do.work"] });
+  const { session, provider } = program;
+  provider.reply(
+    ({ tools: [{ name }] }) => calls(call(name, { text: "é😀".repeat(9) }), call(name, { n: 2 })),
+    "Done.",
+  );
+  const events = session.events();
+  const { runId } = await session.prompt("Go");
+  const seen = await readUntil(events, isResult);
+  const { toolCalls } = entriesIn(seen)[1];
+  for (const [callIndex, { id, input }] of toolCalls.entries()) {
+    const own = seen.filter((event) => event.type === "tool_input" && event.callIndex === callIndex);
+    expect(own.map(({ delta }) => delta).join("")).toBe(input);
+    expect(own).toMatchObject(own.map(() => ({ toolCallId: id, tool: "do.work" })));
+  }
+
+  const late = session.events();
+  await session.approve();
+  const later = await readUntil(late, isResult);
+  const [first, second] = toolCalls.map(({ id }) => id);
+  expect(later.map(({ type, entry, toolCallId }) => [entry?.kind ?? type, toolCallId])).toEqual([
+    ...["approval", "tool_start", "tool_output", "tool_result"].map((kind) => [kind, first]),
+    ["question", second],
+    ["result", undefined],
+  ]);
+  expect(new Set([...seen, ...later].map((event) => event.runId))).toEqual(new Set([runId]));
 });
 
 test.each([

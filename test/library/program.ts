@@ -50,7 +50,7 @@ export function projectIn(world) {
   if (!mkdirSync(join(project, "node_modules"), { recursive: true })) return project;
   writeFiles(project, { "package.json": '{ "type": "module" }' });
   symlinkSync(checkout, join(project, "node_modules/offshoot"));
-  for (const name of ["zod", "@types", "@ai-sdk"])
+  for (const name of ["zod", "@types", "@ai-sdk", "ai"])
     symlinkSync(join(checkout, "node_modules", name), join(project, "node_modules", name));
   return project;
 }

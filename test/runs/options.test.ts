@@ -60,7 +60,11 @@ test("--events prints the run as JSON lines, in order", async () => {
     .trimEnd()
     .split("\n")
     .map((line) => JSON.parse(line));
-  expect(events.map(({ type, entry, delta }) => entry?.kind ?? delta ?? type)).toEqual([
+  const isInput = ({ type }) => type === "tool_input";
+  expect(events.flatMap((event) => (isInput(event) ? event.delta : [])).join("")).toBe('{"command":"echo hi"}');
+  expect(
+    events.filter((event) => !isInput(event)).map(({ type, entry, delta }) => entry?.kind ?? delta ?? type),
+  ).toEqual([
     ...["session", "user", "assistant", "tool_start", "hi\n", "tool_result"],
     ...["Do", "ne.", "assistant", "result"],
   ]);

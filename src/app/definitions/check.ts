@@ -3,7 +3,9 @@ import type { Hooks } from "../../agents/hooks.ts";
 import { badInput, checkOneOf, messageOf } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
-import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./types.ts";
+import { isObject } from "../../core/text/json.ts";
+import { isToolSet, listTools } from "./tool-list.ts";
+import type { AgentDefinition, AiSdkTool, SubagentDefinition, ToolDefinition } from "./types.ts";
 
 export function ensure(condition: unknown, message: string, hint: string): asserts condition {
   if (!condition) throw badInput(message, hint);
@@ -46,7 +48,11 @@ export function checkTool(tool: ToolDefinition): void {
   const { name, description, files } = tool;
   ensure(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
   if (files !== undefined) checkOneOf(`The files of '${name}'`, files, ["none", "reads"]);
-  const { type, anyOf, oneOf, allOf } = checkSchema(`The schema of '${name}'`, tool.schema);
+  checkArguments(name, tool.schema);
+}
+
+export function checkArguments(name: string, schema: Schema): void {
+  const { type, anyOf, oneOf, allOf } = checkSchema(`The schema of '${name}'`, schema);
   ensure(
     type === "object" || anyOf || oneOf || allOf,
     `The schema of '${name}' is not an object.`,
@@ -54,11 +60,48 @@ export function checkTool(tool: ToolDefinition): void {
   );
 }
 
+function checkAiSdkTool(name: string, { type, description, inputSchema, execute, needsApproval }: AiSdkTool): void {
+  ensure(isText(name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
+  ensure(
+    type !== "provider" && type !== "provider-defined",
+    `The tool '${name}' is a provider's own.`,
+    "Leave it out, or write it with tool() and an execute function.",
+  );
+  ensure(inputSchema, `The tool '${name}' has no inputSchema.`, "Make it with the AI SDK's tool().");
+  checkType(description, "string", `The description of '${name}' is not a string.`, "Give it a fixed one.");
+  checkType(execute, "function", `The execute of '${name}' is not a function.`, "Pass one, or leave it out.");
+  if (typeof needsApproval !== "function")
+    checkType(needsApproval, "boolean", `needsApproval of '${name}' is not a boolean.`, "Pass one, or a function.");
+}
+
+function checkCallSettings({ name, temperature, maxOutputTokens, providerOptions }: AgentDefinition): void {
+  ensure(
+    temperature === undefined || (Number.isFinite(temperature) && temperature >= 0),
+    `temperature of '${name}' cannot be ${temperature}.`,
+    "Give a number from 0 up, or leave it out.",
+  );
+  checkCount(`maxOutputTokens of '${name}'`, maxOutputTokens);
+  ensure(
+    providerOptions === undefined || (isObject(providerOptions) && Object.values(providerOptions).every(isObject)),
+    `providerOptions of '${name}' does not hold an object for each provider.`,
+    'Write it as { anthropic: { effort: "low" } }.',
+  );
+}
+
 export function checkAgent(agent: AgentDefinition): void {
   ensure(isText(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
-  const { name, tools = [], approve = [], subagents = [], skills = [], mcp = {}, model } = agent;
-  ensure(Array.isArray(tools), `The tools of '${name}' are not an array.`, "Pass them as tools: [one, another].");
-  for (const tool of tools) if (!(tool && "builtin" in tool)) checkTool(tool);
+  const { name, approve = [], subagents = [], skills = [], mcp = {}, model } = agent;
+  ensure(
+    agent.tools === undefined || Array.isArray(agent.tools) || isToolSet(agent.tools),
+    `The tools of '${name}' are not an array or a ToolSet.`,
+    "Pass them as tools: [one, another].",
+  );
+  const tools = listTools(agent.tools);
+  for (const tool of tools) {
+    if (tool && "aiSdk" in tool) checkAiSdkTool(tool.name, tool.aiSdk);
+    else if (!(tool && "builtin" in tool)) checkTool(tool);
+  }
+  checkCallSettings(agent);
   checkCount(`maxTurns of '${name}'`, agent.maxTurns, 0);
   checkCount(`contextWindow of '${name}'`, agent.contextWindow);
   checkModel(model);
@@ -120,15 +163,15 @@ function checkHooks(agent: string, hooks: Hooks): void {
 }
 
 export function checkModel(model: AgentDefinition["model"]): void {
-  const isObject = typeof model === "object" && model && ("scripted" in model || "doStream" in model);
-  const isFine = model === undefined || typeof model === "string" || isObject;
-  ensure(isFine, "That is not a model.", "Pass 'provider/id', or a LanguageModelV3 of the AI SDK.");
+  const isInstance = typeof model === "object" && model && ("scripted" in model || "doStream" in model);
+  const isFine = model === undefined || typeof model === "string" || isInstance;
+  ensure(isFine, "That is not a model.", "Pass 'provider/id', or a language model of the AI SDK.");
   if (typeof model !== "object" || "scripted" in model) return;
   const version: string = model.specificationVersion;
   ensure(
-    version === "v3",
+    version === "v3" || version === "v4",
     `The model ${model.modelId} follows version ${version} of the AI SDK's interface.`,
-    "Use a release of its package that is made for AI SDK 6.",
+    "Use a release of its package that is made for AI SDK 6 or 7.",
   );
 }
 

@@ -11,6 +11,7 @@ import { builtinTools } from "../../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/tool.ts";
 import { checkAgent, checkModel, ensure, subagentOf } from "./check.ts";
 import { isContent, splitContent } from "./content.ts";
+import { type ListedTool, listTools } from "./tool-list.ts";
 import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./types.ts";
 
 const wrapped = new WeakMap<object, Promise<Model>>();
@@ -31,23 +32,27 @@ export async function convertAgents(given: readonly AgentDefinition[], env: Envi
   const definitions = new Set(given);
   for (const definition of definitions) {
     checkAgent(definition);
-    const { name, description = "", prompt = "", approve = [], tools = [], skills = [], mcp = {}, model } = definition;
+    const { name, description = "", prompt = "", approve = [], skills = [], mcp = {}, model } = definition;
     ensure(!agents.has(name), `There are two agents named '${name}'.`, "Rename one of them.");
     const subagents = (definition.subagents ?? []).map(subagentOf).map(({ agent, ...modes }) => {
       if (typeof agent !== "string") definitions.add(agent);
       return { ...modes, agent: typeof agent === "string" ? agent : agent.name };
     });
-    const isSkill = (tool: (typeof tools)[number]) => "builtin" in tool && tool.name === "skill";
+    const tools = listTools(definition.tools);
+    const isSkill = (tool: ListedTool) => "builtin" in tool && tool.name === "skill";
     agents.set(name, {
       ...definition,
       ...{ name, description, prompt, approve, subagents, skills, mcp },
       model: model === undefined ? undefined : await convertModel(model, env),
-      tools: tools.filter((tool) => !isSkill(tool)).map(convertTool),
+      tools: await Promise.all(tools.filter((tool) => !isSkill(tool)).map(convertListed)),
       findsSkills: tools.some(isSkill),
     });
   }
   return agents;
 }
+
+const convertListed = async (tool: ListedTool): Promise<Tool> =>
+  "aiSdk" in tool ? (await import("./tool-set.ts")).convertAiSdkTool(tool.name, tool.aiSdk) : convertTool(tool);
 
 export function convertTool(tool: ToolDefinition | BuiltinTool): Tool {
   if ("builtin" in tool) {

@@ -4,6 +4,8 @@ import type { Subagent } from "../../agents/agent.ts";
 import type { Hooks } from "../../agents/hooks.ts";
 import type { Skill } from "../../agents/skills/skill.ts";
 import type { Infer, Schema } from "../../core/schema.ts";
+import type { CallSettings } from "../../models/model.ts";
+import type { LanguageModelV4 } from "../../models/setup/v4.ts";
 import type { McpServer } from "../../tools/mcp/server.ts";
 
 export type ContentPart =
@@ -73,6 +75,18 @@ export interface BuiltinTool {
   readonly builtin: true;
 }
 
+/** What the AI SDK's `tool()` returns. It is described by its shape, so that any release of the package fits. */
+export interface AiSdkTool {
+  readonly type?: string;
+  readonly description?: unknown;
+  readonly inputSchema: unknown;
+  readonly execute?: unknown;
+  readonly needsApproval?: unknown;
+}
+
+/** Tools by name, as the AI SDK takes them. */
+export type ToolSet = Readonly<Record<string, AiSdkTool | ToolDefinition | BuiltinTool>>;
+
 /** From `offshoot/testing`. */
 export interface ScriptedModel {
   readonly scripted: readonly unknown[];
@@ -84,13 +98,13 @@ export interface ScriptedModel {
 }
 
 /** `provider/id`, or a model of the AI SDK. */
-export type ModelChoice = string | LanguageModelV3 | ScriptedModel;
+export type ModelChoice = string | LanguageModelV3 | LanguageModelV4 | ScriptedModel;
 
 export interface SubagentDefinition extends Omit<Subagent, "agent"> {
   readonly agent: string | AgentDefinition;
 }
 
-export interface AgentDefinition {
+export interface AgentDefinition extends CallSettings {
   readonly name: string;
   /** Tells a parent what this subagent is for. */
   readonly description?: string;
@@ -98,7 +112,7 @@ export interface AgentDefinition {
   readonly model?: ModelChoice;
   readonly prompt?: string;
   /** The agent has only these tools. */
-  readonly tools?: readonly (ToolDefinition | BuiltinTool)[];
+  readonly tools?: ToolSet | readonly (ToolDefinition | BuiltinTool | ToolSet)[];
   /** The names of the tools whose calls wait for `approve` or `deny`. */
   readonly approve?: readonly string[];
   readonly hooks?: Hooks;

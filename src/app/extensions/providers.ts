@@ -46,7 +46,7 @@ export async function modelFrom(
     ensure(
       typeof model === "object",
       `The provider '${name}' gave no model for '${modelId}'.`,
-      "Return a LanguageModelV3.",
+      "Return a language model of the AI SDK.",
     );
     return { ...model, id };
   }

@@ -2,6 +2,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Schema } from "../../core/schema.ts";
 import type { AnswerAt, EventAt, EventName } from "../../loop/listeners/points.ts";
+import type { LanguageModelV4 } from "../../models/setup/v4.ts";
 import type { EntryView } from "../../views/entry.ts";
 import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../definitions/types.ts";
 
@@ -36,8 +37,8 @@ export type ProviderDefinition =
       readonly apiKey?: string;
       readonly contextWindow?: number;
     }
-  | { languageModel(modelId: string): LanguageModelV3 }
-  | ((modelId: string) => LanguageModelV3 | ScriptedModel);
+  | { languageModel(modelId: string): LanguageModelV3 | LanguageModelV4 }
+  | ((modelId: string) => LanguageModelV3 | LanguageModelV4 | ScriptedModel);
 
 export interface CommandDefinition {
   readonly description?: string;

@@ -67,7 +67,7 @@ export class Conversation {
       const earlier = (entries[0]?.seq ?? 1) - 1;
       const rest = `${plural(earlier, "earlier entry", "earlier entries")}: 'offshoot show ${info.name}' prints them.`;
       if (earlier > 0) transcript.print([noteRow(rest, "dim")]);
-      for (const entry of entries) transcript.show({ type: "entry", entry });
+      for (const entry of entries) transcript.show({ type: "entry", runId: entry.runId, entry });
     }
     this.#follow().catch(this.#fail);
     await this.refresh();

@@ -80,7 +80,7 @@ export class Recorder {
     });
     crashPoint("outside_calls_stored");
     for (const { index, call } of journal.state.openCalls)
-      publish({ type: "tool_start", callIndex: index, tool: call.name, input: call.input });
+      publish({ type: "tool_start", callIndex: index, toolCallId: call.id, tool: call.name, input: call.input });
   }
 
   /** Records that the agent is asking permission. Until `proceed` the call has not started, so it has no intent. */
@@ -126,7 +126,8 @@ export class Recorder {
     this.#outputs.set(call, stream);
     const delta = this.#writer.clean(stream.write(output) + (call.isFinished ? stream.flush() : ""));
     const open = this.#find(call);
-    if (delta && open) this.#context.publish({ type: "tool_output", callIndex: open.index, delta });
+    if (delta && open)
+      this.#context.publish({ type: "tool_output", callIndex: open.index, toolCallId: open.call.id, delta });
   }
 
   async #finish(call: ReportedCall, isCancelling: boolean): Promise<void> {

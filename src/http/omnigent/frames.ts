@@ -96,6 +96,7 @@ class Translator {
         const delay_seconds = delayMs / 1000;
         return unstored({ type: "response.retry", source: "llm", error, attempt, max_attempts, delay_seconds });
       }
+      case "tool_input":
       case "tool_start":
       case "notice":
       case "removed":

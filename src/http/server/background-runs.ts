@@ -83,7 +83,7 @@ export class BackgroundRuns {
       isGivenUp = code !== "busy";
       if (isGivenUp) {
         this.#log("run", { session_id: sessionId, status: "interrupted", error: code, message });
-        await this.#scope.runtime.live.announce(sessionId, { type: "notice", text: `${message} ${hint}` });
+        await this.#scope.runtime.live.announce(sessionId, { type: "notice", text: `${message} ${hint}`, runId: null });
       }
       throw error;
     } finally {

@@ -18,7 +18,7 @@ import { type PackedBlob, packBlob, putBlobs } from "../../store/files/blobs.ts"
 import type { StepContext } from "../context.ts";
 
 export interface CallOutcome
-  extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage" | "approximate"> {
+  extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "dataIsOutput" | "usage" | "approximate"> {
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
   /** Files that were changed on the call's behalf, as by a subagent, and have their checkpoints already. */

@@ -13,7 +13,7 @@ import type { ToolContext, ToolOutput } from "../../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { aboutCall, reviseResult } from "../listeners/revisions.ts";
 import { type CallOutcome, packLog } from "./commit-result.ts";
-import type { RunnableCall } from "./plan-call.ts";
+import { callContext, type RunnableCall } from "./plan-call.ts";
 
 /** Built-in tools keep well below this limit by themselves. A user's own tool could otherwise fill any window. */
 export const maxResultChars = 1_000_000;
@@ -37,10 +37,11 @@ export async function invoke(
   const intent = { checkpointId: files?.sandbox.record.checkpointId ?? null };
   await journal.transaction((tx) => recordIntent(tx, journal.session.id, open.key, intent));
   crashPoint("intent_recorded");
-  publish({ type: "tool_start", callIndex: open.index, tool: tool.name, input: open.call.input });
+  const about = { callIndex: open.index, toolCallId: open.call.id };
+  publish({ type: "tool_start", ...about, tool: tool.name, input: open.call.input });
 
   const live = new MaskingStream(secrets);
-  const show = (delta: string) => delta && publish({ type: "tool_output", callIndex: open.index, delta });
+  const show = (delta: string) => delta && publish({ type: "tool_output", ...about, delta });
   const given = toolContext(context, call, files?.access, { secrets, onOutput: (text) => show(live.write(text)) });
   const startedAt = Date.now();
   let output: ToolOutput;
@@ -67,7 +68,7 @@ export async function invoke(
   crashPoint("tool_ran");
   if (!output.waitsOn) output = await reviseResult(context.listeners, call, output);
 
-  const { attachments, usage, changes, waitsOn } = output;
+  const { attachments, dataIsOutput, usage, changes, waitsOn } = output;
   const text = secrets().mask(output.text);
   const log = output.keepLog && files ? await packLog(files.sandbox, open) : undefined;
   const status = !output.isError ? "ok" : signal.aborted ? "interrupted" : "error";
@@ -76,7 +77,16 @@ export async function invoke(
   const remark = call.remark && !waitsOn ? `\n${call.remark}` : "";
   const data = secrets().maskJson(asStored(context, tool.name, output.data));
   return {
-    outcome: { status, text: clip(text, maxResultChars) + cut + remark, attachments, data, usage, changes, log },
+    outcome: {
+      status,
+      text: clip(text, maxResultChars) + cut + remark,
+      attachments,
+      data,
+      dataIsOutput,
+      usage,
+      changes,
+      log,
+    },
     waitsOn,
     finishHooks,
   };
@@ -114,7 +124,7 @@ function toolContext(
     signal,
     sessionId: journal.session.id,
     metadata: journal.session.settings.metadata ?? {},
-    toolCallId: open.call.id,
+    ...callContext(journal, open),
     idempotencyKey: open.key,
     hasSandbox: access !== undefined,
     get sandbox() {

@@ -4,7 +4,8 @@ import { messageOf } from "../../core/errors.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { clip } from "../../core/text/text.ts";
 import { readArguments } from "../../tools/arguments.ts";
-import type { HandledTool } from "../../tools/tool.ts";
+import type { CallContext, HandledTool } from "../../tools/tool.ts";
+import type { Journal } from "../journal.ts";
 
 export interface RunnableCall {
   readonly kind: "run";
@@ -22,8 +23,13 @@ export type CallPlan =
   /** The call cannot be run as written. `text` tells the model how to fix it. */
   | { readonly kind: "reject"; readonly text: string };
 
+export const callContext = ({ entries }: Journal, open: OpenCall): CallContext => ({
+  toolCallId: open.call.id,
+  entries,
+});
+
 /** Decides what to do with a call. `input` is its arguments, as JSON. */
-export async function planCall(agent: Agent, open: OpenCall, input: string): Promise<CallPlan> {
+export async function planCall(journal: Journal, agent: Agent, open: OpenCall, input: string): Promise<CallPlan> {
   const { name } = open.call;
   const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
   const tool = agent.tools.find((candidate) => candidate.name === name);
@@ -52,7 +58,15 @@ export async function planCall(agent: Agent, open: OpenCall, input: string): Pro
   }
 
   if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.value) };
-  if (agent.approve.includes(name) && !open.approved) {
+  let needsApproval: boolean | undefined;
+  try {
+    needsApproval =
+      !open.approved &&
+      (agent.approve.includes(name) || (await tool.needsApproval?.(parsed.value, callContext(journal, open))));
+  } catch (error) {
+    return { kind: "reject", text: `The call was not run, since its check for approval failed: ${messageOf(error)}` };
+  }
+  if (needsApproval) {
     return {
       kind: "ask",
       wants: "approval",

@@ -8,13 +8,15 @@ import { patchingStreams, supplyFinishReason } from "./stream-patches.ts";
 
 export const nineCharacterIds = /^[A-Za-z0-9]{9}$/;
 
+/** The adapter files a call's thought signature under its name, yet sends back only those under `google`. */
+export const adapterName = "google";
+
 export const chat: Protocol = {
   async adapter(modelId, endpoint, env) {
     const server = { provider: endpoint.provider, sendReasoning: sendReasoningOf(modelId, endpoint, env) };
     const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
     return createOpenAICompatible({
-      // The adapter files a call's thought signature under this name, yet sends back only those under `google`.
-      name: "google",
+      name: adapterName,
       baseURL: endpoint.baseUrl,
       apiKey: endpoint.key(),
       fetch: patchingStreams(endpoint.fetch, supplyFinishReason),

@@ -1,14 +1,15 @@
-import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
 import { retryPolicyFrom } from "../failures/retry-policy.ts";
 import { refusingWebPage } from "../failures/web-page.ts";
 import type { Endpoint, Model } from "../model.ts";
 import { anthropic } from "../protocols/anthropic.ts";
-import { chat } from "../protocols/chat.ts";
+import { adapterName, chat } from "../protocols/chat.ts";
 import { google } from "../protocols/google.ts";
 import { openai } from "../protocols/openai.ts";
 import type { Protocol } from "../protocols/protocol.ts";
 import { familyLimitsOf } from "./families.ts";
+import { type Adapter, fromV4, type LanguageModelV4 } from "./v4.ts";
 
 const protocols = { anthropic, openai, google, chat };
 
@@ -24,7 +25,8 @@ export async function connect(
 }
 
 /** Wraps a model that a caller supplied. If we know its protocol, that protocol's rules and options apply. */
-export function wrapAdapter(adapter: LanguageModelV3, env: Environment): Promise<Model> {
+export function wrapAdapter(given: LanguageModelV3 | LanguageModelV4, env: Environment): Promise<Model> {
+  const adapter = given.specificationVersion === "v4" ? fromV4(given) : given;
   const [provider = "custom", api] = adapter.provider.split(".");
   return modelOf(provider, adapter, protocolOf(provider, api), env);
 }
@@ -37,7 +39,7 @@ function protocolOf(provider: string, api: string | undefined): Protocol {
 
 async function modelOf(
   provider: string,
-  adapter: LanguageModelV3,
+  adapter: Adapter,
   protocol: Protocol,
   env: Environment,
   endpoint?: Endpoint,
@@ -62,6 +64,10 @@ async function modelOf(
     endpoint,
     costOf: (usage) => listing?.costOf(usage) ?? null,
     async stream(attempt) {
+      const own = protocol.options(modelId, attempt);
+      const asked = attempt.providerOptions;
+      // Our adapter for chat servers has one name for them all, and reads its options under that.
+      const given = asked && endpoint && protocol === chat ? { ...asked, [adapterName]: asked[provider] ?? {} } : asked;
       const { stream, response } = await adapter.doStream({
         prompt: attempt.prompt,
         // Some servers refuse an empty list.
@@ -70,10 +76,17 @@ async function modelOf(
         abortSignal: attempt.signal,
         // Raw chunks show that a quiet stream is alive, and hold text that came with no deltas.
         includeRawChunks: true,
-        ...protocol.options(modelId, attempt),
+        temperature: attempt.temperature,
+        ...own,
+        providerOptions: given ? overlay(own.providerOptions, given) : own.providerOptions,
       });
       const isHtml = response?.headers?.["content-type"]?.startsWith("text/html");
       return isHtml ? stream.pipeThrough(refusingWebPage()) : stream;
     },
   };
+}
+
+function overlay(own: SharedV3ProviderOptions | undefined, given: SharedV3ProviderOptions): SharedV3ProviderOptions {
+  const merged = Object.entries(given).map(([provider, options]) => [provider, { ...own?.[provider], ...options }]);
+  return { ...own, ...Object.fromEntries(merged) };
 }

@@ -6,6 +6,7 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import { isStandIn } from "../../core/settings.ts";
 import type { Model } from "../model.ts";
 import { endpointOf, isProvider, isSetUp, providerNames, providers, setting } from "./endpoints.ts";
+import type { LanguageModelV4 } from "./v4.ts";
 
 // Everything heavy is imported where it is first needed: most commands call no model.
 
@@ -51,7 +52,7 @@ export async function resolveModel(id: string, env: Environment): Promise<Model>
 }
 
 /** Any AI SDK model as a `Model`. Only the settings for retries are read from `env`. */
-export async function wrapModel(adapter: LanguageModelV3, env: Environment = {}): Promise<Model> {
+export async function wrapModel(adapter: LanguageModelV3 | LanguageModelV4, env: Environment = {}): Promise<Model> {
   return (await import("./connect.ts")).wrapAdapter(adapter, env);
 }
 

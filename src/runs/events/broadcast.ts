@@ -1,6 +1,6 @@
 // How a run's deltas reach other processes. Messages may be lost, and entries are not sent: readers have the store.
 import type { Store } from "../../store/store.ts";
-import type { Delta, Replaces } from "./in-progress.ts";
+import { type Delta, isOfReply, type Replaces, streamOf } from "./in-progress.ts";
 
 /** A place in a session's history: just after entry `seq` of a thread. */
 export interface Position {
@@ -62,8 +62,6 @@ export class Broadcast implements Disposable {
   }
 }
 
-const streamOf = (delta: Delta) => (delta.type === "tool_output" ? delta.callIndex : delta.type);
-
 const bounded = (delta: Delta): Delta =>
   delta.type === "tool_output" ? { ...delta, delta: delta.delta.slice(-maxOutputChars) } : delta;
 
@@ -91,7 +89,7 @@ export function receive({ changes }: Store, sessionId: string, receiver: Receive
       }
       if (isMarker) continue;
       if (item.count === count + 1) count = item.count;
-      else if (item.delta.type === "text" || item.delta.type === "reasoning") continue;
+      else if (isOfReply(item.delta)) continue;
       receiver.add(item.delta);
     }
   });

@@ -4,6 +4,13 @@ import type { RunEvent } from "../../loop/events.ts";
 /** What a run shows and does not store. */
 export type Delta = Exclude<RunEvent, { type: "entry" }>;
 
+/** Whether the delta is a piece of the reply that the model is writing. */
+export const isOfReply = ({ type }: Delta): boolean => type === "text" || type === "reasoning" || type === "tool_input";
+
+/** Deltas with the same key continue one another. */
+export const streamOf = (delta: Delta): string =>
+  "callIndex" in delta ? `${delta.type} ${delta.callIndex}` : delta.type;
+
 /** What a stored entry makes redundant: the deltas of one call, by its index; all deltas; or none. */
 export type Replaces = number | "all" | "none";
 
@@ -20,12 +27,8 @@ export class InProgress {
     return [...this.#deltas.values()];
   }
 
-  get hasText(): boolean {
-    return this.#deltas.has("text");
-  }
-
   add(delta: Delta): void {
-    const key = "callIndex" in delta ? `${delta.type} ${delta.callIndex}` : delta.type;
+    const key = streamOf(delta);
     if (delta.type === "retry") this.#deltas.clear();
     else if (delta.type === "tool_start") this.#deltas.set(key, delta);
     else if ("delta" in delta) {

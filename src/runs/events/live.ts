@@ -4,7 +4,7 @@ import { endOfSession } from "../../store/conversation/threads.ts";
 import type { Store } from "../../store/store.ts";
 import type { RunResult } from "../../views/result.ts";
 import { Broadcast, type Position, receive } from "./broadcast.ts";
-import { type Delta, InProgress, type Replaces, replacedBy } from "./in-progress.ts";
+import { type Delta, InProgress, isOfReply, type Replaces, replacedBy } from "./in-progress.ts";
 
 /** `result` ends each run that this process waits for. */
 export type LiveEvent = RunEvent | { readonly type: "result"; readonly result: RunResult };
@@ -19,13 +19,13 @@ export interface Subscription extends Disposable {
   readonly holder: (Position & { readonly isHere: boolean }) | undefined;
 }
 
-const takenOver: Delta = {
+const takenOver = {
   type: "retry",
   attempt: 1,
   maxAttempts: 2,
   delayMs: 0,
   reason: "Another process has taken the run over.",
-};
+} as const;
 
 /** One session's events. It exists while this process advances the session, or has a listener for it. */
 class Channel {
@@ -38,7 +38,8 @@ class Channel {
   moveTo(position: Position, replaces?: Replaces): void {
     this.position = position;
     // A new holder asks the model again, so readers must drop the part of a reply that they have.
-    if (replaces === undefined && this.inProgress.hasText) this.add(takenOver);
+    const begun = replaces === undefined && this.inProgress.deltas.find(isOfReply);
+    if (begun) this.add({ ...takenOver, runId: begun.runId });
     this.inProgress.drop(replaces ?? "all");
     this.emit(position);
   }

@@ -69,7 +69,7 @@ export class Ordering {
     // A reader that has printed a reply's start does not print its entry, so any lost end is made up from the entry.
     const whole = this.#streamed && entry.kind === "assistant" ? textOf(entry) : "";
     const rest = whole.startsWith(this.#streamed) ? whole.slice(this.#streamed.length) : "";
-    if (rest) events.push({ type: "text", delta: rest });
+    if (rest) events.push({ type: "text", delta: rest, runId: entry.runId });
     if (entry.kind !== "custom") this.#streamed = "";
     events.push({ type: "entry", entry });
     this.position = { threadId: this.position.threadId, seq: entry.seq };

@@ -116,6 +116,7 @@ async function readOne(
       secrets,
       sessionId: session.id,
       metadata: {},
+      entries: [],
       toolCallId: "",
       idempotencyKey: newId(),
       hasSandbox: true,

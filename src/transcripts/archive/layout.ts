@@ -148,6 +148,7 @@ const bodies = {
     attachments,
     output: blob.optional(),
     data: z.unknown().optional(),
+    dataIsOutput: flag,
     usage: usage.optional(),
     approximate: flag,
   }),

@@ -59,6 +59,7 @@ export function applyFrame(state: Conversation, frame: EntryFrame): Conversation
     }
     case "notice":
       return withLive({ notice: frame.text });
+    case "tool_input":
     case "session.heartbeat":
     case "removed":
       return state;

@@ -76,6 +76,8 @@ function ask(model: Model, request: ModelRequest, text: string, window: number):
     entries,
     tools: [],
     thinking: undefined,
+    // A limit that suits the agent's replies could cut its summary short.
+    maxOutputTokens: undefined,
     contextWindow: window,
     purpose: "summary",
     onEvent(event) {

@@ -49,18 +49,26 @@ export const Entries = z.object({
 });
 export type Entries = z.output<typeof Entries>;
 
+const run_id = z.string().nullable();
+const aboutCall = { run_id, call_index: z.int(), tool_call_id: z.string() };
+
 export const EntryFrame = frames("EntryFrame", [
   frame("open", {}).describe("Starts each connection. Deltas from an earlier one are void: they are sent again."),
   frame("session", { session: Session, queued: z.array(QueuedPrompt) }).describe("At first, and when it changes."),
   frame("entry", { entry: Entry }),
   frame("rewound", { seq: z.int() }).describe("The entries after this seq are no longer the session's."),
   frame("removed", {}).describe("The session is gone, and the stream ends."),
-  frame(["text", "reasoning"], { delta: z.string() }),
-  frame("tool_start", { call_index: z.int(), tool: z.string(), input: z.string() }),
-  frame("tool_output", { call_index: z.int(), delta: z.string() }),
-  frame("retry", { attempt: z.int(), max_attempts: z.int(), delay_ms: z.number(), reason: z.string() }).describe(
-    "The reply's deltas so far are void.",
-  ),
-  frame("notice", { text: z.string() }),
+  frame(["text", "reasoning"], { run_id, delta: z.string() }),
+  frame("tool_input", { ...aboutCall, tool: z.string(), delta: z.string() }),
+  frame("tool_start", { ...aboutCall, tool: z.string(), input: z.string() }),
+  frame("tool_output", { ...aboutCall, delta: z.string() }),
+  frame("retry", {
+    run_id,
+    attempt: z.int(),
+    max_attempts: z.int(),
+    delay_ms: z.number(),
+    reason: z.string(),
+  }).describe("The reply's deltas so far are void."),
+  frame("notice", { run_id, text: z.string() }),
 ]);
 export type EntryFrame = z.output<typeof EntryFrame>;

@@ -177,7 +177,7 @@ class HeldRun {
     using published = await this.#runtime.live.publish(session.id);
     const notify = (text: string) => {
       this.#runtime.caller.notify(`${session.name}: ${text}`);
-      published.emit({ type: "notice", text });
+      published.emit({ type: "notice", text, runId: session.summary.runId });
     };
     // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
     const check = async () => (await lease.isCurrent()) || this.release();

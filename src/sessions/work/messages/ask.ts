@@ -59,7 +59,7 @@ export async function askForMessage(runtime: LoopRuntime, question: Question): P
   const model = await modelFor(runtime, session, extensions, target.repository);
   if (model.scripted) throw noDraft("A scripted model drafts no messages.");
 
-  const { contextWindow } = session.settings;
+  const { agent, contextWindow } = session.settings;
   // At a character for each token of the window, the diff takes about a third of it.
   const shown = await showMaterial(material, secrets, windowOf(model, { contextWindow }) ?? Infinity);
   const header = { id: "draft", seq: 1, threadId: "", runId: null, checkpointId: null, ...noChanges, createdAt: 0 };
@@ -76,6 +76,7 @@ export async function askForMessage(runtime: LoopRuntime, question: Question): P
     entries,
     tools: [],
     contextWindow,
+    providerOptions: agent.inCode ? runtime.agents.get(agent.name)?.providerOptions : undefined,
     cacheKey: session.id,
     purpose: "summary",
     signal,
