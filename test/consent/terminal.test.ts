@@ -66,7 +66,7 @@ describe.skipIf(!hasTerminal)("on a terminal", () => {
     await chat.rests("Changed them.");
     const pick = async () => {
       chat.type("/rewind\r");
-      await chat.sees("→ change them");
+      await chat.sees("→ 1 › change them");
       chat.type(keys.enter);
     };
     await pick();
@@ -98,7 +98,7 @@ describe.skipIf(!hasTerminal)("on a terminal", () => {
     await using chat = openChat(world, "chat --session theirs");
     await chat.rests("Done two.");
     chat.type("/fork\r");
-    await chat.sees("→ second");
+    await chat.sees("→ 3 › second");
     chat.type(keys.enter);
     await chat.sees("Forked from theirs.");
     expect(chat.text).toContain("No files were kept with that entry");

@@ -55,7 +55,7 @@ test.skipIf(!hasTerminal)("the chat names them under a call, and before a rewind
   await chat.send("first", "Wrote both.");
   expect(chat.text).toContain("changed local: .env");
   chat.type("/rewind\r");
-  await chat.sees("→ first");
+  await chat.sees("→ 1 › first");
   chat.type(keys.enter);
   await chat.sees(/1 file and 1 local path will change:\n +a\n +local: \.env\n.*Rewind\?/s);
 });

@@ -237,7 +237,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await send(page, "Afterwards", "Alt+Enter");
     await shows(page.getByRole("article", { name: "Queued prompt" }));
     await button(page, "Stop").click();
-    await becomes(paragraphs, ["Go", "The run was stopped."]);
+    await becomes(paragraphs, ["Go", "Begun again", "The run was stopped."]);
     await becomes(() => composer(page).inputValue(), "Afterwards");
   });
 
