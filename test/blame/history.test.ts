@@ -3,7 +3,9 @@ import { expect, test } from "vitest";
 import { refused } from "../files/bench.ts";
 import { addSubmodule } from "../files/disk.ts";
 import { sharedOpening } from "../files/openings.ts";
-import { withBlame } from "./bench.ts";
+import { benchWithRemote } from "../pull-requests/bench.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
+import { createBlameBench, withBlame } from "./bench.ts";
 
 const base = "top\n1\n2\n3\n4\nend\n";
 const added = "one\n}\n\ntwo";
@@ -75,6 +77,38 @@ test("a killed merge, a rename, an archive and gc lose nothing; rm does, until i
   expect(await bench.written("a")).toEqual({});
   const rowsOf = (table) => bench.open(({ store }) => store.db.selectFrom(table).selectAll().execute());
   expect([await rowsOf("traced_files"), await rowsOf("traced_checkouts")]).toEqual([[], []]);
+});
+
+test("a reviewer who changes one line of pushed work takes only that line from it", async () => {
+  await using bench = withBlame(await benchWithRemote());
+  await bench.create("s");
+  const [step] = await bench.steps("s", "printf 'x\\ny\\nz\\n' >> a");
+  await bench.commitWork("s");
+  const squashWith = (edit) => {
+    bench.sh(`git reset -q --hard origin/main; git merge -q --squash session/s; sed -i '${edit}' a; ${commit}`);
+    return bench.written("a");
+  };
+  expect(await squashWith("s/y/reviewed/")).toEqual({});
+  await bench.push("s");
+  expect(await squashWith("s/y/reviewed/")).toEqual({ x: step, z: step });
+  expect(await squashWith("s/[yz]/mine &/")).toEqual({});
+});
+
+test.each(dialects)("a fork takes over the steps that it has of a source that is removed, in %s", async (dialect) => {
+  await using database = await createDatabase(dialect);
+  const { databaseUrl } = database.where;
+  await using bench = await createBlameBench({ env: databaseUrl ? { OFFSHOOT_DATABASE_URL: databaseUrl } : {} });
+  await bench.create("s");
+  await bench.steps("s", "echo inherited >> a", "echo left >> a");
+  await bench.fork("s", "early", { at: 1 });
+  await bench.fork("s", "f", { at: 3 });
+  const [own] = await bench.steps("f", "echo own >> a");
+  await bench.merge("f", { squash: true });
+  expect(await bench.written("a")).toEqual({ inherited: "s#3", own });
+  await bench.remove("s", { force: true });
+  await bench.gc();
+  expect(await bench.written("a")).toEqual({ inherited: "f#3", own });
+  expect((await bench.blame("a")).lines[1].step).toMatchObject({ prompt: "Do the work", isRewound: false });
 });
 
 test("in the user's own folder, their edits, partial commits and rebases come after the last checkpoint", async () => {

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
+import { agentTraceOf } from "../../src/explore/blame/agent-trace.ts";
 import { refused } from "../files/bench.ts";
 import { createMcpWorld } from "../mcp/support.ts";
 import { say } from "../support/provider/index.ts";
@@ -101,6 +102,19 @@ test("the library gives the same, and a trace names no commit that lacks the fil
   expectTrace(await library.agentTrace("src/a.txt", { repo }));
   world.git("checkout", "src/a.txt");
   await refused(library.blame(".env", { repo }), "bad_input", "Git ignores .env");
+});
+
+test.each([
+  ["claude-code/claude-opus-4-5", "anthropic/claude-opus-4-5"],
+  ["codex/gpt-5", "openai/gpt-5"],
+  ["claude-code/glm-4", undefined],
+  ["acp/gemini", undefined],
+  ["script//home/me/replies.yaml", undefined],
+  [null, undefined],
+])("a trace gives the model %s as %s", (model, model_id) => {
+  const lines = [{ line: 1, text: "", step: { ...written, entryId, model, isRewound: false } }];
+  const [{ conversations }] = agentTraceOf({ path: "a", pathInRepository: "a", lines }).files;
+  expect(conversations[0].contributor).toEqual({ type: "ai", model_id });
 });
 
 test("the HTTP API gives each step once", async () => {

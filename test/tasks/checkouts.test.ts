@@ -57,6 +57,8 @@ test("tools, diffs, forks, rewinds and commits cover every checkout", async () =
   expect(checkouts).toMatchObject([{ folder: "repo" }, { folder: "lib", base_branch: "main" }]);
 
   // Entry 5 is the result of the second write.
+  expect((await client.sessions.blame(session.id, { path: "lib/b" })).steps).toMatchObject([{ seq: 5 }]);
+  expect((await client.sessions.agentTrace(session.id, { path: "lib/b" })).files).toMatchObject([{ path: "b" }]);
   const fork = await client.sessions.fork(session.id, { at: 5 });
   const between = await client.sessions.diff(fork.id, { other: session.id });
   expect(between.files.map(({ path }) => path)).toEqual(["repo/kept.log", "lib/new.txt", "lib/old.txt"]);

@@ -25,8 +25,15 @@ interface Conversation {
 const specVersion = "0.1.0";
 const maxModelIdChars = 250;
 
-/** The specification wants `provider/model`. An outside agent's id names no model, and a script's is a local path. */
-const isModelId = (id: string) => id.length <= maxModelIdChars && /^(?!acp\/|script\/)[^/]+\//.test(id);
+/**
+ * The specification wants `provider/model`. We record an outside agent's model under the agent's name, so its provider
+ * is known only for its maker's own models. A script's id is a local path.
+ */
+function modelIdOf(model: string | null): { model_id?: string } {
+  const id = model?.replace(/^claude-code\/(?=claude-)/, "anthropic/").replace(/^codex\/(?=gpt-)/, "openai/") ?? "";
+  const isKnown = /^(?!(?:acp|claude-code|codex|script)\/)[^/]+\/./.test(id) && id.length <= maxModelIdChars;
+  return isKnown ? { model_id: id } : {};
+}
 
 const urlOf = (...parts: string[]) => `offshoot://sessions/${parts.map(encodeURIComponent).join("/")}`;
 
@@ -41,7 +48,7 @@ export function agentTraceOf(blame: Blame): AgentTrace {
     groupBy(written, ({ step }) => step),
     ([{ sessionId, entryId, model }, stretches]): Conversation => ({
       url: urlOf(sessionId, "entries", entryId),
-      contributor: { type: "ai", ...(model && isModelId(model) && { model_id: model }) },
+      contributor: { type: "ai", ...modelIdOf(model) },
       ranges: stretches.map(({ from, to }) => ({ start_line: from, end_line: to })),
       related: [{ type: "session", url: urlOf(sessionId) }],
     }),

@@ -13,7 +13,7 @@ export interface Version extends FileVersion {
 /**
  * Why a change is taken to have been made of a version, from the weakest reason to the strongest.
  *
- * - `contained`: it has every line that the version's steps wrote, and more.
+ * - `contained`: it has the lines that the version's steps wrote, among other changes.
  * - `continued`: the version lay uncommitted in the user's folder, and this is the next change that was made there.
  * - `rewritten`: it has the author and date of the version's own commit.
  * - `exact`: it leaves the same file, or adds and removes the very same lines.
@@ -36,6 +36,10 @@ export const textOfVersion = (texts: Texts, { blob, stored = "", file }: Version
 
 /** Anybody may write one line that a session wrote too, such as an import. */
 const minContainedLines = 2;
+
+/** A reviewer may have changed some lines of work that was pushed. Other work must be there whole. */
+export const isContained = ({ file }: Version, present: number, lacked: number): boolean =>
+  lacked === 0 || (file.isDelivered && present > lacked);
 
 export class Candidates {
   readonly #texts: Texts;
@@ -103,8 +107,10 @@ export class Candidates {
     const hits = [...new Set(added)].flatMap((line) => (old.has(line) ? [] : (byLine.get(line) ?? [])));
     const all = new Set(hits.length > 0 ? linesOf(text) : []);
     return [...groupBy(hits, ({ version }) => version)].flatMap(([version, found]) => {
-      const isEnough = found.length >= minContainedLines || version.file.isDelivered;
-      return isEnough && found[0]?.written.every((line) => all.has(line)) ? version : [];
+      const written = found[0]?.written ?? [];
+      const lacked = written.filter((line) => !all.has(line)).length;
+      const isEnough = found.length >= minContainedLines || (version.file.isDelivered && lacked === 0);
+      return isEnough && isContained(version, written.length - lacked, lacked) ? version : [];
     });
   }
 

@@ -2,12 +2,13 @@
 import type { BytePath } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
 import type { Readers } from "../../sessions/authorship/edits.ts";
-import { entryIdOf, type Origin, originAt, writtenLines } from "../../sessions/authorship/origins.ts";
+import { entryIdOf, type Origin, unpackOrigins, writtenLines } from "../../sessions/authorship/origins.ts";
 import { linesOf, type Text } from "../../sessions/authorship/texts.ts";
 import {
   type Candidate,
   Candidates,
   evidences,
+  isContained,
   saysSomething,
   textAfter,
   textOfVersion,
@@ -81,7 +82,7 @@ const isBorrowed = (origin: Origin): boolean => origin !== null && "commit" in o
 const ownClaim = (version: Version): Claim => ({
   version,
   rank: ownCommitRank + Number(version.file.isDelivered),
-  originOf: (line) => originAt(version, line),
+  originOf: unpackOrigins(version),
 });
 
 /** Maps each line of the change's file to its place in the version. It needs no reading where the two are one blob. */
@@ -102,22 +103,21 @@ async function claimOf(readers: Readers, candidate: Candidate, change: FileChang
   const awaited = [...writtenLines(version)].filter(([, line]) => !placed.isBefore(line, change.commit));
   const brought = awaited.filter(([place]) => kept?.has(place) ?? true);
   const places = new Set(brought.map(([place]) => place));
-  if (places.size === 0 || (evidence !== "exact" && !hasWordsAt(text, places))) return undefined;
-  if (
-    evidence === "contained" &&
-    hasWordsAt(text, new Set(awaited.flatMap(([place]) => (places.has(place) ? [] : place))))
-  )
-    return undefined;
+  if (places.size === 0 || (evidence !== "exact" && wordyAt(text, places) === 0)) return undefined;
+  const lacked = new Set(awaited.flatMap(([place]) => (places.has(place) ? [] : place)));
+  if (evidence === "contained" && !isContained(version, wordyAt(text, places), wordyAt(text, lacked))) return undefined;
   for (const [, line] of brought) placed.add(line, change.commit);
+  const inVersion = unpackOrigins(version);
   const originOf = (line: number) => {
-    const origin = placeOf(line) < 0 ? undefined : originAt(version, placeOf(line));
+    const origin = placeOf(line) < 0 ? undefined : inVersion(placeOf(line));
     return entryIdOf(origin) && !places.has(placeOf(line)) ? undefined : origin;
   };
   return { version, rank: rankOf(candidate), originOf } satisfies Claim;
 }
 
-const hasWordsAt = (text: Text | undefined, places: ReadonlySet<number>): boolean =>
-  text !== undefined && linesOf(text).some((line, place) => places.has(place) && saysSomething(line));
+/** How many of the lines at these places say something. */
+const wordyAt = (text: Text | undefined, places: ReadonlySet<number>): number =>
+  text ? linesOf(text).filter((line, place) => places.has(place) && saysSomething(line)).length : 0;
 
 /** The step that the best evidence names. If equal evidence names two, the line has none. */
 function strongest(claims: readonly Claim[], line: number): Origin {

@@ -5,7 +5,7 @@ import { printable } from "../../core/text/text.ts";
 import { secretsUpToAll } from "../../sandbox/local/secret-files.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { keptEntries } from "../../store/conversation/changing-entries.ts";
-import { readSteps } from "../../store/conversation/steps.ts";
+import { readSteps, type StoredStep } from "../../store/conversation/steps.ts";
 
 export interface Step {
   readonly sessionId: string;
@@ -19,7 +19,7 @@ export interface Step {
   readonly isRewound: boolean;
 }
 
-/** By entry id. The steps of removed sessions are left out. `secrets` are those of the folder that is being blamed. */
+/** By entry id. Steps that no session has any more are left out. `secrets` are those of the folder that is being blamed. */
 export async function describeSteps(
   runtime: SandboxRuntime,
   entryIds: readonly string[],
@@ -29,7 +29,7 @@ export async function describeSteps(
   const [found, kept] = await Promise.all([readSteps(db, entryIds), keptEntries(db, entryIds)]);
   const checkpoints = new Set(found.flatMap(({ latestCheckpointId }) => latestCheckpointId ?? []));
   const all = (await secretsUpToAll(runtime, [...checkpoints])).with(secrets.all);
-  const describe = ({ entryId, seq, sessionId, sessionName, prompt, reply }: (typeof found)[number]): Step => {
+  const describe = ({ entryId, seq, sessionId, sessionName, isInherited, prompt, reply }: StoredStep): Step => {
     const isClients = reply !== undefined && originOf(reply) === "client";
     return {
       sessionId,
@@ -39,7 +39,7 @@ export async function describeSteps(
       // Masking comes last, since dropping a control character can join the halves of a secret.
       prompt: prompt && !isClients ? all.mask(printable(all.mask(prompt.text))) : null,
       model: reply && !isClients ? printable(reply.model) : null,
-      isRewound: !kept.has(entryId),
+      isRewound: !isInherited && !kept.has(entryId),
     };
   };
   return new Map(found.map((step) => [step.entryId, describe(step)]));

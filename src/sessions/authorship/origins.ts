@@ -28,14 +28,21 @@ export function packOrigins(origins: readonly Origin[]): Packed {
   return { sources, runs };
 }
 
-export function originAt({ sources, runs }: Packed, line: number): Origin {
-  let offset = line;
-  for (const [count, index = -1, first = 0] of runs) {
+/** Gives a function that finds any line's origin, by a binary search among the runs. */
+export function unpackOrigins({ sources, runs }: Packed): (line: number) => Origin {
+  const starts = [0];
+  for (const [count] of runs) starts.push((starts.at(-1) ?? 0) + count);
+  return (line) => {
+    let [low, high] = [0, runs.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((starts[middle + 1] ?? 0) <= line) low = middle + 1;
+      else high = middle;
+    }
+    const [, index = -1, first = 0] = runs[low] ?? [];
     const source = sources[index];
-    if (offset < count) return source ? { source, line: first + offset } : null;
-    offset -= count;
-  }
-  return null;
+    return source ? { source, line: first + line - (starts[low] ?? 0) } : null;
+  };
 }
 
 /** Each line that a step wrote: its place in the version, and a key that it has in every version. */
