@@ -11,6 +11,7 @@ test.each([
   'rg "a\\|b\\"" src',
   "git status && npm test; npm test || git status | rg x",
   "git status\nnpm test",
+  "rg --glob=*.ts x",
   "npm test 2>&1 | rg x",
   "npm test >/dev/null 2> /dev/null&&git status >&2",
 ])("%j is allowed", (command) => expect(isAllowed(command)).toBe(true));
@@ -37,6 +38,7 @@ test.each([
   ),
   ...["sh -c 'git status'", "(git status)", "{ git status; }", "git status () { rm x; }", "git\u00a0status"],
   ...["find . -exec rm '{}' +", "find . '-delete'", "find . -del''ete", "find . -fprint x", "rg --pre=sh x"],
+  ...["find . -delet?", "find . -[d]elete", "rg --pr*"],
   `git status ${"x".repeat(10_000)}`,
 ])("%j is asked about", (command) => expect(isAllowed(command)).toBe(false));
 
@@ -59,6 +61,14 @@ test.each([
   ["ls -la src", "ls"],
   ["./test.sh", "./test.sh"],
   ["git -C sub log", "git -C sub log"],
+  ["uv run python tools/gen.py -v", "uv run python tools/gen.py"],
+  ["npx tsx a.ts", "npx tsx a.ts"],
+  ["gh repo view --json name", "gh repo view"],
+  ["aws s3 ls s3://bucket", "aws s3 ls"],
+  ["gcloud compute instances list", "gcloud compute instances list"],
+  ["docker ps -a", "docker ps -a"],
+  ["gh repo", undefined],
+  ["poetry run sh -c 'ls'", undefined],
   ...["git", "npm run", "node -e 'x()'", "rm -rf build", "sudo ls", "A=1 ls", "ls; ls", "ls > x", "find -delete"].map(
     (command) => [command, undefined],
   ),

@@ -25,4 +25,9 @@ export const destructive = names(
 );
 
 /** After one of these words comes the name of what is run, so a suggestion does not end with one. */
-export const launchWords = names("run run-script exec x dlx compose -c -e -m -p");
+export const launchWords = names(
+  `run run-script exec x dlx compose -c -e -m -p sh bash zsh env sudo xargs python python3 node tsx ts-node deno bun ruby perl php`,
+);
+
+/** These name a subject before the verb, so `gh repo` would allow `gh repo delete`. */
+export const nestedCommands = names("gh glab tea aws az gcloud docker podman kubectl helm fly flyctl vercel wrangler");

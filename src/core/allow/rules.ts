@@ -1,5 +1,5 @@
 // "Always allow": the rules by which a call that needs approval runs without a question.
-import { destructive, launchWords, singlePurpose, unsafeArgument, wrappers } from "./programs.ts";
+import { destructive, launchWords, nestedCommands, singlePurpose, unsafeArgument, wrappers } from "./programs.ts";
 import { isLiteral, simpleCommandsOf } from "./shell.ts";
 
 /** Allows every call of a tool or, with `prefix`, the shell commands that start with those whole words. */
@@ -27,8 +27,13 @@ export function allows(rules: readonly AllowRule[], { tool, command }: RuleTarge
 }
 
 const startsWith = (words: readonly string[], prefix: readonly string[]): boolean =>
-  prefix.every((word, index) => words[index] === word) &&
-  !words.slice(prefix.length).some((word) => unsafeArgument.test(word.replace(/['"]/g, "")));
+  prefix.every((word, index) => words[index] === word) && !words.slice(prefix.length).some(isUnsafe);
+
+/** A pattern in a flag's name, as in `-delet?`, becomes any flag for which there is a file of that name. */
+function isUnsafe(word: string): boolean {
+  const unquoted = word.replace(/['"]/g, "");
+  return unsafeArgument.test(unquoted) || /^-[\w-]*[*?[]/.test(unquoted);
+}
 
 const programOf = (word: string): string => word.slice(word.lastIndexOf("/") + 1).toLowerCase();
 
@@ -52,8 +57,16 @@ function suggestPrefix(words: readonly string[]): string | undefined {
   const [first = ""] = words;
   if (destructive.has(programOf(first))) return undefined;
   if (singlePurpose.has(first)) return first;
+  if (nestedCommands.has(programOf(first))) return leadingNames(words);
   const end = words.findIndex((word, index) => index > 0 && !launchWords.has(word));
   // The bare name of a program such as `git` or `node` would allow all that it can do.
   if (end < 0) return words.length === 1 && first.startsWith("./") ? first : undefined;
   return (words[end]?.startsWith("-") ? words : words.slice(0, end + 1)).join(" ");
+}
+
+/** The program and the plain words after it. With fewer than two of those the verb may still come, so all the words. */
+function leadingNames(words: readonly string[]): string | undefined {
+  const end = words.findIndex((word, index) => index > 0 && !/^[a-z][a-z\d-]*$/.test(word));
+  if (words.length < 3 && end < 0) return undefined;
+  return (end < 3 ? words : words.slice(0, end)).join(" ");
 }
