@@ -1,13 +1,13 @@
 /** The formats of agent files and config files. Import this lazily: zod and yaml are slow to load, and most runs have no file. */
 import { z } from "zod";
 import { sandboxShutdowns } from "../core/settings.ts";
-import { didYouMean } from "../core/text/suggest.ts";
+import { closest, didYouMean } from "../core/text/suggest.ts";
 import { clip, parseBytes } from "../core/text/text.ts";
 import { parseYaml } from "../core/text/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import { type AgentSpec, outsideModel } from "./agent.ts";
-import { conditionalTools } from "./from-spec.ts";
+import { conditionalTools, extendsDefault } from "./from-spec.ts";
 import { mcpServer, word } from "./mcp/format.ts";
 import type { SettingsFile } from "./settings-files.ts";
 
@@ -82,10 +82,12 @@ const agentFile = z
     for (const [key, hint] of agent.acp ? Object.entries(notWithAcp) : [])
       if (key in agent) refuse(context, `'${key}' does not go with 'acp'`, hint, [key]);
   })
-  .superRefine(({ approve = [], mcp = {}, subagents = [] }, context) => {
+  .superRefine(({ approve = [], mcp = {}, subagents = [], ...agent }, context) => {
     const servers = Object.keys(mcp);
     for (const [index, name] of approve.entries()) {
-      if (!servers.some((server) => name.startsWith(`${server}__`)))
+      // Only a run knows the servers of `.mcp.json`, and it reports a name that fits none.
+      const mayBeRepositorys = extendsDefault(agent) && closest(name, [...toolNames, ...servers]) === undefined;
+      if (!mayBeRepositorys && !servers.some((server) => name.startsWith(`${server}__`)))
         checkToolName(context, name, [...toolNames, ...servers], ["approve", index]);
     }
     const twice = subagents.findIndex(

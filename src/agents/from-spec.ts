@@ -7,6 +7,10 @@ import { defaultAgent } from "./default.ts";
 /** Tools that a run has only if there is a skill, or a subagent, to use them on. */
 export const conditionalTools = ["skill", "subagent", "apply"];
 
+/** Such an agent has all that the built-in one has, the repository's servers included. */
+export const extendsDefault = ({ name, tools }: Pick<AgentSpec, "name" | "tools">): boolean =>
+  name === defaultAgent.name && !tools;
+
 export function agentFromSpec(spec: AgentSpec): Agent {
   const toolNamed = (name: string) => {
     const tool = builtinTools.find((candidate) => candidate.name === name);
@@ -24,7 +28,7 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     approve: spec.approve ?? [],
     subagents: spec.subagents ?? [],
     mcp: spec.mcp ?? {},
-    mcpTools: spec.mcpTools ?? (spec.name === defaultAgent.name && !spec.tools && !spec.uploaded ? {} : undefined),
+    mcpTools: spec.mcpTools ?? (extendsDefault(spec) && !spec.uploaded ? {} : undefined),
     skills: [],
     findsSkills: spec.tools?.includes("skill") ?? true,
     personalFiles: spec.personalFiles ?? !spec.uploaded,

@@ -5,8 +5,10 @@ import { expect, test } from "vitest";
 import { loadedFiles } from "../../src/admin/loaded-files.ts";
 import { serversIn } from "../../src/agents/mcp/repository.ts";
 import { trust } from "../../src/agents/trust.ts";
+import { findSession } from "../../src/sessions/find.ts";
 import { stdioServer } from "../support/mcp-server.ts";
 import { call } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { writeFiles } from "../support/world.ts";
 import { benchWith, markdown } from "./support.ts";
 
@@ -110,4 +112,20 @@ test("a run continues past a damaged file of each kind, and doctor names each wi
       servers,
     ].map((message) => expect.stringMatching(message)),
   );
+});
+
+test("the default agent's 'approve' takes the servers of .mcp.json, and still refuses a misspelled tool", async () => {
+  await using bench = await benchWith({ ".mcp.json": json({ srv: stdioServer(), gone: { command: "/no/such" } }) });
+  await trust(bench.home, bench.repo, bench.env);
+  writeFiles(bench.home, { "agents/default.yaml": "{ name: default, approve: [srv, gone, tracker] }" });
+  await bench.create("s");
+  bench.provider.reply(call("srv__echo", { text: "heard" }));
+  const result = await bench.open(async (runtime) =>
+    runInput(runtime, await findSession(runtime, "s"), { text: "Go" }),
+  );
+  expect(result).toMatchObject({ status: "waiting", question: { tool: "srv__echo" } });
+  expect(bench.notices.filter((notice) => notice.includes("'approve'"))).toEqual([expect.stringMatching(/^'tracker'/)]);
+
+  writeFiles(bench.home, { "agents/default.yaml": "{ name: default, approve: [bsh] }" });
+  await expect(bench.create("typo")).rejects.toThrow(/unknown tool 'bsh'/);
 });

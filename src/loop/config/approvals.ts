@@ -16,7 +16,7 @@ export const approvedNames = ({ approve }: Agent, tools: readonly McpTool[]): st
 /** A notice for each name in the list that no tool has, since the tool that was meant would run unasked. */
 export function unmatchedApprovals(agent: Agent, own: readonly Tool[], { tools, unreached }: McpTools): string[] {
   const ownNames = [...agent.tools, ...own].map(({ name }) => name);
-  const known = new Set([...ownNames, ...Object.keys(agent.mcp), ...tools.flatMap(namesOf)]);
+  const known = new Set([...ownNames, ...Object.keys(agent.mcp), ...unreached, ...tools.flatMap(namesOf)]);
   const choices = [...new Set([...ownNames, ...tools.map(({ fullName }) => fullName)])];
   return agent.approve
     .filter((name) => !known.has(name) && !unreached.some((server) => name.startsWith(`${server}__`)))
