@@ -58,18 +58,28 @@ export function resultRows(call: Call, result: Entry, wasShown: boolean): Row[] 
 export function approvalRows(call: Call): Row[] {
   const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const spelled = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
-  const drawn = isChange(call)
-    ? ["path", "content", "old_text", "new_text", "edits"]
-    : call.name === "bash"
-      ? ["command"]
-      : [];
-  const others = Object.entries(argumentsOf(call)).filter(([key]) => !drawn.includes(key));
+  const args = argumentsOf(call);
+  const main = isChange(call) ? "path" : call.name === "bash" ? "command" : "";
+  const hasMain = typeof args[main] === "string";
+  const change = isChange(call) ? changeRows(call) : [];
+  // An outside agent's `edit` may have other arguments than ours, so only those that are drawn are left out.
+  const inChange = call.name === "write" ? ["content"] : ["old_text", "new_text", "edits"];
+  const drawn = [
+    ...(hasMain ? [main] : []),
+    ...(change.length > 0 ? inChange : []),
+    ...(textIn(args.diff) ? ["diff"] : []),
+  ];
+  const others = Object.entries(args).filter(([key]) => !drawn.includes(key));
   return [
-    row(["? ", ["yellow", "bold"]], ...callSpans(call).slice(0, drawn.length > 0 ? 2 : 1)),
+    row(["? ", ["yellow", "bold"]], ...callSpans(call).slice(0, hasMain ? 2 : 1)),
     ...others.map(([key, value]) => row(under, [`${key}: `, "dim"], [textIn(value) || JSON.stringify(value)])),
-    ...(isChange(call) ? changeRows(call) : []),
+    ...change,
+    ...linesIn(textIn(args.diff)).map(patchRow),
   ].map((each) => ({ ...each, spans: each.spans.map(([text, style]): Span => [spelled(text), style]) }));
 }
+
+const patchRow = (line: string): Row =>
+  row(under, [line, line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : "dim"]);
 
 export const userCommandRow = (command: string): Row => row(["! ", ["magenta", "bold"]], [command, "bold"]);
 
