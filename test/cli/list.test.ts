@@ -107,6 +107,30 @@ test("a session is merged from a merge of all its work until it works again, or 
   expect(await bench.json("list", { cwd: "../moved" })).toContainEqual(expect.objectContaining({ merged: true }));
 });
 
+test("the user's own git merge counts, and so does one of ours that has no record", async () => {
+  await using bench = await createBench({ files: { a: "0\n" } });
+  const merged = async () =>
+    (await bench.open((runtime) => listSessionViews(runtime, {}))).flatMap(({ name, merged }) => (merged ? name : []));
+  const commit = (name) => `echo 1 >${name}; git add ${name}; git commit -qm ${name}`;
+  await bench.edited("whole", commit("b"));
+  await bench.fork("whole", "fork");
+  await bench.create("partly");
+  await bench.run("partly", `${commit("c")}; echo 2 >c`);
+  await bench.edited("old", "echo 1 >d");
+  expect(await merged()).toEqual([]);
+
+  await bench.merge("old", { squash: true });
+  await bench.open(({ store }) => store.db.deleteFrom("merges").execute());
+  bench.git("merge", "--quiet", "--no-edit", "session/whole", "session/partly");
+  expect(await merged()).toEqual(["old", "whole"]);
+  // Each answer is kept, so that the next list need not work it out again.
+  expect(await bench.open(({ store }) => store.db.selectFrom("merges").selectAll().execute())).toHaveLength(4);
+  await bench.run("partly", "git checkout c");
+  expect(await merged()).toEqual(["old", "partly", "whole"]);
+  bench.git("reset", "--hard", "HEAD~");
+  expect(await merged()).toEqual(["old"]);
+});
+
 test("a merge on the forge counts, unless the session has work that was not pushed", async () => {
   await using bench = await benchWithForge("github");
   for (const name of ["pushed", "ahead"]) {

@@ -168,6 +168,8 @@ test("a rewind can be tried, made and undone; then the work is synced, merged an
     into: "main",
   });
   expect([textAt(world.repo, "a"), world.git("log", "-1", "--format=%s")]).toEqual(["2\n", "Land"]);
+  const listed = (await sessions.list()).data;
+  expect(listed.filter(({ merged }) => merged).map((each) => each.id)).toEqual([id]);
   expect(await sessions.remove(id)).toEqual({ id, object: "conversation.deleted", deleted: true });
   await expect(sessions.get(id)).rejects.toMatchObject({ status: 404, code: "not_found" });
 });

@@ -2,6 +2,7 @@ import { runnerOf } from "../../admin/runners.ts";
 import { failureFor } from "../../core/errors.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { findSession } from "../../sessions/find.ts";
+import { type ListedSession, withMerged } from "../../sessions/history/read.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
@@ -47,7 +48,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
   const { db } = runtime.store;
   const [only] = sessions.length === 1 ? sessions : [];
   const served = await servedSessions(runtime.store, only?.id);
-  const views = await viewSessions(runtime, sessions);
+  const views = await withMerged(runtime, await viewSessions(runtime, sessions));
   const ids = sessions.map(({ id }) => id);
   const details = await detailsOf(db, ids);
   const tasks = only ? undefined : await tasksBySession(db);
@@ -55,7 +56,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
   for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
     if (id) paths.set(id, (await getRepository(db, { id }))?.path);
 
-  async function present(session: SessionRecord, view: SessionView): Promise<Session> {
+  async function present(session: SessionRecord, view: ListedSession): Promise<Session> {
     const { id, settings, summary, forkedFrom } = session;
     const state = served.has(id) && (await countsAsRunning(runtime, view)) ? "running" : view.status;
     const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
@@ -84,6 +85,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
       pending_elicitations: elicitationsOf(questions),
       workspace: paths.get(session.repositoryId) ?? null,
       git_branch: view.branch,
+      merged: view.merged ?? false,
       pull_request: pull ? presentPullRequest(viewPullRequest(runtime.caller, pull)) : null,
       parent_session_id: view.parentId,
       forked_from: forkedFrom && snake(forkedFrom),

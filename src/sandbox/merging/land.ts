@@ -8,7 +8,8 @@ import { ancestorsOf, type BytePath, isWithin, landingsOf, toText } from "../../
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
-import type { Landing } from "../../store/files/sandboxes.ts";
+import type { MergedInto } from "../../store/files/merges.ts";
+import type { Landing, SandboxRecord } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { gitTreeOf } from "../checkpoints/git/git-tree.ts";
@@ -24,7 +25,6 @@ import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from
 import { changesOfEach, differingPaths, type TreeChange, treeChanges, versionsIn } from "../git/trees.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./commits.ts";
-import { mergedInto } from "./merged.ts";
 import { landingAction } from "./own-changes/successors.ts";
 
 interface CheckedLanding {
@@ -195,6 +195,13 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     await git.run(["merge", ...plain, "--quiet", to]);
   }
 }
+
+export const mergedInto = ({ checkouts }: SandboxRecord, landings: readonly Landing[]): MergedInto[] =>
+  landings.map(({ position, branch, to }) => ({
+    repositoryId: checkouts[position]?.repository.id ?? "",
+    branch,
+    commit: to,
+  }));
 
 /** Clears the pending row of a finished merge, and notes the merge. */
 export function endLandings(

@@ -1,4 +1,4 @@
-// Reads sessions. Nothing here takes a lease or changes anything.
+// Reads sessions. Nothing here takes a lease or changes one.
 import type { Entry } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
@@ -18,13 +18,15 @@ export interface ListedSession extends SessionView {
   readonly merged?: true;
 }
 
-export async function listSessionViews(runtime: SandboxRuntime, scope: { all?: boolean }): Promise<ListedSession[]> {
-  const views = await viewSessions(runtime, await sessionsInScope(runtime, scope));
+export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<ListedSession[]> =>
+  withMerged(runtime, await viewSessions(runtime, await sessionsInScope(runtime, scope)));
+
+export async function withMerged(runtime: SandboxRuntime, views: readonly SessionView[]): Promise<ListedSession[]> {
   const sandboxIds = new Set(views.flatMap(({ sandboxId }) => sandboxId ?? []));
   // A run that has not ended may have changed files that no checkpoint holds yet.
   for (const { status, sandboxId } of views)
     if (sandboxId && (status === "running" || status === "interrupted")) sandboxIds.delete(sandboxId);
-  const merged = await mergedSandboxes(runtime, sandboxIds);
+  const merged = await mergedSandboxes(runtime, [...sandboxIds]);
   return views.map((view) => (merged.has(view.sandboxId ?? "") ? { ...view, merged: true } : view));
 }
 

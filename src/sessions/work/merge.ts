@@ -10,14 +10,13 @@ import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.t
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
-import { abandonLandings, endLandings, land } from "../../sandbox/merging/land.ts";
-import { mergedInto } from "../../sandbox/merging/merged.ts";
+import { abandonLandings, endLandings, land, mergedInto } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
 import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { deleteMerge } from "../../store/files/merges.ts";
+import { putMerge } from "../../store/files/merges.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -94,7 +93,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   if (withWork.length > 0) await recordAndLand(lock, withWork);
   else if (options.commit !== false) await noteMerged(db, record.id, mergedInto(record, plans));
   // The card moves all the same, but a list must not say "merged" of no work, or of a part.
-  if (elsewhere.flat().length > 0 || !works.some(hasEverWorked)) await deleteMerge(db, record.id);
+  if (elsewhere.flat().length > 0 || !works.some(hasEverWorked)) await putMerge(db, record.id, null);
   await recordLanding(
     lock,
     withWork.map(({ work }) => work),

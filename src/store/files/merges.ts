@@ -1,6 +1,7 @@
-// Which sandboxes' work is all merged. It is recorded when a merge lands, so that a list need not work out each diff.
+// Which sandboxes' work is all merged. It is recorded, so that a list need not work out each diff.
 import { createHash } from "node:crypto";
 import { isLeaf } from "../../core/files.ts";
+import { groupBy, groupsOf } from "../../core/groups.ts";
 import { putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { readCheckouts, readOverlay, type StoredCheckout } from "./checkpoints.ts";
@@ -13,33 +14,57 @@ export interface MergedInto {
   readonly commit: string;
 }
 
-/** Records that all the work of the sandbox's checkpoint is merged. `into` is empty for a merge on a forge. */
-export async function putMerge(db: Db, sandboxId: string, into: readonly MergedInto[]): Promise<void> {
-  const checkouts = await readCheckouts(db, await currentCheckpointId(db, sandboxId));
+/** Where all the work went, which is nowhere here for a merge on a forge. Null says that only a part of it is merged. */
+export type MergeRecord = readonly MergedInto[] | null;
+
+export interface MergeState {
+  readonly sandboxId: string;
+  readonly checkpointId: string;
+  readonly checkouts: readonly (StoredCheckout & {
+    readonly repositoryId: string;
+    readonly baseBranch: string | null;
+  })[];
+  /** Undefined if there is no record, or the work has changed since. */
+  readonly record: MergeRecord | undefined;
+}
+
+/** Records what became of a checkpoint's work. By default that is the sandbox's latest. */
+export async function putMerge(db: Db, sandboxId: string, record: MergeRecord, checkpointId?: string): Promise<void> {
+  const checkouts = await readCheckouts(db, checkpointId ?? (await currentCheckpointId(db, sandboxId)));
   const digests = { files_digest: filesDigest(checkouts), work_digest: await workDigest(db, checkouts) };
-  await putRow(db, "merges", { sandbox_id: sandboxId }, { ...digests, merged_into: JSON.stringify(into) });
+  await putRow(db, "merges", { sandbox_id: sandboxId }, { ...digests, merged_into: JSON.stringify(record) });
 }
 
-export async function deleteMerge(db: Db, sandboxId: string): Promise<void> {
-  await db.deleteFrom("merges").where("sandbox_id", "=", sandboxId).execute();
-}
-
-/** Those of the sandboxes whose work is still what their last merge took, each with where that went. */
-export async function currentMerges(db: Db, sandboxIds: ReadonlySet<string>): Promise<Map<string, MergedInto[]>> {
-  const rows = await db
-    .selectFrom("merges")
-    .innerJoin("sandboxes", "sandboxes.id", "merges.sandbox_id")
-    .innerJoin("checkpoints", "checkpoints.id", "sandboxes.checkpoint_id")
-    .selectAll("merges")
-    .select("checkpoints.checkouts")
-    .execute();
-  const current = new Map<string, MergedInto[]>();
-  for (const row of rows.filter(({ sandbox_id }) => sandboxIds.has(sandbox_id))) {
-    const checkouts: StoredCheckout[] = JSON.parse(row.checkouts);
-    if (row.files_digest === filesDigest(checkouts) || row.work_digest === (await workDigest(db, checkouts)))
-      current.set(row.sandbox_id, JSON.parse(row.merged_into));
+/** In the order of `sandboxIds`. A user's own folder has nothing to merge, and is left out. */
+export async function readMergeStates(db: Db, sandboxIds: readonly string[]): Promise<MergeState[]> {
+  const states: MergeState[] = [];
+  for (const ids of groupsOf(sandboxIds, 500)) {
+    const rows = await db
+      .selectFrom("sandboxes")
+      .innerJoin("checkpoints", "checkpoints.id", "sandboxes.checkpoint_id")
+      .innerJoin("checkouts", "checkouts.sandbox_id", "sandboxes.id")
+      .leftJoin("merges", "merges.sandbox_id", "sandboxes.id")
+      .select(["sandboxes.id", "checkpoints.id as checkpointId", "checkpoints.checkouts", "here", "position"])
+      .select(["repository_id", "base_branch", "files_digest", "work_digest", "merged_into"])
+      .where("sandboxes.id", "in", ids)
+      .orderBy("position")
+      .execute();
+    const bySandbox = groupBy(rows, ({ id }) => id);
+    for (const sandboxId of ids) {
+      const own = bySandbox.get(sandboxId) ?? [];
+      if (!own[0] || own[0].here) continue;
+      const { checkpointId, files_digest, work_digest, merged_into } = own[0];
+      const stored: StoredCheckout[] = JSON.parse(own[0].checkouts);
+      const isCurrent =
+        merged_into !== null &&
+        (files_digest === filesDigest(stored) || work_digest === (await workDigest(db, stored)));
+      const checkouts = own.flatMap(({ position, repository_id: repositoryId, base_branch: baseBranch }) =>
+        stored[position] ? { ...stored[position], repositoryId, baseBranch } : [],
+      );
+      states.push({ sandboxId, checkpointId, checkouts, record: isCurrent ? JSON.parse(merged_into) : undefined });
+    }
   }
-  return current;
+  return states;
 }
 
 /** Covers local files too, and needs only the checkpoint's row. */

@@ -3,6 +3,7 @@ import {
   Archive,
   CornerDownRight,
   GitFork,
+  GitMerge,
   Layers,
   Plug,
   Plus,
@@ -108,6 +109,7 @@ function Row({ session }: { session: Session }) {
           {session.parent_session_id && <Badge icon={CornerDownRight}>Subagent</Badge>}
           {session.claimed && <Badge icon={Plug}>MCP</Badge>}
           {session.in_terminal && <Badge icon={SquareTerminal}>In a terminal</Badge>}
+          {session.merged && session.pull_request?.state !== "merged" && <Badge icon={GitMerge}>Merged</Badge>}
           {session.pull_request && <PullRequestBadge pull={session.pull_request} />}
           {session.archived && <Badge icon={Archive}>Archived</Badge>}
         </span>

@@ -27,6 +27,7 @@ export const Session = component("Session", {
   pending_elicitations: z.array(Elicitation),
   workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
   git_branch: z.string().nullable(),
+  merged: z.boolean().describe("A merge took all its work, and it has done none since."),
   pull_request: PullRequest.nullable().describe("As the forge last told of it. With several checkouts, the first."),
   parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),
   forked_from: z.object({ session_id: z.string(), seq: z.int() }).nullable(),
