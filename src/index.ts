@@ -1,8 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The `offshoot` entry point. All that is exported here is public, and is kept.
+
 import type { Skill } from "./agents/skills/skill.ts";
 import type { Offshoot, OpenOptions } from "./library/offshoot.ts";
 import type { Worker, WorkerOptions } from "./library/worker.ts";
+import { inRootContext } from "./loop/root-context.ts";
 
 export type { Backup } from "./admin/backup.ts";
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
@@ -90,12 +92,12 @@ export type { SessionView as SessionInfo } from "./views/session.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {
-  return (await import("./library/offshoot.ts")).openOffshoot(options);
+  return inRootContext(async () => (await import("./library/offshoot.ts")).openOffshoot(options));
 }
 
 /** Starts a Temporal worker, for the built-in agent, agent files, and the agents and extensions that it is given. */
 export async function startWorker(options: WorkerOptions = {}): Promise<Worker> {
-  return (await import("./library/worker.ts")).startWorker(options);
+  return inRootContext(async () => (await import("./library/worker.ts")).startWorker(options));
 }
 
 /** Reads a folder that holds a `SKILL.md`, or a folder of such folders, for an agent's `skills`. */

@@ -6,6 +6,8 @@ export interface HookContext {
   readonly agentName: string;
   /** What the session was created with. */
   readonly metadata: Readonly<Record<string, unknown>>;
+  /** What the prompt that started this run was given. */
+  readonly runContext?: unknown;
 }
 
 export interface ToolHookContext extends HookContext {

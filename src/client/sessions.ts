@@ -11,8 +11,10 @@ import type { Always } from "../runs/input/always.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {
-  /** False queues the prompt behind the run in progress. By default it joins that run. */
+  /** False queues the prompt behind the run in progress. By default it joins that run, unless it has a `runContext`. */
   readonly steer?: boolean;
+  /** JSON for the tools, hooks and subagents of the run that the prompt starts. The model is never sent it. */
+  readonly runContext?: unknown;
   /** Tools that the caller runs itself, and answers with a `function_call_output` event. */
   readonly tools?: ClientTool[];
   /** A second prompt with the same key is taken for the first. */
@@ -65,8 +67,12 @@ export function sessionsClient(http: Transport) {
 
     send: (id: string, event: SessionEvent) => send(id, event),
     /** Resolves once the prompt is stored. Its run is seen in `follow` or `stream`. */
-    prompt: (id: string, content: string | Content[], { idempotencyKey, ...options }: PromptOptions = {}) =>
-      send(id, { type: "message", data: { role: "user", content }, ...options }, idempotencyKey),
+    prompt: (id: string, content: string | Content[], { idempotencyKey, runContext, ...options }: PromptOptions = {}) =>
+      send(
+        id,
+        { type: "message", data: { role: "user", content }, run_context: runContext, ...options },
+        idempotencyKey,
+      ),
     /** Resolves once the run has stopped. */
     stop: (id: string) => send(id, { type: "interrupt" }),
     /** With `always`, later calls of the same kind run unasked in this session. */

@@ -1,5 +1,6 @@
 import type { JSONSchema7, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import { type AllowRule, describeRule, type RuleTarget } from "./allow/rules.ts";
+import type { Carried } from "./carried.ts";
 import type { Failure } from "./errors.ts";
 import type { FileChanges } from "./file-changes.ts";
 import type { Usage } from "./usage.ts";
@@ -73,6 +74,8 @@ export interface UserBody extends WithBackground {
   readonly tools?: readonly ClientTool[];
   /** The shape that the run's final reply must have. */
   readonly output?: JSONSchema7;
+  /** Like the limits, it counts only on the prompt that starts a run. */
+  readonly carried?: Carried;
   /** The keys of the pull request's comments and checks that the text holds. */
   readonly feedback?: readonly string[];
   /** An extension has changed `text` from what was sent. */

@@ -35,6 +35,7 @@ export interface Run {
   readonly limits: RunLimits;
   readonly output?: UserBody["output"];
   readonly tools?: UserBody["tools"];
+  readonly carried?: UserBody["carried"];
   readonly turns: number;
   readonly usage: Usage;
 }
@@ -76,8 +77,8 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
   switch (entry.kind) {
     case "user": {
       const steered = state.run?.id === entry.runId ? state.run : undefined;
-      const { limits = {}, output } = entry;
-      const run = steered ?? { id: entry.runId ?? entry.id, limits, output, turns: 0, usage: noUsage };
+      const { limits = {}, output, carried } = entry;
+      const run = steered ?? { id: entry.runId ?? entry.id, limits, output, carried, turns: 0, usage: noUsage };
       const phase = isMessageForClient(entry) ? "completed" : "open";
       return { ...state, run: { ...run, ...(entry.tools && { tools: entry.tools }), phase } };
     }
@@ -135,7 +136,12 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
 /** A forked thread inherits entries, but no work: what was open at the cut is never resumed. */
 function enter(state: ThreadState, threadId: string): ThreadState {
   if (state.threadId === threadId) return state;
-  return { ...state, threadId, run: state.run && { ...state.run, phase: "inherited" }, openCalls: [] };
+  return {
+    ...state,
+    threadId,
+    run: state.run && { ...state.run, phase: "inherited", carried: undefined },
+    openCalls: [],
+  };
 }
 
 /** The question that the thread waits on, if any. */

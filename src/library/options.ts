@@ -1,8 +1,10 @@
 // The options that several methods share, checked and put in the form that the operations take.
+
 import { checkCount, checkSchema, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModel } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
+import { encodeRunContext } from "../core/carried.ts";
 import { checkOneOf } from "../core/errors.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
@@ -26,6 +28,8 @@ export interface SessionChoices {
 export interface PromptOptions<Output extends Schema = Schema> extends SessionChoices, RunOptions<Output> {
   /** Sending a prompt with the same key again starts no second run, and gives the first one's result. */
   readonly idempotencyKey?: string;
+  /** JSON for the run's tools, hooks, subagents and model function. It is stored, and never sent to the model. */
+  readonly runContext?: unknown;
   readonly maxTurns?: number;
   readonly maxCostUsd?: number;
   /** @internal What the text stands for, if it is a slash command. */
@@ -55,7 +59,7 @@ export async function promptOf(
   content: Content,
   options: PromptOptions,
 ): Promise<Prompt & Choices> {
-  const { maxTurns, maxCostUsd, idempotencyKey, template } = options;
+  const { maxTurns, maxCostUsd, idempotencyKey, runContext, template } = options;
   checkCount("maxTurns", maxTurns, 0);
   ensure(
     maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
@@ -69,6 +73,7 @@ export async function promptOf(
   );
   const { text, files: attach } = splitContent(content);
   const output = checkRunOptions(options);
+  const carried = runContext === undefined ? undefined : { runContext: encodeRunContext(runContext) };
   return {
     ...(await choicesOf(runtime, options)),
     text,
@@ -78,6 +83,7 @@ export async function promptOf(
     maxCostUsd,
     idempotencyKey,
     output,
+    carried,
   };
 }
 

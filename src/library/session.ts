@@ -137,10 +137,14 @@ export class Session {
     });
   }
 
-  /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. */
-  steer(content: Content): Promise<{ runId: string }> {
+  /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. A run keeps its `runContext`. */
+  steer(content: Content, { runContext }: Pick<PromptOptions, "runContext"> = {}): Promise<{ runId: string }> {
     return this.#with(async (runtime, session) => {
-      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, {})), steer: true });
+      const prompt = async () => ({
+        kind: "prompt" as const,
+        ...(await promptOf(runtime, content, { runContext })),
+        steer: true,
+      });
       const run = await runtime.runs.submit(session, prompt);
       run.detach();
       return { runId: run.row.runId };

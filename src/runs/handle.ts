@@ -1,4 +1,5 @@
 // One caller's wait for a run, from its accepted input to its result.
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { Agent } from "../agents/agent.ts";
 import { onAbort } from "../core/async/abort.ts";
 import { Wakeup } from "../core/async/wakeup.ts";
@@ -41,7 +42,7 @@ export interface RunOptions {
   readonly untilIdle?: boolean;
   /** The caller is a subagent's parent. Closing stops only the parent, which then records a stopped call and not a failed one. */
   readonly isForParent?: boolean;
-  /** Take the place of the process's agents, for a caller that makes an agent for each run. */
+  /** Take the place of the process's agents, for a caller that makes an agent for each run. They run in its async context. */
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Decides when the run starts. */
   schedule?(sessionId: string, start: () => Promise<RunResult>): Promise<RunResult>;
@@ -67,7 +68,8 @@ export class Run {
   #isOvertaken = false;
 
   constructor(runtime: EngineRuntime, session: SessionRecord, target: Target, options: RunOptions) {
-    this.#runtime = options.agents ? { ...runtime, agents: options.agents } : runtime;
+    const { agents } = options;
+    this.#runtime = agents ? { ...runtime, agents, inAsyncContext: AsyncLocalStorage.snapshot() } : runtime;
     this.session = session;
     this.#target = target;
     this.options = options;

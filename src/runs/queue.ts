@@ -1,3 +1,5 @@
+import { AsyncResource } from "node:async_hooks";
+
 /** Runs each session's jobs in order, and at most `limit` sessions at once. A session counts once, however much it has queued. */
 export class SessionQueue {
   readonly #limit: number;
@@ -29,7 +31,8 @@ export class SessionQueue {
   add<Result>(sessionId: string, job: () => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       const jobs = this.#jobs.get(sessionId) ?? [];
-      jobs.push(() => job().then(resolve, reject));
+      // Unbound, a job would run in the async context of the one before it, which may be another user's request.
+      jobs.push(AsyncResource.bind(() => job().then(resolve, reject)));
       if (this.#jobs.has(sessionId)) return;
       this.#jobs.set(sessionId, jobs);
       this.#waiting.add(sessionId);

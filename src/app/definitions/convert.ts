@@ -70,7 +70,7 @@ export function convertTool(tool: ToolDefinition | BuiltinTool): Tool {
 }
 
 function outerContext(inner: InnerContext): ToolContext {
-  const { signal, sessionId, metadata, toolCallId, idempotencyKey, onOutput } = inner;
+  const { signal, sessionId, metadata, runContext, toolCallId, idempotencyKey, onOutput } = inner;
   const access = inner.hasSandbox ? inner.sandbox : undefined;
   const sandbox: ToolContext["sandbox"] = access && {
     id: access.id,
@@ -83,7 +83,7 @@ function outerContext(inner: InnerContext): ToolContext {
   // The first command's log is the one that is shown if a crash interrupts the call.
   let commands = 0;
   const nextCommandId = () => (commands++ === 0 ? idempotencyKey : `${idempotencyKey}x${commands}`);
-  return { signal, sessionId, metadata, toolCallId, idempotencyKey, onOutput, sandbox };
+  return { signal, sessionId, metadata, runContext, toolCallId, idempotencyKey, onOutput, sandbox };
 }
 
 async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<ToolOutput> {

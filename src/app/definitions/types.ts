@@ -41,6 +41,8 @@ export interface ToolContext {
   readonly sessionId: string;
   /** What the session was created with. */
   readonly metadata: Readonly<Record<string, unknown>>;
+  /** What the prompt that started this run was given. */
+  readonly runContext?: unknown;
   /** The provider's id for the call. */
   readonly toolCallId: string;
   /** Unique to this call, and the same if it is run again after a crash. */

@@ -1,4 +1,5 @@
 // The events that omnigent's clients send, as prompts and answers.
+import { encodeRunContext } from "../../core/carried.ts";
 import type { ClientTool } from "../../core/entries.ts";
 import { badInput, conflict } from "../../core/errors.ts";
 import { noOutput } from "../../core/repair/wording.ts";
@@ -14,12 +15,15 @@ export type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
 export function promptOf(event: EventOf<"message">): Prompt & { readonly fileIds: string[] } {
   const { content } = event.data;
   const parts = typeof content === "string" ? [{ text: content }] : content;
+  const carried = event.run_context === undefined ? undefined : { runContext: encodeRunContext(event.run_context) };
   return {
     kind: "prompt",
     text: parts.flatMap((part) => ("text" in part ? part.text : [])).join("\n\n"),
     fileIds: parts.flatMap((part) => ("file_id" in part ? part.file_id : [])),
     tools: clientTools(event),
-    steer: event.steer ?? true,
+    carried,
+    // A message that joined the run in progress would be acted on with that run's context, and not with its own.
+    steer: event.steer ?? !carried,
   };
 }
 

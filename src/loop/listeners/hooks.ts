@@ -1,6 +1,8 @@
 // An agent's hooks are listeners under other names.
+
 import type { Hook, HookContext, Hooks } from "../../agents/hooks.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
+import { runContextOf } from "../../core/carried.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import type { Journal } from "../journal.ts";
 import type { Listener } from "./listeners.ts";
@@ -20,7 +22,7 @@ export function hookListeners(hooks: Hooks, journal: Journal): HookListeners {
     return async (event: Event, signal = new AbortController().signal) => {
       const { id: sessionId, threadId, settings } = journal.session;
       const context = { sessionId, threadId, agentName: settings.agent.name, metadata: settings.metadata ?? {} };
-      const details = { ...detailsOf(event), ...context };
+      const details = { ...detailsOf(event), ...context, runContext: runContextOf(journal.state.run) };
       const given = await withStopGrace(signal, () => hook(details)).catch((cause: unknown) => {
         const hint = "Fix the hook, then send another prompt.";
         throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });

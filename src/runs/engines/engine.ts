@@ -1,8 +1,10 @@
 // An engine decides which process advances a session. test/runs/engine-contract.ts holds each one to these promises.
+
 import type { AgentSpec } from "../../agents/agent.ts";
 import type { Entry } from "../../core/entries.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
+import type { AsyncContext } from "../../loop/root-context.ts";
 import type { LiveEvents } from "../events/live.ts";
 import type { Goal } from "./goal.ts";
 
@@ -35,6 +37,8 @@ export interface EngineRuntime extends LoopRuntime {
   /** A program has opened the runtime through the library. */
   readonly isLibrary?: boolean;
   readonly live: LiveEvents;
+  /** The loop runs in this, and not in the root context, for a caller that shares its session with nobody. */
+  readonly inAsyncContext?: AsyncContext;
   /** Names the extensions that this program has given a session, which a worker must have too. */
   givenExtensions?(sessionId: string | undefined): Promise<readonly string[]>;
 }

@@ -1,8 +1,10 @@
 // The local engine: whichever process gets a session's lease advances it, and the others wait.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { isKind } from "../../core/inbox.ts";
 import { endsWork } from "../../core/next-step.ts";
 import { type AdvanceOptions, advance } from "../../loop/advance.ts";
+import { inRootContext } from "../../loop/root-context.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
@@ -82,11 +84,11 @@ async function advanceAsHolder(
 /** Runs the loop in this process, and publishes what it does. */
 export async function advanceHere(runtime: EngineRuntime, sessionId: string, lease: Lease, options: AdvanceOptions) {
   using published = await runtime.live.publish(sessionId);
-  return await advance(runtime, sessionId, lease, {
-    ...options,
-    onEvent(event) {
-      published.emit(event);
-      options.onEvent?.(event);
-    },
-  });
+  const onEvent: AdvanceOptions["onEvent"] = (event) => {
+    published.emit(event);
+    options.onEvent?.(event);
+  };
+  // A holder also runs what others have queued, and their tools must not find its caller's `AsyncLocalStorage`.
+  const { inAsyncContext = inRootContext } = runtime;
+  return await inAsyncContext(() => advance(runtime, sessionId, lease, { ...options, onEvent }));
 }

@@ -21,6 +21,7 @@ export interface PromptOptions extends RunLimits {
   readonly tools?: UserBody["tools"];
   readonly output?: UserBody["output"];
   readonly feedback?: UserBody["feedback"];
+  readonly carried?: UserBody["carried"];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
   /** This process will not wait for the run at once, so any holder may run it. */
@@ -50,7 +51,7 @@ export async function prepareMessage(
   prompt: PromptOptions,
   agent: AgentSpec,
 ): Promise<Message> {
-  const { text, attach = [], maxCostUsd, output, tools, feedback, idempotencyKey } = prompt;
+  const { text, attach = [], maxCostUsd, output, tools, feedback, carried, idempotencyKey } = prompt;
   const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
     throw badInput(
@@ -79,6 +80,7 @@ export async function prepareMessage(
     output,
     tools,
     feedback,
+    carried,
   };
   const { leases } = runtime.store;
   const sender = prompt.isUnattended ? undefined : await leases.announce();

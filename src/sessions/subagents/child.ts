@@ -72,7 +72,8 @@ export async function childFor(
     subagent.thread === "fork"
       ? parent.entries[parent.entries.findLastIndex(({ kind }) => kind === "assistant") - 1]
       : undefined;
-  const options = { name: nameAfter(agent.name), prompt: { text, maxCostUsd, idempotencyKey: callKey } };
+  const prompt = { text, maxCostUsd, idempotencyKey: callKey, carried: parent.state.run?.carried };
+  const options = { name: nameAfter(agent.name), prompt };
   const { session, row } = await createSession(runtime, options, {
     files: await filesFor(runtime, parent.session, mode),
     settings,

@@ -68,7 +68,8 @@ export class SecretGuard {
 
   /** A provider refuses a signed part whose text has changed, so such a part loses its signature. */
   async maskEntry(entry: Entry): Promise<Entry> {
-    const masked = await this.mask(entry);
+    // What a prompt carries is in no export, so a secret in it is not one that was replaced.
+    const masked = await this.mask(entry.kind === "user" ? { ...entry, carried: undefined } : entry);
     if (masked.kind !== "assistant" || entry.kind !== "assistant") return masked;
     const parts = masked.parts.map((part, index) =>
       JSON.stringify(part) === JSON.stringify(entry.parts[index]) ? part : { ...part, metadata: undefined },
