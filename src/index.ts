@@ -66,7 +66,7 @@ export type {
   Offshoot,
   OpenOptions,
 } from "./library/offshoot.ts";
-export type { PromptOptions, RunOptions } from "./library/options.ts";
+export type { AnswerOptions, PromptOptions, RunOptions } from "./library/options.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";

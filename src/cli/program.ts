@@ -125,7 +125,9 @@ function addRunning(add: AddCommand): void {
     .option("--force", "in your own folder, overwrite ignored files and your edits unasked");
 
   add("stop <session>", "stop its run, as Ctrl-C does", runs, "stop");
+  const question = ["--question <id>", "refuse unless this question is still open"] as const;
   add("approve <session>", "allow the call that it waits on", runs, "approve")
+    .option(...question)
     .optionsGroup("From now on, in this session, also allow:")
     .addOption(new Option("--always", "calls like it, by the rule that was suggested").conflicts("alwaysTool"))
     .addOption(new Option("--always-prefix <words>", "commands that start with these words").conflicts("always"))
@@ -133,8 +135,8 @@ function addRunning(add: AddCommand): void {
   add("allowed <session>", 'list its "always allow" rules, or take them back', allowed, "allowed")
     .addOption(new Option("--revoke <rule>", "take back this rule, as it is listed").conflicts("revokeAll"))
     .option("--revoke-all", "take back all of them");
-  add("deny <session> [reason]", "refuse the call that it waits on", runs, "deny");
-  add("answer <session> <text>", "answer the question that it waits on", runs, "answer");
+  add("deny <session> [reason]", "refuse the call that it waits on", runs, "deny").option(...question);
+  add("answer <session> <text>", "answer the question that it waits on", runs, "answer").option(...question);
   add("compact <session>", "summarise its history for the model", runs, "compact");
 }
 

@@ -148,6 +148,12 @@ function enter(state: ThreadState, threadId: string): ThreadState {
 export const questionOf = (state: ThreadState): Entry<QuestionBody> | undefined =>
   state.openCalls.find((open) => open.question)?.question;
 
+type MaybeAboutCall = { readonly kind: Entry["kind"]; readonly callIndex?: number };
+
+/** Whether `later`, the entries that follow a question, have answered it or ended its run. */
+export const isSettledIn = (later: readonly MaybeAboutCall[], question: MaybeAboutCall): boolean =>
+  later.some(({ kind, callIndex }) => kind === "end" || callIndex === question.callIndex);
+
 /** What a list of sessions shows, kept beside each session so that listing reads no entries. */
 export interface Summary {
   readonly phase: "idle" | "open" | "waiting" | "failed";

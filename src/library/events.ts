@@ -7,6 +7,7 @@ import { readEntries } from "../store/conversation/threads.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type EventView, viewEvent } from "../views/entry.ts";
 import type { RunResult } from "../views/result.ts";
+import type { SeenQuestion } from "./seen-question.ts";
 
 /** `result` ends each run that this process waits for. */
 export type SessionEvent = (
@@ -28,6 +29,7 @@ export function eventsOf(
   scope: Scope,
   sessionId: string,
   { after, signal }: EventOptions,
+  seen: SeenQuestion,
 ): AsyncIterableIterator<SessionEvent> {
   const batches = sessionEvents(scope.runtime, sessionId, { seq: after });
   const listening: Disposable[] = [];
@@ -37,7 +39,11 @@ export function eventsOf(
   for (const each of [scope.signal, signal]) listening.push(onAbort(each, end));
   const events = encode(scope.runtime, batches, end);
   return {
-    next: () => scope.withOurErrors(events.next()),
+    async next() {
+      const next = await scope.withOurErrors(events.next());
+      if (!next.done && next.value.type === "entry") seen.seeEntries([next.value.entry]);
+      return next;
+    },
     // A generator's own `return` would wait for a pending `next`, and does nothing before the first.
     return() {
       end();

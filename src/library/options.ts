@@ -94,6 +94,11 @@ export interface RunOptions<Output extends Schema = Schema> {
   readonly output?: Output;
 }
 
+export interface AnswerOptions<Output extends Schema = Schema> extends RunOptions<Output> {
+  /** Refuses the answer unless this question is open. By default it is the last one that the handle has seen, if any. */
+  readonly questionId?: string;
+}
+
 /** To be called before any input is stored. Gives the output schema as JSON Schema. */
 export function checkRunOptions({ signal, output }: RunOptions) {
   ensure(

@@ -47,6 +47,7 @@ import { type SessionView, viewSession } from "../views/session.ts";
 import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
 import { bisect } from "./explore.ts";
 import {
+  type AnswerOptions,
   checkRunOptions,
   choicesOf,
   type PromptOptions,
@@ -55,6 +56,7 @@ import {
   runOptionsOf,
   type SessionChoices,
 } from "./options.ts";
+import { SeenQuestion } from "./seen-question.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;
@@ -81,6 +83,7 @@ export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | {
 /** A handle on a stored session. It holds no lease and no process, so it needs no closing, and any number may exist. */
 export class Session {
   readonly #scope: Scope;
+  readonly #seen = new SeenQuestion();
   #record: SessionRecord;
 
   /** @internal */
@@ -147,6 +150,7 @@ export class Session {
       });
       const run = await runtime.runs.submit(session, prompt);
       run.detach();
+      this.#seen.forgetUnlessOf(run.row.runId);
       return { runId: run.row.runId };
     });
   }
@@ -169,16 +173,22 @@ export class Session {
 
   /** With `always`, later calls of the same kind run unasked in this session. */
   approve<Output extends Schema = Schema>(
-    options?: RunOptions<Output> & { readonly always?: Always },
+    options?: AnswerOptions<Output> & { readonly always?: Always },
   ): Promise<Result<Infer<Output>>> {
     return this.#answer({ kind: "approve", always: options?.always }, options);
   }
 
-  deny<Output extends Schema = Schema>(reason?: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
+  deny<Output extends Schema = Schema>(
+    reason?: string,
+    options?: AnswerOptions<Output>,
+  ): Promise<Result<Infer<Output>>> {
     return this.#answer({ kind: "deny", text: reason }, options);
   }
 
-  answer<Output extends Schema = Schema>(text: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
+  answer<Output extends Schema = Schema>(
+    text: string,
+    options?: AnswerOptions<Output>,
+  ): Promise<Result<Infer<Output>>> {
     return this.#answer({ kind: "answer", text }, options);
   }
 
@@ -203,9 +213,11 @@ export class Session {
   entries(
     range: { readonly after?: number; readonly limit?: number; readonly last?: number } = {},
   ): Promise<EntryView[]> {
-    return this.#with((runtime, session) => {
+    return this.#with(async (runtime, session) => {
       for (const key of ["after", "limit", "last"] as const) checkCount(key, range[key], 0);
-      return entryViews(runtime, session, range);
+      const entries = await entryViews(runtime, session, range);
+      this.#seen.seeEntries(entries);
+      return entries;
     });
   }
 
@@ -213,7 +225,7 @@ export class Session {
   events(options: EventOptions = {}): AsyncIterableIterator<SessionEvent> {
     this.#scope.checkOpen();
     checkCount("after", options.after, 0);
-    return eventsOf(this.#scope, this.id, options);
+    return eventsOf(this.#scope, this.id, options, this.#seen);
   }
 
   /**
@@ -307,7 +319,9 @@ export class Session {
   sendFeedback({ fromAnyone, signal }: FeedbackOptions = {}): Promise<RunResult | null> {
     return this.#with(async (runtime, session) => {
       const row = await sendFeedback(runtime, session, { fromAnyone, signal });
-      return row ? runtime.runs.attach(session, row, { signal }).result : null;
+      const result = row ? await runtime.runs.attach(session, row, { signal }).result : null;
+      this.#seen.seeOpen(result?.question);
+      return result;
     });
   }
 
@@ -383,16 +397,22 @@ export class Session {
   }
 
   /** The supervisor has checked the output against the caller's schema, which the types cannot follow. */
-  #run<Output>(work: (runtime: Runtime, session: SessionRecord) => Promise<RunResult>): Promise<Result<Output>> {
-    return this.#with(work) as Promise<Result<Output>>;
+  async #run<Output>(work: (runtime: Runtime, session: SessionRecord) => Promise<RunResult>): Promise<Result<Output>> {
+    const result = await this.#with(work);
+    this.#seen.seeOpen(result.question);
+    return result as Result<Output>;
   }
 
-  #answer<Output extends Schema>(answer: Answer, options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
+  #answer<Output extends Schema>(answer: Answer, options: AnswerOptions<Output> = {}): Promise<Result<Infer<Output>>> {
+    // This is read at the call: by the time that a repeated answer is stored, the first may have led to another question.
+    const seenId = this.#seen.id;
     return this.#run(async (runtime, session) => {
       checkRunOptions(options);
       const text = answer.kind === "approve" ? undefined : answer.text;
       checkType(text, "string", "That is not text.", "Pass a string, and options after it.");
-      return (await runtime.runs.submit(session, answer, runOptionsOf(options))).result;
+      const { questionId = seenId } = options;
+      checkType(questionId, "string", "questionId is not a string.", "Pass the id of the result's question.");
+      return (await runtime.runs.submit(session, { ...answer, questionId }, runOptionsOf(options))).result;
     });
   }
 }

@@ -26,8 +26,9 @@ export function questionFor(entry: Entry): Question {
 }
 
 export function settle(session: Session, entry: Entry, answer: string, signal: AbortSignal): Promise<Result> {
-  if (entry.wants !== "approval") return session.answer(answer, { signal });
+  const options = { signal, questionId: entry.id };
+  if (entry.wants !== "approval") return session.answer(answer, options);
   if (answer === "yes" || answer === bySuggestedRule || answer === byTool)
-    return session.approve({ signal, always: answer === byTool ? "tool" : answer === bySuggestedRule });
-  return session.deny(answer === "no" ? undefined : answer, { signal });
+    return session.approve({ ...options, always: answer === byTool ? "tool" : answer === bySuggestedRule });
+  return session.deny(answer === "no" ? undefined : answer, options);
 }

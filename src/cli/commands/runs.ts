@@ -7,6 +7,7 @@ import type { Answer } from "../../runs/input/send.ts";
 import { type Choices, changedSettings } from "../../runs/settings.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/history/read.ts";
+import { openQuestions } from "../../sessions/history/tail.ts";
 import { type CreateOptions, createEmptySession, createSession } from "../../sessions/lifecycle/create.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -15,7 +16,7 @@ import { type RunResult, resultOf } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
-import { printCancelled, printHandedBack } from "../print/outcome.ts";
+import { printCancelled, printHandedBack, shortIdLength } from "../print/outcome.ts";
 import { showRun } from "../show-run.ts";
 import { readPrompt } from "../stdin.ts";
 
@@ -160,7 +161,12 @@ export async function stop(cli: Cli, name: string): Promise<void> {
   });
 }
 
-interface ApproveFlags {
+interface AnswerFlags {
+  /** A question's id, or the start of it. */
+  readonly question?: string;
+}
+
+interface ApproveFlags extends AnswerFlags {
   readonly always?: boolean;
   readonly alwaysPrefix?: string;
   readonly alwaysTool?: boolean;
@@ -169,15 +175,19 @@ interface ApproveFlags {
 export function approve(cli: Cli, name: string, flags: ApproveFlags): Promise<void> {
   const { alwaysPrefix: prefix, alwaysTool } = flags;
   const always = prefix !== undefined ? { prefix } : alwaysTool ? "tool" : flags.always;
-  return settle(cli, name, { kind: "approve", always });
+  return settle(cli, name, { kind: "approve", always }, flags);
 }
 
-export const deny = (cli: Cli, name: string, text?: string) => settle(cli, name, { kind: "deny", text });
-export const answer = (cli: Cli, name: string, text: string) => settle(cli, name, { kind: "answer", text });
+export const deny = (cli: Cli, name: string, text: string | undefined, flags: AnswerFlags) =>
+  settle(cli, name, { kind: "deny", text }, flags);
+export const answer = (cli: Cli, name: string, text: string, flags: AnswerFlags) =>
+  settle(cli, name, { kind: "answer", text }, flags);
 
-async function settle(cli: Cli, name: string, given: Answer): Promise<void> {
+async function settle(cli: Cli, name: string, given: Answer, { question: start }: AnswerFlags): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const row = await runtime.runs.accept(session, given);
+  const open = start && start.length >= shortIdLength ? await openQuestions(runtime.store.db, session.threadId) : [];
+  const questionId = open.find(({ question }) => start && question.id.startsWith(start))?.question.id ?? start;
+  const row = await runtime.runs.accept(session, { ...given, questionId });
   return showRun(cli, session, (how) => runtime.runs.attach(session, row, how));
 }
 

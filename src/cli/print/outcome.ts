@@ -53,14 +53,19 @@ export function printHandedBack(screen: Screen, why: string, prompt: string | un
   if (prompt) screen.line(`${why}:\n${printable(prompt).replace(/^/gm, "  ")}`);
 }
 
-export function answersTo(name: string, { wants, suggestedRule: rule }: EntryView): [string, string][] {
-  if (wants === "answer") return [[`offshoot answer ${name} "…"`, "answer, and continue"]];
+/** How much of a question's id is printed, and is enough for `--question`. */
+export const shortIdLength = 6;
+
+/** Each command names the question, so that running it again cannot settle the next one. */
+export function answersTo(name: string, { id, wants, suggestedRule: rule }: EntryView): [string, string][] {
+  const only = `--question ${id.slice(0, shortIdLength)}`;
+  if (wants === "answer") return [[`offshoot answer ${name} "…" ${only}`, "answer, and continue"]];
   const always: [string, string][] = rule
-    ? [[`offshoot approve ${name} --always`, `also allow ${printable(describeRule(rule))}`]]
+    ? [[`offshoot approve ${name} --always ${only}`, `also allow ${printable(describeRule(rule))}`]]
     : [];
   return [
-    [`offshoot approve ${name}`, "run the call, and continue"],
+    [`offshoot approve ${name} ${only}`, "run the call, and continue"],
     ...always,
-    [`offshoot deny ${name}`, "continue without it"],
+    [`offshoot deny ${name} ${only}`, "continue without it"],
   ];
 }

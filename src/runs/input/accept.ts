@@ -1,13 +1,16 @@
 // Input becomes durable here, before anyone is told that it was taken.
+
 import { isDeepStrictEqual } from "node:util";
+import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { conflict, refused } from "../../core/errors.ts";
+import { isSettledIn } from "../../core/fold.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, isKind, type PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
 import { addToInbox, readInbox, replaceInInbox } from "../../store/conversation/inbox.ts";
 import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { getEntry } from "../../store/conversation/threads.ts";
+import { getEntry, readEntries } from "../../store/conversation/threads.ts";
 import { markServed } from "../../store/coordination/served-runs.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { hashOf, putBlobs } from "../../store/files/blobs.ts";
@@ -87,7 +90,7 @@ export async function acceptedEarlier(
 export async function acceptAnswer(
   tx: Db,
   { id, name }: SessionRecord,
-  runId: string,
+  question: Entry<QuestionBody>,
   input: AnswerInput,
 ): Promise<InboxRow> {
   const session = await lockSession(tx, id);
@@ -96,7 +99,10 @@ export async function acceptAnswer(
     .find((row) => row.input.questionId === input.questionId);
   const said = ({ accepted, text, always }: AnswerInput) => [accepted, text, always];
   if (first && isDeepStrictEqual(said(first.input), said(input))) return first;
-  if (!first && session.summary.phase === "waiting") return addToInbox(tx, id, runId, input);
+  // Since the question was read, another answer may have been acted on, and the run may wait at its next question.
+  const later = await readEntries(tx, question.threadId, { after: question.seq });
+  const isOpen = session.threadId === question.threadId && !isSettledIn(later, question);
+  if (!first && isOpen) return addToInbox(tx, id, question.runId ?? newId(), input);
   const hint = phrase`Continue with ${action("resume", name)}, or end the run with ${action("stop", name)}.`;
   throw refused(`What ${name} asked has been settled already.`, hint);
 }

@@ -1,9 +1,8 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
 
 import { badInput, busy, refused } from "../../core/errors.ts";
-import { foldThread, questionOf } from "../../core/fold.ts";
+import { foldThread } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
-import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { driverOf, isAttached } from "../../drivers/driver.ts";
@@ -30,7 +29,7 @@ export type Answer = (
   | { readonly kind: "approve"; readonly always?: Always }
   | { readonly kind: "deny" | "answer"; readonly text?: string }
 ) & {
-  /** Refuse it unless this is the question that is open. */
+  /** Refuse it unless this question is open. */
   readonly questionId?: string;
 };
 
@@ -78,8 +77,10 @@ async function sendToClient(runtime: EngineRuntime, session: SessionRecord, prom
 async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer: Answer): Promise<InboxRow> {
   const { questionId } = answer;
   const { name, threadId } = session;
-  const question = questionOf(foldThread(threadId, await readEntries(runtime.store.db, threadId)));
-  if (!question || (questionId && question.id !== questionId)) {
+  if (questionId === "") throw badInput("The question's id is empty.", "Give the id of the question, or leave it out.");
+  const { openCalls } = foldThread(threadId, await readEntries(runtime.store.db, threadId));
+  const question = openCalls.flatMap((open) => open.question ?? []).find(({ id }) => id === (questionId ?? id));
+  if (!question) {
     throw refused(`${name} is not waiting for that.`, phrase`See where it stands with ${action("show", name)}.`);
   }
   if (answer.kind === "approve" && question.wants === "answer") {
@@ -106,5 +107,5 @@ async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer
     always,
     sender,
   } as const;
-  return runtime.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
+  return runtime.store.transaction((tx) => acceptAnswer(tx, session, question, input));
 }
