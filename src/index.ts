@@ -7,6 +7,7 @@ import type { Worker, WorkerOptions } from "./library/worker.ts";
 import { inRootContext } from "./loop/root-context.ts";
 
 export type { Backup } from "./admin/backup.ts";
+export type { ModelContext } from "./agents/agent.ts";
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
 export type { Skill } from "./agents/skills/skill.ts";
 export {

@@ -10,7 +10,7 @@ export interface Agent extends CallSettings {
   readonly name: string;
   readonly description: string;
   /** A string is `provider/id`. */
-  readonly model?: string | Model;
+  readonly model?: string | Model | ModelChooser;
   /** The agent's role and rules. `systemPrompt` adds the facts about its sandbox. */
   readonly prompt: string;
   readonly tools: readonly Tool[];
@@ -35,6 +35,20 @@ export interface Agent extends CallSettings {
   readonly oneCallAtATime?: boolean;
   /** Takes the place of the model, for a caller who keeps the conversation and makes the request themselves. */
   reply?(entries: readonly Entry[], signal: AbortSignal): Promise<AssistantBody | EndBody>;
+}
+
+/** What a model function is asked with. */
+export interface ModelContext {
+  /** What the prompt that started the run was given. */
+  readonly runContext: unknown;
+  /** What the session was created with. */
+  readonly metadata: Readonly<Record<string, unknown>>;
+}
+
+/** A function that a program gave in place of a model. */
+export interface ModelChooser {
+  readonly id: string;
+  choose(context: ModelContext): Promise<string | Model>;
 }
 
 export interface Subagent {

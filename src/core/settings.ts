@@ -1,6 +1,6 @@
 /** What a session remembers about how it runs. A prompt can change any of it from then on. */
 export interface Settings {
-  /** `provider/id`. */
+  /** `provider/id`; for a model that is code, with a `ModelReference` after it. */
   readonly model: string;
   readonly agent: StoredAgent;
   readonly thinking?: string;

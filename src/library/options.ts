@@ -2,7 +2,7 @@
 
 import { checkCount, checkSchema, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
-import { convertModel } from "../app/definitions/convert.ts";
+import { convertModelChoice } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
 import { encodeRunContext } from "../core/carried.ts";
 import { checkOneOf } from "../core/errors.ts";
@@ -44,7 +44,7 @@ export async function choicesOf(
   if (thinking !== undefined) checkOneOf("thinking", thinking, thinkingLevels);
   const name = typeof agent === "object" ? agent?.name : agent;
   ensure(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
-  const converted = model === undefined ? undefined : await convertModel(model, runtime.caller.env);
+  const converted = model === undefined ? undefined : await convertModelChoice(model, runtime.caller.env);
   return {
     agent: name,
     model: typeof converted === "object" ? registerModel(runtime, converted) : converted,

@@ -1,5 +1,5 @@
 // What the loop is given by the layers above it, and what it gives to each of its steps.
-import type { Agent } from "../agents/agent.ts";
+import type { Agent, ModelChooser } from "../agents/agent.ts";
 import type { Entry, ToolResultBody } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
@@ -22,8 +22,8 @@ import type { UnfinishedReplies } from "./unfinished-replies.ts";
 export interface LoopRuntime extends SandboxRuntime {
   /** The agents that are defined in code, by name. */
   readonly agents: ReadonlyMap<string, Agent>;
-  /** Models that were given as objects in place of an agent's own, by id. */
-  readonly models: Map<string, Model>;
+  /** Models that were given as objects or functions in place of an agent's own, by their references' keys. */
+  readonly models: Map<string, Model | ModelChooser>;
   /** With `mayAskEarly`, a driver may start the next turn during a checkpoint. */
   openDriver(options: { mayAskEarly: boolean }): Promise<DriverPort>;
   /** Rejects if an extension fails to load. */

@@ -3,12 +3,13 @@ import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { advise } from "../core/caller.ts";
-import { badInput, OffshootError } from "../core/errors.ts";
-import { action, option, phrase } from "../core/hints/phrase.ts";
+import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
+import { referTo } from "../core/model-references.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
 import { agentDriverOf, hasOwnModel } from "../drivers/driver.ts";
-import { modelOf } from "../loop/config/registry.ts";
+import { checkPriced, isChosenPerRun, modelOf } from "../loop/config/registry.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { extensionsFor } from "../loop/context.ts";
 import type { Model } from "../models/model.ts";
@@ -133,7 +134,8 @@ async function findOne(
   const inCode = agents.get(given);
   if (inCode) {
     const { name, description, model, subagents } = inCode;
-    return { name, description, subagents, inCode: true, model: typeof model === "object" ? model.id : model };
+    const stored = typeof model === "object" ? referTo(model.id, { kind: "agent", key: name }) : model;
+    return { name, description, subagents, inCode: true, model: stored };
   }
   const served = await server?.findAgent(given);
   if (served) return served;
@@ -205,13 +207,6 @@ export async function checkRunnable(runtime: EngineRuntime, settings: Settings, 
     default:
       driver.kind satisfies "model";
   }
-  const model = await modelFor(runtime, settings, subject);
-  if (maxCostUsd !== undefined && !model.priced) {
-    const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
-    throw badInput(
-      message,
-      phrase`Give it a price under 'models' in config.yaml, or limit the run with ${option("maxTurns")} instead.`,
-    );
-  }
+  if (!isChosenPerRun(runtime, settings)) checkPriced(await modelFor(runtime, settings, subject), maxCostUsd);
   if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
+import { modelIdOf } from "../core/model-references.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { currentSandbox } from "../sessions/files/files-now.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
@@ -79,7 +80,7 @@ export async function markdownOf(runtime: SandboxRuntime, session: SessionRecord
   const { guard, warnings } = await screenExport(runtime, { ...subject, entries: entries() });
   // Secrets are replaced before the text is set, since Markdown's escapes would hide them from the rules.
   async function* text(): AsyncGenerator<string> {
-    const names = { name: session.name, model: session.settings.model };
+    const names = { name: session.name, model: modelIdOf(session.settings.model) };
     const { name, model } = (await guard?.mask(names)) ?? names;
     const title = (await guard?.maskTitle(session.title)) ?? session.title;
     yield markdownHeading({ ...session, name, title, settings: { ...session.settings, model } });

@@ -1,4 +1,5 @@
 // A session as every surface shows it. These shapes are public: fields are added, never changed.
+import { modelIdOf } from "../core/model-references.ts";
 import type { PullRequestLink } from "../core/pull-requests.ts";
 import type { Usage } from "../core/usage.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
@@ -62,7 +63,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
       title: session.title,
       status: hasWork || phase === "open" ? (isActive ? "running" : "interrupted") : phase,
       agent: session.settings.agent.name,
-      model: session.settings.model,
+      model: modelIdOf(session.settings.model),
       branch: branches.get(session.sandboxId ?? "") ?? null,
       pullRequest: pull ? { number: pull.number, url: pull.url, state: pull.state } : null,
       forkedFrom: session.forkedFrom,

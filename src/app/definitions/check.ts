@@ -164,8 +164,14 @@ function checkHooks(agent: string, hooks: Hooks): void {
 
 export function checkModel(model: AgentDefinition["model"]): void {
   const isInstance = typeof model === "object" && model && ("scripted" in model || "doStream" in model);
-  const isFine = model === undefined || typeof model === "string" || isInstance;
-  ensure(isFine, "That is not a model.", "Pass 'provider/id', or a language model of the AI SDK.");
+  // A provider of the AI SDK is a function too, from an id to a model.
+  const isFunction = typeof model === "function" && !("languageModel" in model);
+  const isFine = model === undefined || typeof model === "string" || isFunction || isInstance;
+  ensure(
+    isFine,
+    "That is not a model.",
+    "Pass 'provider/id', a language model of the AI SDK, or a function that gives one.",
+  );
   if (typeof model !== "object" || "scripted" in model) return;
   const version: string = model.specificationVersion;
   ensure(

@@ -1,5 +1,5 @@
 // Turns what users define into what the loop works with.
-import type { Agent } from "../../agents/agent.ts";
+import type { Agent, ModelChooser } from "../../agents/agent.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
 import type { Attachment } from "../../core/entries.ts";
 import type { Environment } from "../../core/environment.ts";
@@ -12,11 +12,34 @@ import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/
 import { checkAgent, checkModel, ensure, subagentOf } from "./check.ts";
 import { isContent, splitContent } from "./content.ts";
 import { type ListedTool, listTools } from "./tool-list.ts";
-import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./types.ts";
+import type {
+  AgentDefinition,
+  BuiltinTool,
+  FixedModel,
+  ModelChoice,
+  ToolContext,
+  ToolDefinition,
+  ToolResult,
+} from "./types.ts";
 
 const wrapped = new WeakMap<object, Promise<Model>>();
+const choosers = new WeakMap<object, ModelChooser>();
 
-export async function convertModel(model: ModelChoice, env: Environment): Promise<string | Model> {
+export async function convertModelChoice(model: ModelChoice, env: Environment): Promise<string | Model | ModelChooser> {
+  if (typeof model !== "function") return convertModel(model, env);
+  const chooser: ModelChooser = choosers.get(model) ?? {
+    id: "function",
+    async choose(context) {
+      const chosen = await model(context);
+      ensure(chosen && typeof chosen !== "function", "It gave no model.", "Return one.");
+      return convertModel(chosen, env);
+    },
+  };
+  choosers.set(model, chooser);
+  return chooser;
+}
+
+export async function convertModel(model: FixedModel, env: Environment): Promise<string | Model> {
   checkModel(model);
   if (typeof model === "string") return model;
   const converted =
@@ -43,7 +66,7 @@ export async function convertAgents(given: readonly AgentDefinition[], env: Envi
     agents.set(name, {
       ...definition,
       ...{ name, description, prompt, approve, subagents, skills, mcp },
-      model: model === undefined ? undefined : await convertModel(model, env),
+      model: model === undefined ? undefined : await convertModelChoice(model, env),
       tools: await Promise.all(tools.filter((tool) => !isSkill(tool)).map(convertListed)),
       findsSkills: tools.some(isSkill),
     });

@@ -1,6 +1,6 @@
 // What users write to describe agents and tools. Every type here is public.
 import type { LanguageModelV3, LanguageModelV3FunctionTool, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import type { Subagent } from "../../agents/agent.ts";
+import type { ModelContext, Subagent } from "../../agents/agent.ts";
 import type { Hooks } from "../../agents/hooks.ts";
 import type { Skill } from "../../agents/skills/skill.ts";
 import type { Infer, Schema } from "../../core/schema.ts";
@@ -100,7 +100,10 @@ export interface ScriptedModel {
 }
 
 /** `provider/id`, or a model of the AI SDK. */
-export type ModelChoice = string | LanguageModelV3 | LanguageModelV4 | ScriptedModel;
+export type FixedModel = string | LanguageModelV3 | LanguageModelV4 | ScriptedModel;
+
+/** A function is asked at each run, and again whenever the run continues after a wait or a restart. */
+export type ModelChoice = FixedModel | ((context: ModelContext) => FixedModel | Promise<FixedModel>);
 
 export interface SubagentDefinition extends Omit<Subagent, "agent"> {
   readonly agent: string | AgentDefinition;

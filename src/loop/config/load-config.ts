@@ -3,6 +3,7 @@ import { agentFromSpec } from "../../agents/from-spec.ts";
 import { usesTool } from "../../agents/mcp/filter.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
 import { systemPrompt } from "../../agents/system-prompt.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import type { Model } from "../../models/model.ts";
@@ -21,7 +22,7 @@ import type { RunConfig, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { approvedNames, unmatchedApprovals } from "./approvals.ts";
 import { networkFor } from "./network.ts";
-import { codeAgentOf, modelOf } from "./registry.ts";
+import { checkPriced, codeAgentOf, isChosenPerRun, modelOf } from "./registry.ts";
 import { serversFor } from "./servers.ts";
 import { readUserFiles } from "./user-files.ts";
 
@@ -75,11 +76,22 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
     },
     instructionNotes: async (entries) => (subfolders ? subfolders.notesAfter(entries) : []),
     model() {
-      model ??= modelOf(runtime, settings, extensions, journal.session);
+      model ??= modelOfRun(context, extensions);
       return model;
     },
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
   };
+}
+
+async function modelOfRun({ runtime, journal, signal }: StepContext, extensions: Extensions): Promise<Model> {
+  const { settings, repositoryId } = journal.session;
+  const { run } = journal.state;
+  const find = () => modelOf(runtime, settings, extensions, { repositoryId, run });
+  if (!isChosenPerRun(runtime, settings)) return find();
+  const model = await withStopGrace(signal, find);
+  // Any other model's price was checked before the prompt was stored.
+  if (run?.phase === "open") checkPriced(model, run.limits.maxCostUsd);
+  return model;
 }
 
 const describeTools = ({ tools }: Agent) =>

@@ -1,4 +1,5 @@
 import { keptEntries } from "../../core/context/context.ts";
+import { modelIdOf } from "../../core/model-references.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -12,7 +13,7 @@ export async function clearSession(runtime: LoopRuntime, session: SessionRecord)
   await using held = await holdBetweenRuns(runtime, session);
   const { entries, state } = held.journal;
   if (keptEntries(entries).every((entry) => entry.kind === "compaction" && entry.cleared)) return undefined;
-  const { model } = session.settings;
+  const model = modelIdOf(session.settings.model);
   await held.journal.append([
     { kind: "compaction", text: "", cleared: true, keptFrom: state.seq + 1, model, usage: noUsage, runId: null },
   ]);

@@ -1,4 +1,5 @@
 import { loadConfig } from "../../agents/config.ts";
+import { referenceIn } from "../../core/model-references.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import type { AvailableModels } from "../../models/setup/available.ts";
 import { modelFor, repositoryPathOf } from "../../runs/settings.ts";
@@ -20,7 +21,7 @@ export async function usableModels(
   // A name that was mistyped is stored too, so only a model that has answered counts.
   const used = (await listSessions(store.db))
     .filter(({ summary }) => summary.usage.outputTokens > 0 && summary.phase !== "failed")
-    .map(({ settings }) => settings.model);
+    .flatMap(({ settings: { model } }) => (referenceIn(model) ? [] : model));
 
   const isUsable = new Map<string, boolean>();
   const models: string[] = [];

@@ -8,13 +8,12 @@ import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import { closePendingRun } from "../../loop/advance.ts";
-import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
-import type { LoopRuntime } from "../../loop/context.ts";
+import { codeAgentOf, sharedModel } from "../../loop/config/registry.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
-import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
+import { checkRunnable, chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
@@ -47,7 +46,7 @@ export async function childFor(
   const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
   const model = agent.model
     ? canonicalModelId(agent.model, runtime.caller.cwd)
-    : await inheritedModel(runtime, parent.session);
+    : sharedModel(runtime, parent.session.settings);
   const hasOwnWindow = agent.model ?? (codeAgentOf(runtime, agent) ?? agent).contextWindow;
   const contextWindow = hasOwnWindow ? undefined : parent.session.settings.contextWindow;
   const { thinking, network, subfolder, metadata, extensions } = parent.session.settings;
@@ -112,13 +111,6 @@ function shareOfBudget({ run, openCalls }: ThreadState): number | undefined {
   const left = run.limits.maxCostUsd - (run.usage.costUsd ?? 0);
   if (left > 0) return left / openCalls.filter(({ call }) => call.name === "subagent").length;
   throw refused("The run's budget is spent.", "No subagent was started.");
-}
-
-/** The parent's model. If that is an object, the child must be able to find it too. */
-async function inheritedModel(runtime: LoopRuntime, session: SessionRecord): Promise<string> {
-  const { settings } = session;
-  const model = await modelFor(runtime, settings, { session });
-  return runtime.agents.get(settings.agent.name)?.model === model ? registerModel(runtime, model) : settings.model;
 }
 
 async function checkDepth({ store }: WithStore, session: SessionRecord): Promise<void> {

@@ -3,6 +3,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { refused } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
+import { modelIdOf } from "../../core/model-references.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import { maxRecordBytes } from "../../formats/source.ts";
 import { version } from "../../package.ts";
@@ -101,7 +102,7 @@ export async function writeArchive(runtime: SandboxRuntime, session: SessionReco
 function describe({ name, title, settings }: SessionRecord): Manifest["session"] {
   const { agent, model, thinking, contextWindow, network, subfolder } = settings;
   // A script's id is a path on this machine.
-  const shown = model.startsWith("script/") ? "script" : model;
+  const shown = model.startsWith("script/") ? "script" : modelIdOf(model);
   return { name, title, agent: agent.name, model: shown, thinking, contextWindow, network, subfolder };
 }
 

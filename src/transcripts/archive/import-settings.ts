@@ -2,6 +2,7 @@ import { advise } from "../../core/caller.ts";
 import { toFailure } from "../../core/errors.ts";
 import { toBytePath } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
+import { modelIdOf } from "../../core/model-references.ts";
 import type { Settings } from "../../core/settings.ts";
 import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/setup/endpoints.ts";
@@ -37,7 +38,7 @@ export async function settingsOf(
   const { subfolder = "" } = theirs;
   return {
     ...ours,
-    model: keepsModel ? theirs.model : ours.model,
+    model: keepsModel ? modelIdOf(theirs.model) : ours.model,
     thinking: choices.thinking ?? thinkingLevels.find((level) => level === theirs.thinking) ?? ours.thinking,
     contextWindow: ours.contextWindow ?? (keepsModel ? theirs.contextWindow : undefined),
     network: ours.network ?? theirs.network,

@@ -1,9 +1,11 @@
 // The Temporal engine, as a sender sees it: it hands the session over, wakes its workflow, and watches the store.
+
 import assert from "node:assert";
 import { advise } from "../../../core/caller.ts";
 import { errorOf } from "../../../core/errors.ts";
 import { action, phrase } from "../../../core/hints/phrase.ts";
 import { isKind } from "../../../core/inbox.ts";
+import { referenceIn } from "../../../core/model-references.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { driverOf, isAttached } from "../../../drivers/driver.ts";
 import { LeaseReleased } from "../../../loop/lease-released.ts";
@@ -71,9 +73,12 @@ export class TemporalEngine implements Engine {
 
   /** Undefined if a run with these settings needs something that this process has, and no online worker has. */
   async #needsOf(runtime: EngineRuntime, { agent, model }: Settings, sessionId?: string): Promise<Needs | undefined> {
-    if (runtime.models.has(model)) return undefined;
+    const reference = referenceIn(model);
+    if (reference?.kind === "given") return undefined;
     const needs = [
-      ...(agent.inCode ? [agentCapability(agent.name)] : []),
+      ...[...new Set([agent.inCode && agent.name, reference?.key])].flatMap((name) =>
+        name ? agentCapability(name) : [],
+      ),
       ...((await runtime.givenExtensions?.(sessionId)) ?? []),
     ];
     const hasWorker = (await readRunners(runtime.store)).some((runner) => canTake(runner, needs));

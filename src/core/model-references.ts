@@ -1,0 +1,20 @@
+// How a session's settings name a model that is code. Its id alone would not do: another customer's object, or the
+// environment's key, can answer to the same one.
+
+export type ModelReference =
+  /** Whatever model this agent has, in any process that has the agent. */
+  | { readonly kind: "agent"; readonly key: string }
+  /** An object or a function that only one process has, under this random key. */
+  | { readonly kind: "given"; readonly key: string };
+
+const suffix = /#(agent|given):(.+)$/s;
+
+export const referTo = (id: string, { kind, key }: ModelReference): string => `${id}#${kind}:${key}`;
+
+export function referenceIn(model: string): ModelReference | undefined {
+  const [, kind, key] = suffix.exec(model) ?? [];
+  return key && (kind === "agent" || kind === "given") ? { kind, key } : undefined;
+}
+
+/** A session's model as people are shown it. */
+export const modelIdOf = (model: string): string => model.replace(suffix, "");
