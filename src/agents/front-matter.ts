@@ -2,7 +2,8 @@
 // Import this lazily: the YAML parser is slow to load.
 import { stripVTControlCharacters } from "node:util";
 import { parseDocument } from "yaml";
-import type { OffshootError } from "../core/errors.ts";
+import { type OffshootError, orUndefined } from "../core/errors.ts";
+import { getPath } from "../core/text/json.ts";
 import { clip } from "../core/text/text.ts";
 import { fileProblem, isGarbled, textIn } from "./sources/source.ts";
 
@@ -13,6 +14,10 @@ interface Field {
   readonly lines: string[];
 }
 
+const maxFrontMatterChars = 64_000;
+/** The YAML parser recurses, and V8 can abort the process when the stack runs out inside a regular expression. */
+const maxNestingMarks = 400;
+
 /** People write `allowed-tools`, `allowed_tools` and `allowedTools` alike. */
 export const plainKey = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
@@ -22,7 +27,7 @@ export class MarkdownFile {
   readonly body: string;
   readonly #file: string;
   readonly #firstLine: number;
-  readonly #fields: readonly Field[];
+  readonly #fields: readonly Field[] = [];
 
   constructor(bytes: Uint8Array, file: string) {
     const lines = textIn(bytes).split("\n");
@@ -40,9 +45,14 @@ export class MarkdownFile {
     const margin = lines[start]?.indexOf("-") ?? 0;
     const closes = (line: string) => /^(-{3,}|\.{3})$/.test(line.trim()) && line.search(/\S/) <= margin;
     const end = this.hasFrontMatter ? lines.findIndex((line, index) => index > start && closes(line)) : -1;
-    this.#fields = end < 0 ? [] : fieldsOf(lines.slice(start + 1, end).map(stripVTControlCharacters), start + 2);
     if (this.hasFrontMatter && end < 0)
       throw this.problem("", "the front matter is never closed", "End it with a line of '---'.");
+    const frontMatter = end < 0 ? [] : lines.slice(start + 1, end);
+    if (frontMatter.join("\n").length > maxFrontMatterChars) {
+      const cause = `the front matter is over ${maxFrontMatterChars.toLocaleString("en-US")} characters`;
+      throw this.problem("", cause, "Shorten it.");
+    }
+    this.#fields = fieldsOf(frontMatter.map(stripVTControlCharacters), start + 2);
     this.body = lines
       .slice(end + 1)
       .join("\n")
@@ -98,12 +108,7 @@ export class MarkdownFile {
   /** A value as YAML reads it. Undefined if it is missing or not valid. */
   yaml(key: string): unknown {
     const field = this.#field(key);
-    const document = field && parseDocument(`value:${field.lines.join("\n").replace(/^(?=\S)/, " ")}`, quiet);
-    try {
-      return document?.errors.length === 0 ? document.toJS().value : undefined;
-    } catch {
-      return undefined; // A value that starts with `*` is an alias to YAML.
-    }
+    return field && getPath(tryParseYaml(`value:${field.lines.join("\n").replace(/^(?=\S)/, " ")}`), "value");
   }
 
   #lines(key: string): string {
@@ -120,7 +125,12 @@ export class MarkdownFile {
   }
 }
 
-const quiet = { logLevel: "silent" } as const;
+function tryParseYaml(text: string): unknown {
+  if ((text.match(/[[{]|[-?:]\s/g)?.length ?? 0) > maxNestingMarks) return undefined;
+  const document = parseDocument(text, { logLevel: "silent" });
+  // A value that starts with `*` is an alias to YAML, and `toJS` throws for one that names nothing.
+  return document.errors.length === 0 ? orUndefined(() => document.toJS()) : undefined;
+}
 
 /** Braces keep their commas too, as in the pattern `*.{ts,tsx}`. */
 const wordsIn = (text: string): string[] => text.match(/(?:[^\s,;({]|\s?\([^)]{0,500}\)?|\{[^}]{0,500}\}?)+/g) ?? [];
@@ -149,8 +159,8 @@ function textOf({ lines }: Field): string | undefined {
   const quote = /^["']/.exec(value)?.[0];
   // YAML would also cut `posts to #general` short, which nobody means.
   if (!quote) return value.replace(/(^|\s)#(\s.*)?$/gm, "").replace(/^(~|null)$/, "");
-  const document = parseDocument(value, quiet);
-  if (document.errors.length === 0 && typeof document.toJS() === "string") return document.toJS();
+  const parsed = tryParseYaml(value);
+  if (typeof parsed === "string") return parsed;
   // An apostrophe in single quotes, a backslash in double ones, or a sentence that only starts with a quotation.
   if (!value.includes(quote, 1)) return undefined;
   return value.endsWith(quote) ? value.slice(1, -1) : value;

@@ -49,6 +49,14 @@ test.each([
   ["", "there is no front matter"],
 ])("%j is refused", (front, cause) => expect(parse(front)).rejects.toThrow(cause));
 
+test("front matter that is huge or deeply nested costs only its file", async () => {
+  await expect(parse(`description: ${"x".repeat(64_000)}`)).rejects.toThrow("front matter is over 64,000 characters");
+  const deep = "[".repeat(10_000) + "]".repeat(10_000);
+  const { spec, notices } = await parse(`description: "a": *b\ntools: ${deep}\nmcpServers: ${deep}`);
+  expect(spec).toMatchObject({ description: '"a": *b', tools: [], mcp: {} });
+  expect(notices).toContain("x/rev.md: 'mcpServers' is not valid YAML.");
+});
+
 test("an agent's list limits the tools of MCP servers too", async () => {
   const uses = async (front, server, tool) => {
     const { spec } = await parse(front);

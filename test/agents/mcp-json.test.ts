@@ -43,6 +43,12 @@ test("a damaged server costs only itself", async () => {
   );
 });
 
+test("a server that is nested without end is only damaged", async () => {
+  const args = "[".repeat(50_000) + "]".repeat(50_000);
+  const { problems } = await read(`{"mcpServers": {"deep": {"command": "x", "args": ${args}}}}`);
+  expect(problems).toEqual([expect.stringMatching(/^.mcp.json, server 'deep': 'args.0' is not valid/)]);
+});
+
 test("comments and trailing commas are allowed, and are text inside a string", async () => {
   const text =
     '// Ours\n{"mcpServers": { /* "a": 1,\n */ "s": {"url": "https://a/*,}\\"//", "timeout": "5",}, // End\n},}';

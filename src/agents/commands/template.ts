@@ -5,7 +5,7 @@ import { CommandArguments } from "./arguments.ts";
 import type { LoadedCommand } from "./list.ts";
 
 /** A shell command, on one line or as a block. */
-const script = /(?<=^|[\s(])!`([^`\n]+)`|^```![ \t]*\n([\s\S]*?)\n```[ \t]*$/gm;
+const script = /(?<=^|[\s(])!`([^`\n]+)`|^```![ \t]*\n((?:(?!\n```!)[\s\S])*?)\n```[ \t]*$/gm;
 const mention = /(?<=^|[\s([])@((?:\\ |[^\s`])+)/g;
 
 /** The shell commands in a command's body, as they are written. */

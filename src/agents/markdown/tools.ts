@@ -85,7 +85,7 @@ function rulesOf(file: MarkdownFile): { allowed: ToolRule[] | undefined; denied:
     const isList = off.length === 0 || off.includes("*");
     return { allowed: isList ? on.map(ruleOf) : undefined, denied: [...denied, ...off].map(ruleOf) };
   }
-  const isAll = !key || /^\W*(\*|all|all tools)\W*$/i.test(file.text(key));
+  const isAll = !key || /^(\*+|\**all(tools)?\**)$/i.test(file.text(key).replace(/[^\w*]/g, ""));
   const allowed = denied.includes("*") ? [] : isAll ? undefined : file.list(key);
   return { allowed: allowed?.map(ruleOf), denied: denied.map(ruleOf) };
 }

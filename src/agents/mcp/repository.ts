@@ -42,8 +42,8 @@ export async function serversIn(source: FileSource, report: Report): Promise<Rep
   const servers = new Map<string, McpServer>();
   for (const [name, given] of Object.entries(definitions)) {
     const where = `${file.name}, server '${clip(name, 60)}'`;
-    const server = await orReport(report, async () => claudeServer(where, inProject(given), report));
-    if (server && !isOffshoot(server)) servers.set(name, server);
+    const server = await orReport(report, async () => claudeServer(where, given, report));
+    if (server && !isOffshoot(server)) servers.set(name, inProject(server));
   }
   return { servers: Object.fromEntries(servers), file };
 }
@@ -73,8 +73,8 @@ function asStrictJson(text: string): string {
 }
 
 /** A server that is a program runs in the sandbox's folder, which is what these variables stand for. */
-const inProject = (given: unknown): unknown =>
-  mapStrings(given, (text) => text.replace(/\$\{(CLAUDE_PROJECT_DIR|workspaceFolder)(:-[^}]*)?\}/g, "."));
+const inProject = (server: McpServer): McpServer =>
+  mapStrings(server, (text) => text.replace(/\$\{(CLAUDE_PROJECT_DIR|workspaceFolder)(:-[^}]*)?\}/g, "."));
 
 /** Offshoot's own server is there for other agents. In a session it would only start sessions within that one. */
 function isOffshoot(server: McpServer): boolean {
