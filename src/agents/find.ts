@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { badInput, errorOf, notFound } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
@@ -8,7 +8,7 @@ import { mayBeInstalled, presets } from "./acp-presets.ts";
 import { type AgentSpec, defaultSpec } from "./agent.ts";
 import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
 import { fileTrust } from "./file-trust.ts";
-import { type MarkdownAgentFolder, markdownAgents, needsTrust, repositoryAgentFolders } from "./markdown/folders.ts";
+import { type MarkdownAgentFolder, markdownAgents, repositoryAgentFolders } from "./markdown/folders.ts";
 import { readRepositoryFiles, readSettingsFile, type SettingsFolders } from "./settings-files.ts";
 import { checkoutSource } from "./sources/disk.ts";
 import { inEach, personalFiles } from "./sources/personal.ts";
@@ -47,7 +47,7 @@ export async function findAgent(
     readonly env?: Environment;
   },
 ): Promise<FoundAgent> {
-  if (/\/|\.(ya?ml|md)$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
+  if (/\/|\.(ya?ml|md)$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath), places);
   const name = nameOrPath;
   const { groups, untrusted } = await groupsOf(places, places.env);
   const skipped =
@@ -134,15 +134,16 @@ async function markdownAgentsOf(home: string, repository: string, env: Environme
   const [trusted, others]: [FoundAgent[], FoundAgent[]] = [[], []];
   for (const { content, ...agent } of agents) {
     if (isTrusted(content)) trusted.push(agent);
-    else if (!needsTrust(agent)) others.push(agent);
-    else
-      others.push({
-        ...agent,
-        spec: { ...agent.spec, model: undefined, mcp: {} },
-        untrusted: `Any server or provider in ${agent.file}`,
-      });
+    else others.push(untilTrusted(agent));
   }
   return { trusted, others, problems };
+}
+
+/** A server runs a program or is sent variables, and a scripted model runs commands. The rest is only text. */
+function untilTrusted(agent: FoundAgent): FoundAgent {
+  const { spec, file } = agent;
+  if (spec.model === undefined && Object.keys(spec.mcp ?? {}).length === 0) return agent;
+  return { ...agent, spec: { ...spec, model: undefined, mcp: {} }, untrusted: `Any server or provider in ${file}` };
 }
 
 const withoutContent = ({ agents, problems }: MarkdownAgentFolder) => ({
@@ -157,12 +158,15 @@ function pick({ agents, problems }: Group, name: string): FoundAgent | undefined
   return agents.find(({ spec }) => spec.name === name);
 }
 
-async function agentAt(path: string): Promise<FoundAgent> {
+async function agentAt(path: string, { home, repository }: SettingsFolders): Promise<FoundAgent> {
   const file = await readSettingsFile(path);
   if (!file) throw notFound(`There is no agent file at ${path}.`, "Check the path.");
-  if (/\.md$/i.test(path)) {
-    const { parseMarkdownAgent } = await import("./markdown/parse.ts");
-    return { ...(await parseMarkdownAgent({ name: path, real: path, bytes: file.bytes })), file: path };
-  }
-  return { spec: (await import("./formats.ts")).parseAgent(file), file: path };
+  if (!/\.md$/i.test(path)) return { spec: (await import("./formats.ts")).parseAgent(file), file: path };
+  const content = { name: path, real: path, bytes: file.bytes };
+  const agent = { ...(await (await import("./markdown/parse.ts")).parseMarkdownAgent(content)), file: path };
+  if (!repository) return agent;
+  // A shell completes the path of a repository's agent, and that is no reason to trust it more than by its name.
+  const name = relative(repository, path);
+  const isTheirs = repositoryAgentFolders.some((folder) => name.startsWith(`${folder}/`));
+  return isTheirs && !(await fileTrust(home, repository))({ ...content, name }) ? untilTrusted(agent) : agent;
 }

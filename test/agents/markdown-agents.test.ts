@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { listAgents } from "../../src/agents/find.ts";
+import { findAgent, listAgents } from "../../src/agents/find.ts";
 import { parseAgent } from "../../src/agents/formats.ts";
 import { parseMarkdownAgent } from "../../src/agents/markdown/parse.ts";
 import { usesServer, usesTool } from "../../src/agents/mcp/filter.ts";
@@ -111,7 +111,11 @@ test("until it is trusted, a repository's agent runs nothing and takes no other'
     );
   expect(await summary()).toEqual(["default,,", "mine,Mine.,", "new,Theirs.,"]);
   expect((await list()).problems).toMatchObject([{ message: expect.stringContaining("pipe.md: this is a pipe") }]);
+  const byPath = () =>
+    findAgent(".claude/agents/new.md", { home: bench.home, repository: bench.repo, cwd: bench.repo });
+  expect((await byPath()).spec).toEqual(expect.objectContaining({ model: undefined, mcp: {} }));
   await trust(bench.home, bench.repo, bench.env);
+  expect((await byPath()).spec).toMatchObject({ model: "script/x.yaml", mcp: { s: { command: "x" } } });
   writeFiles(bench.repo, { ".claude/agents/new.md": `${theirs("new")}\n` });
   expect(await summary()).toEqual(["default,,", "mine,Theirs.,script/x.yaml,s", "new,Theirs.,"]);
 });

@@ -36,7 +36,3 @@ export async function markdownAgents(source: FileSource, folders: readonly strin
   }
   return found;
 }
-
-/** A server runs a program or is sent variables, and a scripted model runs commands. The rest is only text. */
-export const needsTrust = ({ spec }: MarkdownAgent): boolean =>
-  spec.model !== undefined || Object.keys(spec.mcp ?? {}).length > 0;
