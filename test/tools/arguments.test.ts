@@ -4,9 +4,10 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { approvalRows } from "../../src/cli/chat/draw/calls.ts";
 import { uncheckedObject } from "../../src/core/schema.ts";
+import * as library from "../../src/index.ts";
 import { readArguments } from "../../src/tools/arguments.ts";
 import { builtinTools } from "../../src/tools/builtin.ts";
-import { benchWith } from "../agents/support.ts";
+import { benchWith, markdown } from "../agents/support.ts";
 import { call } from "../support/provider/index.ts";
 import { bash, writeFiles } from "../support/world.ts";
 import { toolBench } from "./bench.ts";
@@ -157,4 +158,28 @@ test("the file tools read what a confined command may, and take arguments as the
   expect(await results("reader", read(join(sibling, "src/a.ts")))).toEqual([
     expect.stringMatching(/outside the sandbox/),
   ]);
+});
+
+test("neither a repository's skill nor a program's own bash lets an agent read outside", async () => {
+  const files = { "~/notes/SKILL.md": markdown("name: notes\ndescription: x", "Read them.") };
+  await using bench = await benchWith(files, { "notes/diary": "private", ".claude/skills/own/more": "shared" });
+  writeFiles(bench.env.HOME, { ".claude/skills/own/SKILL.md": markdown("description: x", "Read more.") });
+  mkdirSync(join(bench.repo, ".claude/skills"), { recursive: true });
+  symlinkSync("../../~/notes", join(bench.repo, ".claude/skills/notes"));
+  const remote = { name: "bash", description: "Runs it elsewhere.", schema: z.object({}), handler: () => "" };
+  const agents = [
+    { name: "reader", tools: [library.read, library.skill], personalFiles: true },
+    { name: "remote", tools: [library.read, remote] },
+    { name: "local", tools: library.builtinTools },
+  ];
+  await using offshoot = await library.open({ env: bench.env, agents });
+  const seenBy = async (agent, path) => {
+    bench.provider.reply(call("read", { path }), "Done.");
+    await (await offshoot.createSession({ repo: bench.repo, agent, withChanges: true })).prompt("Go");
+    return bench.provider.requests.at(-1).results[0].text;
+  };
+  expect(await seenBy("reader", "~/notes/diary")).toMatch(/outside the sandbox/);
+  expect(await seenBy("reader", "~/.claude/skills/own/more")).toBe("1\tshared");
+  expect(await seenBy("remote", "~/notes/diary")).toMatch(/outside the sandbox/);
+  expect(await seenBy("local", "~/notes/diary")).toBe("1\tprivate");
 });

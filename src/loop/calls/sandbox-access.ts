@@ -12,6 +12,7 @@ import { type OutsideAccess, outsideAccessOf } from "../../sandbox/readable.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
 import { expandHome, realPathOf } from "../../sandbox/system/disk.ts";
 import { readBlob } from "../../store/files/blobs.ts";
+import { bash } from "../../tools/bash.ts";
 import type { StepContext } from "../context.ts";
 import type { Journal } from "../journal.ts";
 
@@ -59,7 +60,8 @@ export function accessTo(
 
 /** The file tools must not give an agent more than its commands do. One that runs none unasked gets only its skills. */
 function readableFolders({ tools, approve, skills }: Agent, env: Environment): string[] | undefined {
-  if (tools.some(({ name }) => name === "bash") && !approve.includes("bash")) return undefined;
+  // A program's own tool of that name may well run its commands on another machine.
+  if (tools.includes(bash) && !approve.includes("bash")) return undefined;
   return skills.flatMap(({ folder = "" }) => (/^~?\//.test(folder) ? realPathOf(expandHome(folder, env)) : []));
 }
 
