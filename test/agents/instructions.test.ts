@@ -142,6 +142,7 @@ test("a subfolder's instructions come once, when it is touched, and follow forks
     ".claude/rules/ts.md": markdown('paths:\n  - "**/*.{ts,tsx}"', "MARK-ts"),
   });
   writeFiles(bench.repo, { "node_modules/x/AGENTS.md": "MARK-package" });
+  writeFiles(bench.env.HOME, { ".claude/rules/db.md": markdown("paths: db/**", "@~/sql.md"), "sql.md": "MARK-sql" });
   const read = (path) => call("read", { file_path: path });
   const first = await bench.send("One", { replies: [read("node_modules/x/AGENTS.md/..")] });
   expect(marksIn(first.text)).toEqual([]);
@@ -157,7 +158,7 @@ test("a subfolder's instructions come once, when it is touched, and follow forks
   const two = (await bench.show("s")).entries.find(({ text }) => text === "Two");
   await bench.rewind("s", { before: two.seq });
   const again = await bench.send("Four", { replies: [bash("touch $(echo d)b/new")] });
-  expect(marksIn(again.text)).toEqual(["MARK-db"]);
+  expect(marksIn(again.text)).toEqual(["MARK-db", "MARK-sql"]);
 
   await bench.send("x".repeat(200_000), { name: "fork" });
   await bench.compact("fork", "The summary.");

@@ -1,6 +1,6 @@
 import type { Mention } from "../../core/text/markdown-mentions.ts";
 import { clip, listSome, printable } from "../../core/text/text.ts";
-import { type FileSource, orReport, type Report, readIn, resolveIn, textIn } from "../sources/source.ts";
+import { type FileSource, fromHome, orReport, type Report, readIn, resolveIn, textIn } from "../sources/source.ts";
 
 const maxFileChars = 100_000;
 const maxNames = 200;
@@ -8,7 +8,7 @@ const maxNames = 200;
 /** The file or folder that a command names with `@`, as text to follow its prompt. Empty if there is none. */
 export async function mentionedFile(source: FileSource, mention: Mention, report: Report): Promise<string> {
   const text = await orReport(report, async () => {
-    for (const path of mention.paths) {
+    for (const path of mention.paths.map((written) => fromHome(source, written))) {
       const { entry } = (await resolveIn(source, path)) ?? {};
       if (!entry) continue;
       const content =

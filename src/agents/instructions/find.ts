@@ -25,7 +25,7 @@ export async function startingInstructions(
   { personal, checkouts, subfolder }: InstructionSources,
   report: Report,
 ): Promise<StartingInstructions> {
-  const set = new InstructionSet(report, personal?.user);
+  const set = new InstructionSet(report);
   const pathRules: Rule[] = [];
   async function addRules(source: FileSource, folder: string): Promise<void> {
     for (const rule of await rulesIn(source, folder, report)) {

@@ -4,6 +4,7 @@ import { type Mention, mentionsIn } from "../../core/text/markdown-mentions.ts";
 import { clip, printable } from "../../core/text/text.ts";
 import {
   type FileSource,
+  fromHome,
   isGarbled,
   orReport,
   type Report,
@@ -29,14 +30,11 @@ const maxImportsOfFile = 200;
 export class InstructionSet {
   readonly all: Instructions[] = [];
   readonly #report: Report;
-  /** The user's home folder, for imports from `~/`. */
-  readonly #userHome: string | undefined;
   readonly #seen = new Set<string>();
   #room = maxTotalInstructionChars;
 
-  constructor(report: Report, userHome?: string) {
+  constructor(report: Report) {
     this.#report = report;
-    this.#userHome = userHome;
   }
 
   /** Adds the file at `path`, and after it what it imports. Returns whether it has any text. */
@@ -85,7 +83,7 @@ export class InstructionSet {
     const report = (problem: string) => this.#report(printable(`${from.name}: an import is left out. ${problem}`));
     return orReport(report, async () => {
       for (const written of paths) {
-        const path = this.#pathOf(source, from, written);
+        const path = importedPath(source, from, written);
         const { entry } = (await resolveIn(source, path)) ?? {};
         // A folder is only being pointed at, as in `@src/components`.
         if (entry) return entry.kind === "folder" && !isSurelyFile ? undefined : readIn(source, path);
@@ -95,14 +93,13 @@ export class InstructionSet {
     });
   }
 
-  #pathOf({ isRepository }: FileSource, { real }: SourceFile, written: string): string {
-    if (written.startsWith("~/") && !isRepository) return posix.join(this.#userHome ?? "~", written.slice(1));
-    // `@/lib` is an alias in TypeScript far more often than a file at the machine's root.
-    if (/^~?\//.test(written) && (!isRepository || posix.extname(written) || written.startsWith("~"))) return written;
-    return posix.join(posix.dirname(real), written);
-  }
-
   #tell(name: string, cause: string): void {
     this.#report(printable(`${name}: ${cause}.`));
   }
+}
+
+function importedPath(source: FileSource, { real }: SourceFile, written: string): string {
+  // In a repository, `@/lib` is an alias in TypeScript far more often than a file at the machine's root.
+  const isAbsolute = written.startsWith("/") && (!source.isRepository || posix.extname(written));
+  return isAbsolute || written.startsWith("~/") ? fromHome(source, written) : posix.join(posix.dirname(real), written);
 }

@@ -14,8 +14,6 @@ export interface PersonalFiles {
   readonly claude?: string;
   readonly codex?: string;
   readonly shared?: string;
-  /** The user's home folder, for which `~` stands. */
-  readonly user?: string;
 }
 
 export function personalFiles(home: string, env: Environment): PersonalFiles {
@@ -27,13 +25,14 @@ export function personalFiles(home: string, env: Environment): PersonalFiles {
   const [claude, codex] = [folderOf(".claude", env.CLAUDE_CONFIG_DIR), folderOf(".codex", env.CODEX_HOME)];
   const source: FileSource = {
     isRepository: false,
+    userHome: user,
     entryAt: async (path) => entryOnDisk(join("/", path), async () => false),
     display(path) {
       const absolute = join("/", path);
       return user && isInside(user, absolute) ? join("~", relative(user, absolute)) : absolute;
     },
   };
-  return { source, offshoot: home, claude, codex, shared: folderOf(".agents"), user };
+  return { source, offshoot: home, claude, codex, shared: folderOf(".agents") };
 }
 
 /** `name` in each of the folders that the user has. */

@@ -31,6 +31,8 @@ export type SourceEntry =
 export interface FileSource {
   /** Nothing in a repository may lead out of it. The user's own files may lead anywhere. */
   readonly isRepository: boolean;
+  /** The user's home folder, if the source has it. */
+  readonly userHome?: string;
   /** What is at a path that has no link above it. */
   entryAt(path: string): Promise<SourceEntry | undefined>;
   /** The path as people and models are shown it. */
@@ -65,6 +67,10 @@ export async function orReport<Value>(report: Report, work: () => Promise<Value>
     return undefined;
   }
 }
+
+/** A path as it was written in a file, with `~` filled in where the source has that folder. */
+export const fromHome = ({ userHome }: FileSource, path: string): string =>
+  userHome && path.startsWith("~/") ? posix.join(userHome, path.slice(1)) : path;
 
 /** Follows the links along `path`. Undefined if nothing is there. Throws for a link that leads nowhere, or out. */
 export async function resolveIn(source: FileSource, path: string) {

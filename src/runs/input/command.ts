@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { type CommandPlace, commandPlaces, type LoadedCommand, loadCommand } from "../../agents/commands/list.ts";
 import { mentionedFile } from "../../agents/commands/mentioned-file.ts";
 import { templateOf } from "../../agents/commands/template.ts";
@@ -61,7 +60,5 @@ async function findCommand(places: readonly CommandPlace[], name: string): Promi
 /** The user's own command may name a file outside the repository, which is read now and on their machine. */
 async function withPersonalFile({ home, caller }: EngineRuntime, part: TemplatePart): Promise<TemplatePart> {
   if (!("file" in part) || !/^~?\//.test(part.file.paths[0] ?? "")) return part;
-  const { source, user = "/" } = personalFiles(home, caller.env);
-  const paths = part.file.paths.map((path) => (path.startsWith("~") ? join(user, path.slice(1)) : path));
-  return { text: await mentionedFile(source, { ...part.file, paths }, caller.notify) };
+  return { text: await mentionedFile(personalFiles(home, caller.env).source, part.file, caller.notify) };
 }
