@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import type { Agent } from "../agents/agent.ts";
 import { findFoldersRoot } from "../agents/folders-root.ts";
 import { homeOf } from "../agents/settings-folders.ts";
+import type { Caller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
@@ -15,7 +16,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
-export interface RuntimeOptions extends Reader {
+export interface RuntimeOptions extends Reader, Pick<Caller, "lendTerminal"> {
   readonly env: Environment;
   /** "This repository" is the one around it. */
   readonly cwd: string;
@@ -33,7 +34,7 @@ export interface RuntimeOptions extends Reader {
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
-  const { env, cwd, notify = () => {}, agents = new Map(), inMemory, freesSpace } = options;
+  const { env, cwd, notify = () => {}, agents = new Map(), inMemory, freesSpace, wording, lendTerminal } = options;
   const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
   const foldersRoot = inMemory ? () => home : await findFoldersRoot(home, env);
   const store = await openStore(
@@ -56,7 +57,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     commands,
     agents,
     hasWorkers,
-    caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify, wording: options.wording },
+    caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify, wording, lendTerminal },
     models: new Map(),
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,

@@ -1,5 +1,6 @@
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import type { Scope } from "../app/scope.ts";
+import type { Caller } from "../core/caller.ts";
 import { badInput, type Failure, failureFor } from "../core/errors.ts";
 import { printable } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -30,6 +31,11 @@ export class Cli implements AsyncDisposable {
   /** Whether there is a person at a terminal to ask. */
   get canAsk(): boolean {
     return process.stdin.isTTY && process.stderr.isTTY && !this.json;
+  }
+
+  /** A command does not hold the terminal, so it has nothing to give up. */
+  get lendTerminal(): Caller["lendTerminal"] {
+    return this.canAsk ? (work) => work() : undefined;
   }
 
   async open({ freesSpace = false } = {}): Promise<Runtime> {

@@ -9,8 +9,8 @@ export interface Caller extends Reader {
   /** A real, absolute path. "This repository" is the one around it. */
   readonly cwd: string;
   readonly env: Environment;
-  /** A program that we start may ask for a password at this process's terminal. */
-  readonly hasTerminal?: boolean;
+  /** Leaves this process's terminal to a program that may ask for a password. Missing where nobody could answer. */
+  readonly lendTerminal?: <Result>(work: () => Promise<Result>) => Promise<Result>;
   /** Tells the caller something that is not a result. */
   notify(text: string): void;
   /** Tells how far long work has come. Unlike a notice, it is of no use afterwards, so no reply keeps it. */

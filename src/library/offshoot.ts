@@ -14,6 +14,7 @@ import type { AgentDefinition } from "../app/definitions/types.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
 import { bindScope, Scope } from "../app/scope.ts";
 import { disposeOnError } from "../core/async/scope-stack.ts";
+import type { Caller } from "../core/caller.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { badInput, notFound } from "../core/errors.ts";
@@ -253,14 +254,14 @@ export class Offshoot implements AsyncDisposable {
 
 export async function openOffshoot(
   { home, agents = [], extensions = [], env = process.env, onNotice }: OpenOptions,
-  wording = libraryWording,
+  { wording = libraryWording, lendTerminal }: Pick<Caller, "wording" | "lendTerminal"> = {},
 ): Promise<Offshoot> {
   ensure(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
 
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
   const scope = await Scope.open(
-    { ...options, wording, isLibrary: wording === libraryWording },
+    { ...options, wording, lendTerminal, isLibrary: wording === libraryWording },
     { extensions: extensionsFrom(extensions) },
   );
   const offshoot = new Offshoot(scope);

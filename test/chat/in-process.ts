@@ -18,10 +18,7 @@ export async function startChat(world, { columns = 200, ...flags } = {}) {
   const history = new History(join(world.root, "history.jsonl"));
   const controller = new Controller({ history, columns: () => columns, changed() {}, quit() {} });
   const onNotice = (text) => controller.ui.notify(text, "warning");
-  const offshoot = await openOffshoot(
-    { env: world.env, onNotice },
-    chatWording(() => host.session.name),
-  );
+  const offshoot = await openOffshoot({ env: world.env, onNotice }, { wording: chatWording(() => host.session.name) });
   const host = await openHost(offshoot, { ui: controller.ui, created: new CreatedSessions() }, world.repo, {
     name: "s",
     ...flags,

@@ -20,7 +20,7 @@ export function openChat(world, args = "", { columns = 80, rows = 24, env = {} }
   const notes = mkdtempSync(join(world.root, "terminal-"));
   const note = (name) => textAt(notes, name)?.trim();
   const command = [
-    `stty cols ${columns} rows ${rows}; tty > "$NOTES/tty"; stty -g > "$NOTES/before"`,
+    `trap : INT; stty cols ${columns} rows ${rows}; tty > "$NOTES/tty"; stty -g > "$NOTES/before"`,
     `sh -c 'echo $$ > "$NOTES/pid"; exec "$NODE" ${nodeFlags.join(" ")} "$MAIN" ${args}'`,
     `code=$?; stty -g > "$NOTES/after"; exit $code`,
   ].join("\n");

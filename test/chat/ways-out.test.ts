@@ -1,7 +1,11 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { hasProgram } from "../git/support.ts";
 import { hang } from "../support/provider/index.ts";
-import { createWorld, writeFiles } from "../support/world.ts";
+import { createWorld, textAt, writeFiles } from "../support/world.ts";
 import { hasTerminal, keys, openChat } from "./terminal.ts";
 
 test("the chat is refused where there is no terminal", async () => {
@@ -56,6 +60,37 @@ describe.skipIf(!hasTerminal)("on a terminal", () => {
     writeFiles(world.repo, { go: "" });
     await chat.rests("It holds 0.");
     expect(world.provider.requests[0].text).toContain('<file name="a">\n1\t0');
+  });
+
+  test.skipIf(!hasProgram("ssh-keygen"))("git is left the terminal for a passphrase and a password", async () => {
+    await using world = await createWorld();
+    const logins = new Set();
+    await using server = createServer(({ headers: { authorization } }, response) => {
+      if (authorization) logins.add(atob(authorization.replace("Basic ", "")));
+      response.writeHead(401, { "www-authenticate": "Basic", connection: "close" }).end();
+    }).listen(0, "127.0.0.1");
+    await once(server, "listening");
+    world.git("remote", "add", "origin", `http://me@127.0.0.1:${server.address().port}/project.git`);
+    const key = join(world.root, "key");
+    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-a", "1", "-N", "open sesame", "-f", key]);
+    for (const setting of ["gpg.format ssh", `user.signingKey ${key}`, "commit.gpgSign true"])
+      world.git("config", ...setting.split(" "));
+
+    await using chat = openChat(world);
+    await chat.rests();
+    await chat.send("!echo 1 > b", "It changed b.");
+    chat.type("/commit One\r");
+    await chat.sees(/Enter passphrase.*:$/);
+    chat.type(keys.ctrlC);
+    await chat.sees("› /commit One");
+    chat.type(keys.enter);
+    await chat.sees(/Enter passphrase.*Enter passphrase.*:$/s);
+    await chat.send("open sesame", "Committed 1 file");
+    chat.type("/push\r");
+    await chat.sees(/Password for .*:$/);
+    await chat.send("hunter2", "Authentication failed");
+    expect([...logins]).toContain("me:hunter2");
+    expect(chat.text + textAt(world.home, "chat-history.jsonl")).not.toMatch(/sesame|hunter2/);
   });
 
   test("SIGHUP restores the terminal, and leaves no unused session", async () => {

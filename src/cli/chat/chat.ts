@@ -47,7 +47,10 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   terminal.take();
   const { CreatedSessions, openHost, openOffshoot } = await import("./open.ts");
   created = new CreatedSessions();
-  await using offshoot = await openOffshoot({ onNotice, extensions: flags.extension || undefined }, wording);
+  await using offshoot = await openOffshoot(
+    { onNotice, extensions: flags.extension || undefined },
+    { wording, lendTerminal: terminal.lend },
+  );
   try {
     host = await openHost(offshoot, { ui: controller.ui, created }, cwd, flags);
     if (!quitting.signal.aborted) {
@@ -77,7 +80,10 @@ function guardExits(cli: Cli, controller: Controller, terminal: Terminal, remove
       .then(release)
       .then(exit);
   };
-  const onSignal = (signal: NodeJS.Signals) => leave(() => process.kill(process.pid, signal));
+  const onSignal = (signal: NodeJS.Signals) => {
+    // Ctrl-C at a prompt for a password is meant for the program that asks.
+    if (signal !== "SIGINT" || !terminal.isLent) leave(() => process.kill(process.pid, signal));
+  };
   const onHangUp = () => onSignal("SIGHUP");
   const onError = (error: unknown) => {
     leave(() => process.exit(1));

@@ -26,6 +26,8 @@ export class Terminal {
   readonly #decoder = new KeyDecoder();
   readonly #console = { ...console };
   #isHeld = false;
+  #borrowers = 0;
+  #takesBack = false;
   #next: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
   #drawnAt = 0;
   #busySince: number | undefined;
@@ -50,6 +52,7 @@ export class Terminal {
 
   /** Restores the terminal's modes, and prints any pending lines. This also works on a terminal that has hung up. */
   readonly restore = (): void => {
+    this.#takesBack = false;
     if (this.#isHeld) {
       this.#isHeld = false;
       clearTimeout(this.#next?.timer);
@@ -62,6 +65,28 @@ export class Terminal {
       process.stdin.off("data", this.#onData).setRawMode(false).pause();
     }
     for (const line of this.#finishedLines()) this.#screen.line(line);
+  };
+
+  get isLent(): boolean {
+    return this.#borrowers > 0;
+  }
+
+  /** While the chat holds the terminal it draws over another program's prompt, and may take a password for a message. */
+  readonly lend = async <Result>(work: () => Promise<Result>): Promise<Result> => {
+    this.#borrowers++;
+    if (this.#isHeld) {
+      this.restore();
+      this.#takesBack = true;
+    }
+    try {
+      return await work();
+    } finally {
+      if (--this.#borrowers === 0 && this.#takesBack) {
+        // A prompt that was interrupted leaves the cursor on its line. These spaces reach the next only from there.
+        process.stdout.write(`${" ".repeat(process.stdout.columns)}\r`);
+        this.take();
+      }
+    }
   };
 
   /** Schedules one draw for any number of changes. */

@@ -27,7 +27,7 @@ interface PullRequestFlags extends PullRequestOptions {
 /** Git may ask for a password, and Ctrl-C ends it and its hooks, which are in a process group of their own. */
 async function attended<Result>(cli: Cli, work: (runtime: Runtime, signal: AbortSignal) => Promise<Result>) {
   using interrupt = catchInterrupt();
-  return await work(withCaller(await cli.open(), { hasTerminal: cli.canAsk }), interrupt.signal);
+  return await work(withCaller(await cli.open(), { lendTerminal: cli.lendTerminal }), interrupt.signal);
 }
 
 export async function push(cli: Cli, name: string, flags: PushOptions): Promise<void> {

@@ -98,7 +98,7 @@ export async function merge(cli: Cli, name: string, flags: CommitFlags): Promise
 
 export async function sync(cli: Cli, name: string, flags: SyncOptions): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await syncSession(withCaller(runtime, { hasTerminal: cli.canAsk }), session, flags);
+  const result = await syncSession(withCaller(runtime, { lendTerminal: cli.lendTerminal }), session, flags);
   cli.result(result, (out) => {
     const { files, conflicts } = result;
     const from = oneLine(result.from);

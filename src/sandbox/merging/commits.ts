@@ -24,7 +24,9 @@ export async function userCommit(
   const git = Git.in(checkout.userFolder, checkout.runtime.caller.env).with({ env });
   const signs = (await userConfigOf(checkout)).isOn("commit.gpgsign");
   const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), ...(signs ? ["-S"] : [])];
-  return git.text(args, { input: `${message.trim()}\n`, interactive: signs }).catch(async (error) => {
+  const commit = () => git.text(args, { input: `${message.trim()}\n`, interactive: signs });
+  const { lendTerminal } = checkout.runtime.caller;
+  return (signs && lendTerminal ? lendTerminal(commit) : commit()).catch(async (error) => {
     if ((await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) && (await git.succeeds(["var", "GIT_COMMITTER_IDENT"])))
       throw error;
     const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";

@@ -30,8 +30,8 @@ export async function runOnRemote(remote: Remote, args: readonly string[], how: 
   let result = await runWithin(remote, quiet, args, how);
   const withToken = isTurnedAway(result) && (await withForgeToken(remote, quiet));
   if (withToken) result = await runWithin(remote, withToken, args, how);
-  if (!isTurnedAway(result) || !caller.hasTerminal) return result;
-  return git.run(args, { allow: "any", interactive: true, signal: how.signal });
+  if (!isTurnedAway(result) || !caller.lendTerminal) return result;
+  return caller.lendTerminal(() => git.run(args, { allow: "any", interactive: true, signal: how.signal }));
 }
 
 async function runWithin(remote: Remote, git: Git, args: readonly string[], { timeoutMs, signal }: Connection) {
