@@ -50,4 +50,7 @@ test("/pr publishes only a draft that was agreed to, and follows the pull reques
   await other.send("!echo 3 > b", "It changed b.");
   await other.send("/push", "to session/s on origin");
   expect(world.git("show", `${pushed()}:b`)).toBe("3");
+  await other.send("/new");
+  expect((await other.host.session.info()).pullRequest).toBeFalsy();
+  expect(textAt(await other.host.session.path(), "b")).toBeUndefined();
 });

@@ -32,8 +32,9 @@ export async function createHost(
   checkNotHosted(registry, record); // Again, with no wait before `assign`, since two may be asked for at once.
   await registry.assign(record.id, Promise.resolve(extensions), additions);
 
-  // A name and a thread are for one session only.
-  const create = (current: ExtensionSet) => createWith(current, { ...options, name: undefined, thread: undefined });
+  // A name, a thread and a pull request are for one session only. Unrelated work must not be pushed to that request.
+  const create = (current: ExtensionSet) =>
+    createWith(current, { ...options, name: undefined, thread: undefined, pr: undefined });
   const host = new Host({ scope, registry, additions, fresh, create }, { record, loaded }, extensions);
   scope.hosts.add(host);
   await extensions.start();
