@@ -38,7 +38,8 @@ describe("!command", () => {
   test("streams, and Esc stops it and hands back what was typed meanwhile", async () => {
     await using world = await createWorld();
     await using chat = await startChat(world);
-    chat.type("!echo $((6 * 7)) | tee half; sleep 600\r");
+    await chat.send("!vim a", /needs a terminal.*offshoot exec s -- vim a/s);
+    chat.type("\x15!echo $((6 * 7)) | tee half; sleep 600\r");
     await chat.sees(/ {4}42\n.*Running · Esc to stop/s);
     chat.type("now fix it\r!ls\r");
     chat.type(keys.escape);
