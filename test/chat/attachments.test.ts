@@ -61,6 +61,7 @@ describe("@file", () => {
     const files = {
       "my notes.md": "Buy milk.\n",
       long,
+      wide: "x".repeat(3000),
       ".gitignore": ".env\n",
       "a.bin": "\0\0",
       "bad.png": Buffer.from("\x89PNG\r\n\x1a\n", "latin1"),
@@ -77,7 +78,10 @@ describe("@file", () => {
     const folder = await chat.host.session.path();
     writeFiles(folder, { ".env": "API_TOKEN=sk-live-0123456789abcdef\n" });
     world.provider.reply("Read them.", "Again.");
-    await chat.send("@.env @long @long:2999-3000, @a.bin @bad.png @lonk.  @nowhere.ts @someone ok", "Read them.");
+    await chat.send(
+      "@.env @long @long:2999-3000, @long:1-2 @long:9-2500 @wide @a.bin @bad.png @lonk.  @nowhere.ts @someone ok",
+      "Read them.",
+    );
     const { text, images } = world.provider.requests[0];
     expect(text).toContain('<file name="my notes.md">\n1\tBuy milk.\n</file>');
     expect(text).toContain('<file name="long:2999-3000">\n2999\tline 2999\n3000\tline 3000\n</file>');
@@ -86,7 +90,9 @@ describe("@file", () => {
     expect(text).not.toContain("0123456789abcdef");
     expect(images).toEqual([]);
     expect(chat.text.match(/(?<=· )(@|Only).*/g)).toEqual([
-      "Only the start of long is attached. The agent can read the rest.",
+      ...["long", "long:9-2500", "wide"].map(
+        (name) => `Only a part of ${name} is attached. The agent can read the rest.`,
+      ),
       "@a.bin is not attached: a.bin is a binary file of 2 B.",
       expect.stringMatching(/^@bad.png is not attached: bad.png is a damaged image/),
       "@nowhere.ts is not attached: nowhere.ts does not exist.",

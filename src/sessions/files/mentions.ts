@@ -77,8 +77,7 @@ export async function readMentions(
       continue;
     }
     room -= found.text.length;
-    if (!file.lines && /^\[There is more\b/m.test(found.text))
-      notify(`Only the start of ${name} is attached. The agent can read the rest.`);
+    if (isCut(found.text, file)) notify(`Only a part of ${name} is attached. The agent can read the rest.`);
     files.push({ name, bytes: found.media ?? Buffer.from(found.text) });
   }
   if (overLimit.length > 0) notify(`The message has no room for ${listSome(overLimit)}. The agent can read the rest.`);
@@ -86,6 +85,12 @@ export async function readMentions(
 }
 
 const nameOf = ({ path, lines }: MentionedFile) => (lines ? `${path}:${lines.first}-${lines.last}` : path);
+
+/** `read` ends with a note if it has shortened a line, or stopped early. It also says where a range's file goes on. */
+function isCut(text: string, { lines }: MentionedFile): boolean {
+  const next = /^\[There is more\b\D*(\d+)/m.exec(text)?.[1];
+  return /^\[Lines that end in/m.test(text) || (next !== undefined && (!lines || Number(next) <= lines.last));
+}
 
 /** A path starts at the top of the folder, as completion writes it, or else where the user started the session. */
 function fileMeant({ readings, looksLikePath }: Mention, folder: string, subfolder = "."): MentionedFile | undefined {
