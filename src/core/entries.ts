@@ -78,6 +78,10 @@ export interface UserBody extends WithBackground {
   readonly carried?: Carried;
   /** The keys of the pull request's comments and checks that the text holds. */
   readonly feedback?: readonly string[];
+  /** The id that a chat's client gave the message. An edit of it has the same one. */
+  readonly messageId?: string;
+  /** To know a repeat of that client's request: a hash of its content, and whether it was an edit or a regeneration. */
+  readonly request?: { readonly digest: string; readonly resent?: true };
   /** An extension has changed `text` from what was sent. */
   readonly rewritten?: true;
   /** An MCP client had claimed the session, so no model is called. The client gets the text with its next result. */
@@ -119,6 +123,8 @@ export interface ToolResultBody extends AboutCall {
   readonly data?: unknown;
   /** `data` is the output of a tool of the AI SDK, which is meant for the user's interface too. */
   readonly dataIsOutput?: true;
+  /** A person refused to approve the call. */
+  readonly denial?: { readonly reason?: string };
   /** What a subagent spent. */
   readonly usage?: Usage;
   /** The checkpoint may hold other work too: of a call that overlapped, or of an agent that did not wait for it. */

@@ -36,6 +36,8 @@ export interface AnswerInput extends Sent {
   /** False for a denial. */
   readonly accepted: boolean;
   readonly text?: string;
+  /** The value that `text` is the JSON of, where a chat's client gave a tool's output. */
+  readonly data?: unknown;
   /** An approval also adds this rule to the session. */
   readonly always?: AllowRule;
 }

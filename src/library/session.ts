@@ -1,6 +1,6 @@
 import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/types.ts";
-import type { Scope } from "../app/scope.ts";
+import { bindScope, type Scope } from "../app/scope.ts";
 import type { AllowRule } from "../core/allow/rules.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
@@ -90,6 +90,7 @@ export class Session {
   constructor(scope: Scope, record: SessionRecord) {
     this.#scope = scope;
     this.#record = record;
+    bindScope(this, scope);
   }
 
   get id(): string {
@@ -209,9 +210,14 @@ export class Session {
     });
   }
 
-  /** Of the entries after the `seq` `after`: the first `limit`, or the last `last`. */
+  /** Of the entries after the `seq` `after`: the first `limit`, or the last `last`. With `dataUrls`, prompts' files have a `url`. */
   entries(
-    range: { readonly after?: number; readonly limit?: number; readonly last?: number } = {},
+    range: {
+      readonly after?: number;
+      readonly limit?: number;
+      readonly last?: number;
+      readonly dataUrls?: boolean;
+    } = {},
   ): Promise<EntryView[]> {
     return this.#with(async (runtime, session) => {
       for (const key of ["after", "limit", "last"] as const) checkCount(key, range[key], 0);

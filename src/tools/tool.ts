@@ -21,7 +21,6 @@ export interface ToolContext extends CallContext {
   readonly idempotencyKey: string;
   readonly sessionId: string;
   readonly metadata: Readonly<Record<string, unknown>>;
-  readonly runContext?: unknown;
   /** False in a session with no files, and for a tool that declares `files: "none"`. */
   readonly hasSandbox: boolean;
   /** Throws unless `hasSandbox`. */

@@ -39,7 +39,9 @@ export type CallView = Readonly<z.output<typeof CallView>>;
 
 /** The fields that depend on the kind. `EntryView` says which kind has which. */
 export const KindFields = z.object({
-  attachments: z.array(AttachmentView).readonly(),
+  /** `url` is a data URL, for a program that has asked for those. */
+  attachments: z.array(AttachmentView.extend({ url: z.string().optional() })).readonly(),
+  messageId: z.string().describe("The id that a chat's client gave the prompt."),
   model: z.string(),
   usage: z.custom<Usage>(),
   reasoning: z.string(),
@@ -55,6 +57,9 @@ export const KindFields = z.object({
   customType: z.string(),
   /** What a tool returned for its program, or what an extension appended. */
   data: z.unknown(),
+  dataIsOutput: z.literal(true).describe("`data` is the output of a tool of the AI SDK."),
+  denial: z.object({ reason: z.string().optional() }).describe("A person refused to approve the call."),
+  passedOn: z.literal(true).describe("The answer, yes or no, went to the subagent that had asked."),
   wants: z.enum(["approval", "answer"]),
   suggestedRule: AllowRuleView.describe("What approving with `always` would allow from then on."),
   always: AllowRuleView.describe("The rule that came with an approval."),
@@ -74,15 +79,15 @@ type Variant<Kind extends Common["kind"], Always extends keyof Fields, Maybe ext
 >;
 
 export type EntryView =
-  | Variant<"user", never, "attachments">
+  | Variant<"user", never, "attachments" | "messageId">
   | Variant<"assistant", "model" | "usage" | "toolCalls" | "finish", "reasoning">
   | Variant<
       "tool_result",
       "tool" | "callIndex" | "status" | "isError",
-      "attachments" | "data" | "usage" | "approximate"
+      "attachments" | "data" | "dataIsOutput" | "denial" | "usage" | "approximate"
     >
   | Variant<"question", "tool" | "callIndex" | "wants", "suggestedRule">
-  | Variant<"approval", "tool" | "callIndex", "always" | "byRule">
+  | Variant<"approval", "tool" | "callIndex", "always" | "byRule" | "passedOn">
   | Variant<"note", never, "usage" | "approximate" | "byHand">
   | Variant<"compaction", "model" | "usage", "cleared">
   | Variant<"end", "status", "error" | "cancelled" | "partialReply" | "usage">

@@ -14,7 +14,7 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
   const common = { id, seq, runId, kind, text: textOf(entry), changed, changedLocal, createdAt };
   switch (kind) {
     case "user":
-      return { ...common, kind, attachments: viewAttachments(entry.attachments) };
+      return { ...common, kind, attachments: viewAttachments(entry.attachments), messageId: entry.messageId };
     case "assistant": {
       const toolCalls = callsOf(entry).map(({ id, name, input, title }) => ({ id, name, input, title }));
       const { model, finish } = entry;
@@ -22,17 +22,18 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
       return { ...common, kind, model, usage, finish, reasoning: wordsIn(entry, "reasoning") || undefined, toolCalls };
     }
     case "tool_result": {
-      const { tool, callIndex, status, data, usage, approximate } = entry;
+      const { tool, callIndex, status, data, dataIsOutput, denial, usage, approximate } = entry;
       const [isError, attachments] = [status !== "ok", viewAttachments(entry.attachments)];
-      return { ...common, kind, tool, callIndex, status, data, usage, approximate, isError, attachments };
+      const outcome = { status, data, dataIsOutput, denial, usage, approximate, isError, attachments };
+      return { ...common, kind, tool, callIndex, ...outcome };
     }
     case "question": {
       const { tool, callIndex, wants, target } = entry;
       return { ...common, kind, tool, callIndex, wants, suggestedRule: target && suggestRule(target) };
     }
     case "approval": {
-      const { tool, callIndex, always, byRule } = entry;
-      return { ...common, kind, tool, callIndex, always, byRule };
+      const { tool, callIndex, always, byRule, passedOn } = entry;
+      return { ...common, kind, tool, callIndex, always, byRule, passedOn };
     }
     case "compaction":
       return { ...common, kind, model: entry.model, usage: entry.usage, cleared: entry.cleared };

@@ -157,6 +157,21 @@ test("needsApproval decides for each call, and one that throws lets nothing run"
   ]);
 });
 
+test("needsApproval and execute get the run's context, as contextSchema gives it back", async () => {
+  const pay = tool({
+    inputSchema: z.object({}),
+    contextSchema: z.object({ role: z.string().toLowerCase() }),
+    needsApproval: (_, { context }) => context.role !== "admin",
+    execute: (_, { context }) => `Paid by ${context.role}.`,
+  });
+  await using program = await createProgram({ tools: { pay } });
+  const { session, provider } = program;
+  provider.reply(call("pay"), "Done.", call("pay"));
+  await session.prompt("Pay", { runContext: { role: "Admin" } });
+  expect(provider.requests[1].results[0].text).toBe("Paid by admin.");
+  expect((await session.prompt("Pay", { runContext: { role: "guest" } })).status).toBe("waiting");
+});
+
 test.each([
   [{ temperature: "1" }, "temperature"],
   [{ maxOutputTokens: 0 }, "maxOutputTokens"],

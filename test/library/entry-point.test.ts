@@ -11,6 +11,7 @@ test("these are the exports", async () => {
     "OffshootError UnmergedWorkError ask bash blame builtinTools defineAgent defineTool edit glob grep loadSkills open read skill startWorker write",
   );
   expect(namesIn(await import("../../src/testing.ts"))).toBe("scriptedModel");
+  expect(namesIn(await import("../../src/ai-sdk.ts"))).toBe("handleChat resumeChat toUIMessages");
   expect(namesIn(await import("../../src/client.ts"))).toBe("ApiError createClient");
 });
 

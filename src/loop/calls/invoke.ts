@@ -1,5 +1,4 @@
 import assert from "node:assert";
-import { runContextOf } from "../../core/carried.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { MaskingStream, type Secrets } from "../../core/secrets/masking.ts";
@@ -125,7 +124,6 @@ function toolContext(
     signal,
     sessionId: journal.session.id,
     metadata: journal.session.settings.metadata ?? {},
-    runContext: runContextOf(journal.state.run),
     ...callContext(journal, open),
     idempotencyKey: open.key,
     hasSandbox: access !== undefined,

@@ -1,5 +1,6 @@
 import type { Agent } from "../../agents/agent.ts";
 import type { RuleTarget } from "../../core/allow/rules.ts";
+import { runContextOf } from "../../core/carried.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { clip } from "../../core/text/text.ts";
@@ -23,9 +24,10 @@ export type CallPlan =
   /** The call cannot be run as written. `text` tells the model how to fix it. */
   | { readonly kind: "reject"; readonly text: string };
 
-export const callContext = ({ entries }: Journal, open: OpenCall): CallContext => ({
+export const callContext = ({ entries, state }: Journal, open: OpenCall): CallContext => ({
   toolCallId: open.call.id,
   entries,
+  runContext: runContextOf(state.run),
 });
 
 /** Decides what to do with a call. `input` is its arguments, as JSON. */

@@ -22,7 +22,9 @@ export async function reviseInput(
   } catch (error) {
     if (listeners.signal?.aborted) throw error;
     const text = "[This prompt is withheld, because an extension failed on it.]";
-    return { input: { ...input, message: { kind: "user", text, rewritten: true } }, error: toFailure(error) };
+    const { messageId, request } = input.message;
+    const message = { kind: "user", text, rewritten: true, messageId, request } as const;
+    return { input: { ...input, message }, error: toFailure(error) };
   }
 }
 

@@ -16,7 +16,9 @@ export async function answer(
 ): Promise<void> {
   const { accepted, always } = row.input;
   // The answer is masked, since it may be the result of a tool that the caller runs.
-  const text = row.input.text && (await secretsOf(runtime, journal.session.sandboxId)).mask(row.input.text);
+  const secrets = row.input.text ? await secretsOf(runtime, journal.session.sandboxId) : undefined;
+  const text = row.input.text && secrets?.mask(row.input.text);
+  const data = secrets?.maskJson(row.input.data);
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
   const from = open.question?.from;
   if (from) {
@@ -27,11 +29,19 @@ export async function answer(
   }
   const isApproval = open.question?.wants === "approval";
   const refusal = isApproval ? "The user denied this call, so it was not run." : "The user declined to answer.";
+  const denial = isApproval ? { ...(text && { reason: text }) } : undefined;
+  const output = data === undefined ? undefined : { data, dataIsOutput: true as const };
   const entry: NewEntry = !accepted
-    ? { ...about, kind: "tool_result", status: "not_run", text: text ? `${refusal} They said: ${text}` : refusal }
+    ? {
+        ...about,
+        kind: "tool_result",
+        status: "not_run",
+        text: text ? `${refusal} They said: ${text}` : refusal,
+        denial,
+      }
     : isApproval
       ? { ...about, kind: "approval", always }
-      : { ...about, kind: "tool_result", status: "ok", text: text ?? "" };
+      : { ...about, kind: "tool_result", status: "ok", text: text ?? "", ...output };
   const write = always && ((tx: Db) => addAllowRule(tx, journal.session, always));
   return journal.append([entry], { taking: row, write });
 }

@@ -21,6 +21,8 @@ export interface PromptOptions extends RunLimits {
   readonly tools?: UserBody["tools"];
   readonly output?: UserBody["output"];
   readonly feedback?: UserBody["feedback"];
+  readonly messageId?: UserBody["messageId"];
+  readonly request?: UserBody["request"];
   readonly carried?: UserBody["carried"];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
@@ -80,6 +82,8 @@ export async function prepareMessage(
     output,
     tools,
     feedback,
+    messageId: prompt.messageId,
+    request: prompt.request,
     carried,
   };
   const { leases } = runtime.store;

@@ -27,7 +27,7 @@ export interface Prompt extends PromptOptions, Choices {
 
 export type Answer = (
   | { readonly kind: "approve"; readonly always?: Always }
-  | { readonly kind: "deny" | "answer"; readonly text?: string }
+  | { readonly kind: "deny" | "answer"; readonly text?: string; readonly data?: unknown }
 ) & {
   /** Refuse it unless this question is open. */
   readonly questionId?: string;
@@ -104,6 +104,7 @@ async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer
     questionId: question.id,
     accepted: answer.kind !== "deny",
     text,
+    data: answer.kind === "answer" ? answer.data : undefined,
     always,
     sender,
   } as const;

@@ -8,6 +8,7 @@ import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
+import { readBlobs } from "../../store/files/blobs.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
@@ -74,11 +75,29 @@ export async function showSession(runtime: StoreRuntime, session: SessionRecord,
 export async function entryViews(
   runtime: StoreRuntime,
   session: SessionRecord,
-  range: { after?: number; limit?: number; last?: number },
+  range: { after?: number; limit?: number; last?: number; dataUrls?: boolean },
 ): Promise<EntryView[]> {
   const { after = 0, limit, last } = range;
   const upTo = limit === undefined ? undefined : after + limit;
-  return labelled(runtime, session, await readEntries(runtime.store.db, session.threadId, { after, upTo, last }));
+  const entries = await readEntries(runtime.store.db, session.threadId, { after, upTo, last });
+  const views = await labelled(runtime, session, entries);
+  return range.dataUrls ? withDataUrls(runtime, entries, views) : views;
+}
+
+/** Gives the attachments of prompts their content. */
+async function withDataUrls({ store }: StoreRuntime, entries: Entry[], views: EntryView[]): Promise<EntryView[]> {
+  const attached = entries.map((entry) => (entry.kind === "user" && entry.attachments) || []);
+  const blobs = await readBlobs(
+    store.db,
+    attached.flat().map(({ blob }) => blob),
+  );
+  return views.map((view, index) => {
+    if (view.kind !== "user" || !view.attachments) return view;
+    const attachments = attached[index]?.map(({ name, mediaType, bytes, blob }) => {
+      return { name, mediaType, bytes, url: `data:${mediaType};base64,${blobs.get(blob)?.toString("base64")}` };
+    });
+    return { ...view, attachments };
+  });
 }
 
 async function labelled(runtime: StoreRuntime, session: SessionRecord, entries: Entry[]): Promise<EntryView[]> {

@@ -20,6 +20,7 @@ export type ResourceKind =
   | "sharing"
   | "race"
   | "thread"
+  | "chat"
   | "use"
   | "task"
   | "import"
@@ -61,6 +62,9 @@ export const raceResource = (raceId: string) => resource("race", raceId);
 
 /** The library's `runSession` holds this around the session's lease, to cover creating and shutting down its sandbox. */
 export const threadResource = (threadId: string) => resource("thread", threadId);
+
+/** Held while a request of `useChat` is compared with the session and stored, so that a repeat finds the first one's work. */
+export const chatResource = (sessionId: string) => resource("chat", sessionId);
 
 /** Marks a folder as in use by a person's own command. Each command has its own, so any number can run at once. */
 export const useResource = (sandboxId: string, commandId: string) => resource("use", sandboxId, commandId);

@@ -130,7 +130,14 @@ const part = z.discriminatedUnion("type", [
 
 /** What only steers a run in progress is left out, since no imported run continues. */
 const bodies = {
-  user: z.object({ text, attachments, feedback: z.array(text).optional(), rewritten: flag, forClient: flag }),
+  user: z.object({
+    text,
+    attachments,
+    feedback: z.array(text).optional(),
+    messageId: text.optional(),
+    rewritten: flag,
+    forClient: flag,
+  }),
   assistant: z.object({
     model: text,
     parts: z.array(part),
@@ -149,6 +156,7 @@ const bodies = {
     output: blob.optional(),
     data: z.unknown().optional(),
     dataIsOutput: flag,
+    denial: z.object({ reason: text.optional() }).optional(),
     usage: usage.optional(),
     approximate: flag,
   }),
