@@ -17,6 +17,7 @@ beforeAll(async () => {
   for (const folder of ["examples", "test/library/types"]) cpSync(join(checkout, folder), project, { recursive: true });
   writeFiles(project, {
     "manual.ts": `process.chdir("../repo");\n${samples.join("\n")}`,
+    "routes.ts": /^```ts\n(.*?)^```/ms.exec(readFileSync(join(checkout, "docs/ai-sdk.md"), "utf8"))[1],
     "tsconfig.json": JSON.stringify({ compilerOptions }),
   });
   const compiled = await startNode(world, [join(checkout, "node_modules/typescript/bin/tsc")]).done;

@@ -27,6 +27,7 @@ import { findSession } from "../../src/sessions/find.ts";
 import { handOver, readHandover } from "../../src/store/coordination/handovers.ts";
 import { readRunners } from "../../src/store/coordination/runners.ts";
 import { listen } from "../http/support.ts";
+import * as client from "../library/chat-client.ts";
 import { describeEngine } from "../runs/engine-contract.ts";
 import { gate } from "../runs/support.ts";
 import { has } from "../support/needs.ts";
@@ -261,6 +262,37 @@ describe.runIf(hasServers)("on Temporal", async () => {
     await session.remove({ force: true });
     await (await world.open("worker")).gc();
     expect(readdirSync(join(world.root, "worker/sandboxes"))).toEqual([]);
+  });
+
+  test("useChat streams a worker's run, joins it from another server, approves and edits", async () => {
+    await using world = await cluster();
+    const agents = [{ name: "lead", tools: builtinTools, approve: ["write"] }];
+    await world.startWorker("worker", { agents });
+    const env = { ...world.env, ANTHROPIC_API_KEY: undefined };
+    const [one, two] = [await world.open("one", { agents, env }), await world.open("two", { agents, env })];
+    const session = await one.createSession({ agent: "lead", repo: world.repo });
+    const rest = gate();
+    world.provider.reply(hang(say("Writing.", write("x", "1\n")), rest.opened), "Written.", "Nothing.");
+    const first = client.chatWith(session);
+    await untilListening(one, await world.open("worker"));
+    const sending = first.sendMessage({ text: "Write x" });
+    await client.until(() => expect(client.textOf(first.lastMessage)).toBe("Writing."));
+
+    const second = await client.reload(await two.getSession(session.id));
+    const resuming = second.resumeStream();
+    await client.until(() => expect(second.messages).toHaveLength(2));
+    rest.open();
+    await Promise.all([sending, resuming]);
+    expect(second.messages).toEqual(first.messages);
+    await client.respond(second, true);
+    expect([client.textOf(second.lastMessage), await changedIn(session)]).toEqual(["Writing.|Written.", ["x"]]);
+    await first.sendMessage({ text: "Do nothing", messageId: first.messages[0].id });
+    expect([first.error, client.textsOf(first), await changedIn(session)]).toEqual([
+      undefined,
+      ["Do nothing", "Nothing."],
+      [],
+    ]);
+    await client.expectHistory(first, session);
   });
 
   test("a drain lets go of a parent without stopping its subagent, and both go on elsewhere", async () => {
