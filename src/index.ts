@@ -71,7 +71,7 @@ export type { AnswerOptions, PromptOptions, RunOptions } from "./library/options
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
-export type { ListedSession } from "./sessions/history/read.ts";
+export type { ListedSession, ListOptions } from "./sessions/history/list.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
 export type { PullRequestOptions, PullRequestResult } from "./sessions/pull-requests/open.ts";
 export type { PushOptions, PushResult } from "./sessions/pull-requests/push.ts";

@@ -17,14 +17,14 @@ import { disposeOnError } from "../core/async/scope-stack.ts";
 import type { Caller } from "../core/caller.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
-import { badInput, notFound } from "../core/errors.ts";
+import { notFound } from "../core/errors.ts";
 import { type AgentTrace, agentTraceOf } from "../explore/blame/agent-trace.ts";
 import { blameInCheckout } from "../explore/blame/in-checkout.ts";
 import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { findSession } from "../sessions/find.ts";
-import { type ListedSession, listSessionViews } from "../sessions/history/read.ts";
+import { type ListedSession, type ListOptions, listSessionViews } from "../sessions/history/list.ts";
 import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/history/tree.ts";
 import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
@@ -39,6 +39,7 @@ import { type RaceOptions, type RaceProgress, race, resumeRace } from "./explore
 import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
+import { listOptionsOf, metadataAsJson } from "./metadata.ts";
 import { choicesOf, type SessionChoices } from "./options.ts";
 import { Session } from "./session.ts";
 import { Tasks } from "./tasks.ts";
@@ -136,9 +137,11 @@ export class Offshoot implements AsyncDisposable {
     );
   }
 
-  /** Newest first: all of them, or one repository's. */
-  listSessions({ repo }: { readonly repo?: string } = {}): Promise<ListedSession[]> {
-    return this.#in(repo, (runtime) => listSessionViews(runtime, { all: repo === undefined }));
+  /** Newest first: all of them, or those that pass every filter that is given. */
+  listSessions({ repo, ...options }: ListOptions & { readonly repo?: string } = {}): Promise<ListedSession[]> {
+    return this.#in(repo, (runtime) =>
+      listSessionViews(runtime, { ...listOptionsOf(options), all: repo === undefined }),
+    );
   }
 
   search(
@@ -277,7 +280,7 @@ async function createOptionsOf(runtime: LoopRuntime, options: CreateSessionOptio
     repo: repo === undefined ? null : folderAt(runtime, repo),
     prompt: undefined,
     extension: extensionFiles,
-    metadata: metadata && asJson(metadata),
+    metadata: metadata && metadataAsJson(metadata),
   };
 }
 
@@ -291,14 +294,6 @@ function folderAt({ caller }: Pick<Runtime, "caller">, path: string): string {
   const folder = resolve(caller.cwd, String(path));
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(folder);
   throw notFound(`There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
-}
-
-function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unknown> {
-  try {
-    return JSON.parse(JSON.stringify(metadata));
-  } catch (cause) {
-    throw badInput("metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", { cause });
-  }
 }
 
 function summaryOf({ name, description = "" }: Agent | AgentSpec, source: AgentSummary["source"]) {

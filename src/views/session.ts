@@ -1,4 +1,5 @@
 // A session as every surface shows it. These shapes are public: fields are added, never changed.
+import { groupsOf } from "../core/groups.ts";
 import { modelIdOf } from "../core/model-references.ts";
 import type { PullRequestLink } from "../core/pull-requests.ts";
 import type { Usage } from "../core/usage.ts";
@@ -30,20 +31,28 @@ export interface SessionView {
   readonly createdAt: string;
   readonly updatedAt: string;
   readonly usage: Usage;
+  /** What the program that made the session gave it. */
+  readonly metadata: Readonly<Record<string, unknown>>;
   /** A live MCP server has claimed the session. A message goes to its client's agent, and no model is called. */
   readonly claimed?: true;
   /** The session is open in its agent's own terminal, and takes prompts and stops only there. */
   readonly inTerminal?: true;
 }
 
-export async function viewSessions({ store }: WithStore, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
-  const [only] = sessions.length === 1 ? sessions : [];
-  const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
-  for (const resource of only ? [claimResource(only.sandboxId ?? ""), recorderResource(only.id)] : [])
-    if (await store.leases.holderOf(resource)) held.add(resource);
-  const withInput = await sessionsWithInput(store.db);
-  const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
-  const pullRequests = await pullRequestsBySandbox(store.db, only && (only.sandboxId ?? ""));
+export async function viewSessions(runtime: WithStore, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+  const views: SessionView[] = [];
+  for (const group of groupsOf(sessions, 500)) views.push(...(await viewGroup(runtime, group)));
+  return views;
+}
+
+/** Reads only these sessions' rows, so that its cost does not grow with the store. */
+async function viewGroup({ store }: WithStore, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+  const [ids, sandboxIds] = [sessions.map(({ id }) => id), sessions.map(({ sandboxId }) => sandboxId ?? "")];
+  const resources = [...ids.map(sessionResource), ...ids.map(recorderResource), ...sandboxIds.map(claimResource)];
+  const held = new Set((await store.leases.liveAmong(resources)).map(({ resource }) => resource));
+  const withInput = await sessionsWithInput(store.db, ids);
+  const branches = await branchesBySandbox(store.db, sandboxIds);
+  const pullRequests = await pullRequestsBySandbox(store.db, sandboxIds);
 
   async function view(stale: SessionRecord): Promise<SessionView> {
     const isHeld = held.has(sessionResource(stale.id));
@@ -73,6 +82,7 @@ export async function viewSessions({ store }: WithStore, sessions: readonly Sess
       createdAt: new Date(session.createdAt).toISOString(),
       updatedAt: new Date(session.updatedAt).toISOString(),
       usage,
+      metadata: session.settings.metadata ?? {},
       ...(held.has(claimResource(session.sandboxId ?? "")) && { claimed: true }),
       ...(held.has(recorderResource(session.id)) && { inTerminal: true }),
     };

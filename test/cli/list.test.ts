@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Screen } from "../../src/cli/print/screen.ts";
 import { printSessionList } from "../../src/cli/print/session-list.ts";
-import { listSessionViews } from "../../src/sessions/history/read.ts";
+import { listSessionViews } from "../../src/sessions/history/list.ts";
 import { createBench } from "../files/bench.ts";
 import { benchWithForge } from "../pull-requests/bench.ts";
 

@@ -1,5 +1,6 @@
 import { plural } from "../../core/text/text.ts";
-import { listSessionViews, showSession } from "../../sessions/history/read.ts";
+import { listSessionViews } from "../../sessions/history/list.ts";
+import { showSession } from "../../sessions/history/read.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { sessionTrees } from "../../sessions/history/tree.ts";
 import { pullRequestsOf } from "../../store/files/pushes.ts";

@@ -1,5 +1,5 @@
 // The table of `list`: each fork and subagent below its source, in as many columns as the terminal has room for.
-import type { ListedSession } from "../../sessions/history/read.ts";
+import type { ListedSession } from "../../sessions/history/list.ts";
 import { fit, formatAge, formatCost, oneLine, paintStatus, printTable, widthOf } from "./layout.ts";
 import type { Screen } from "./screen.ts";
 

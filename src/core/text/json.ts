@@ -6,6 +6,10 @@ type Path = readonly (string | number)[];
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** As `isObject`, but false for a Map, a Promise and the like, whose contents are not their keys. */
+export const isPlainObject = (value: unknown): value is Record<string, unknown> =>
+  Object.prototype.toString.call(value) === "[object Object]";
+
 /** Undefined unless `text` is valid JSON. */
 export const tryParseJson = (text: string | undefined): unknown => orUndefined(() => JSON.parse(text ?? ""));
 

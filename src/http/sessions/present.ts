@@ -2,7 +2,7 @@ import { runnerOf } from "../../admin/runners.ts";
 import { failureFor } from "../../core/errors.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { findSession } from "../../sessions/find.ts";
-import { type ListedSession, withMerged } from "../../sessions/history/read.ts";
+import { type ListedSession, withMerged } from "../../sessions/history/list.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";

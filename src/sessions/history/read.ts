@@ -3,7 +3,6 @@ import type { Entry } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
-import { mergedSandboxes } from "../../sandbox/merging/merged.ts";
 import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -12,24 +11,7 @@ import { readBlobs } from "../../store/files/blobs.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
-import { type EntryRef, findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
-
-export interface ListedSession extends SessionView {
-  /** A merge took all its work, and it has done none since. */
-  readonly merged?: true;
-}
-
-export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<ListedSession[]> =>
-  withMerged(runtime, await viewSessions(runtime, await sessionsInScope(runtime, scope)));
-
-export async function withMerged(runtime: SandboxRuntime, views: readonly SessionView[]): Promise<ListedSession[]> {
-  const sandboxIds = new Set(views.flatMap(({ sandboxId }) => sandboxId ?? []));
-  // A run that has not ended may have changed files that no checkpoint holds yet.
-  for (const { status, sandboxId } of views)
-    if (sandboxId && (status === "running" || status === "interrupted")) sandboxIds.delete(sandboxId);
-  const merged = await mergedSandboxes(runtime, [...sandboxIds]);
-  return views.map((view) => (merged.has(view.sandboxId ?? "") ? { ...view, merged: true } : view));
-}
+import { type EntryRef, findEntry, recentSessions, visibleLabels } from "../find.ts";
 
 /** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
 export async function sessionToResume(

@@ -7,7 +7,8 @@ import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts"
 import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings, settingsForLater } from "../../runs/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
-import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { reindexMetadata } from "../../store/conversation/session-metadata.ts";
+import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import type { WithStore } from "../../store/store.ts";
 import { viewSession } from "../../views/session.ts";
@@ -134,7 +135,11 @@ async function reconfigure(
   if (JSON.stringify(settings) === JSON.stringify(session.settings)) return session;
   await using _ = await holdSession(runtime, session);
   await checkNotInTerminal(runtime, session);
-  return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;
+  return await runtime.store.transaction(async (tx) => {
+    const changed = await lockSession(tx, session.id, { settings });
+    await reindexMetadata(tx, changed);
+    return changed;
+  });
 }
 
 async function holdIdle(runtime: WithStore, session: SessionRecord) {

@@ -8,6 +8,7 @@ import { lockForRemoval } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../../store/conversation/removed.ts";
+import { indexMetadata } from "../../store/conversation/session-metadata.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
@@ -137,10 +138,17 @@ export async function insertSessions(tx: Db, group: readonly RemovedRecord[], na
     // The parent may have started another subagent for the same call.
     const siblings = row.parent_id ? await childrenOf(tx, row.parent_id) : [];
     const isReplaced = siblings.some(({ parent }) => parent?.callKey === row.parent_call_key);
-    const session = { ...row, name, ...(isReplaced && { parent_id: null, parent_call_key: null }) };
+    const session = {
+      ...row,
+      name,
+      phase: JSON.parse(row.summary).phase,
+      ...(isReplaced && { parent_id: null, parent_call_key: null }),
+    };
     // The name is claimed before anything refers to the session, since another process may be taking it.
     await insertSaved(tx, removed, { sessions: [session] });
-    if (!(await getSession(tx, { id: row.id }))) throw nameTaken(removed, name);
+    const inserted = await getSession(tx, { id: row.id });
+    if (!inserted) throw nameTaken(removed, name);
+    await indexMetadata(tx, inserted);
     await insertSaved(tx, removed, { ...removed.rows, sessions: [] });
   }
 }

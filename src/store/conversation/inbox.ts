@@ -43,7 +43,8 @@ export async function replaceInInbox(db: Db, sessionId: string, { entryId, input
   markChanged(db, sessionTopic(sessionId));
 }
 
-export async function sessionsWithInput(db: Db): Promise<Set<string>> {
-  const rows = await db.selectFrom("inbox").select("session_id").distinct().execute();
+/** Those of the sessions that have any. */
+export async function sessionsWithInput(db: Db, ids: readonly string[]): Promise<Set<string>> {
+  const rows = await db.selectFrom("inbox").select("session_id").distinct().where("session_id", "in", ids).execute();
   return new Set(rows.map((row) => row.session_id));
 }

@@ -7,6 +7,7 @@ import { markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
 import { fromJson, putRow } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
+import { indexMetadata } from "./session-metadata.ts";
 import { leaveThread } from "./threads.ts";
 
 export interface SessionRecord {
@@ -31,7 +32,7 @@ export interface SessionRecord {
   readonly updatedAt: number;
 }
 
-const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
+export const toSessionRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
   id: row.id,
   name: row.name,
   title: row.title,
@@ -74,9 +75,11 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
     closing: Number(session.closing),
     settings: JSON.stringify(session.settings),
     summary: JSON.stringify(session.summary),
+    phase: session.summary.phase,
     created_at: session.createdAt,
     updated_at: session.updatedAt,
   });
+  if (inserted.length > 0) await indexMetadata(db, session);
   markChanged(db, sessionTopic(session.id));
   return inserted.length > 0;
 }
@@ -102,13 +105,14 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
     previous_thread_id: changes.previousThreadId,
     settings: changes.settings && JSON.stringify(changes.settings),
     summary: changes.summary && JSON.stringify(changes.summary),
+    phase: changes.summary?.phase,
     crashes: changes.crashes && JSON.stringify(changes.crashes),
     closing: changes.closing === undefined ? undefined : Number(changes.closing),
     updated_at: changes.updatedAt ?? Date.now(),
   });
   // Entries commit with their session's summary, so this announces them too.
   markChanged(db, sessionTopic(id));
-  return row && toRecord(row);
+  return row && toSessionRecord(row);
 }
 
 /** Moves a session to another thread. An undo returns to the one that it leaves, and to the checkpoint `leftAt`. */
@@ -133,7 +137,7 @@ const selectSession = prepared((db, by: { id: string } | { name: string }) => {
 
 export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
   const [row] = await selectSession(db, by);
-  return row && toRecord(row);
+  return row && toSessionRecord(row);
 }
 
 export const sessionGone = (): OffshootError =>
@@ -157,7 +161,7 @@ export async function sessionsByPrefix(db: Db, prefix: string): Promise<SessionR
     .selectFrom("sessions")
     .selectAll()
     .where((where) => where.or([starts("id"), starts("name")]));
-  return (await query.orderBy("name").execute()).map(toRecord);
+  return (await query.orderBy("name").execute()).map(toSessionRecord);
 }
 
 /** Lists sessions, the newest first. */
@@ -173,13 +177,13 @@ export async function listSessions(
     query = query.where("id", "in", filter.task === true ? ofAnyTask : ofAnyTask.where("task_id", "=", filter.task));
   }
   if (filter.closing) query = query.where("closing", "=", sql.lit(1));
-  return (await query.execute()).map(toRecord);
+  return (await query.execute()).map(toSessionRecord);
 }
 
 /** Lists a session's subagents, oldest first. */
 export async function childrenOf(db: Db, id: string): Promise<SessionRecord[]> {
   const query = db.selectFrom("sessions").selectAll().where("parent_id", "=", id);
-  return (await query.orderBy("created_at").orderBy("parent_call_key").execute()).map(toRecord);
+  return (await query.orderBy("created_at").orderBy("parent_call_key").execute()).map(toSessionRecord);
 }
 
 /** Points a label at an entry, moving it if the session has one of that name. */

@@ -62,13 +62,15 @@ const touchLease = prepared((db, held: { resource: Resource; epoch: number; hold
     .returning("epoch"),
 );
 
-const selectHeld = prepared((db, { resource }: { resource?: Resource }) => {
-  const query = db
+const heldRows = (db: Db) =>
+  db
     .selectFrom("leases")
     .selectAll()
     .where((where) => where.or([where("holder_id", "is not", null), where("needs", "is not", null)]));
-  return resource === undefined ? query : query.where("resource", "=", resource);
-});
+
+const selectHeld = prepared((db, { resource }: { resource?: Resource }) =>
+  resource === undefined ? heldRows(db) : heldRows(db).where("resource", "=", resource),
+);
 
 export class Leases {
   /** Names this open store to other processes. */
@@ -174,7 +176,14 @@ export class Leases {
 
   /** The leases that live processes, or the workers' queue, hold: all of them, or only the one on `resource`. */
   async live(resource?: Resource): Promise<LiveLease[]> {
-    const rows = await selectHeld(this.#db, { resource });
+    return this.#liveOf(await selectHeld(this.#db, { resource }));
+  }
+
+  async liveAmong(resources: readonly Resource[]): Promise<LiveLease[]> {
+    return this.#liveOf(await heldRows(this.#db).where("resource", "in", resources).execute());
+  }
+
+  async #liveOf(rows: Awaited<ReturnType<typeof selectHeld>>): Promise<LiveLease[]> {
     const answers = new Map<string, boolean>();
     const isLive = async (holderId: string) =>
       answers.get(holderId) ?? answers.set(holderId, await this.#liveness.isLive(holderId)).get(holderId);

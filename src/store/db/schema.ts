@@ -39,10 +39,13 @@ export interface Schema {
     closing: number;
     settings: string;
     summary: string;
+    /** The summary's, for lists to filter by. */
+    phase: Generated<string>;
     crashes: string | null;
     created_at: number;
     updated_at: number;
   };
+  session_metadata: { digest: string; created_at: number; session_id: string };
   removed: {
     id: string;
     kind: "session" | "task";
@@ -84,7 +87,15 @@ export interface Schema {
     failure: string | null;
   };
   objects: { hash: string; touched_at: number; encoding: number; data: Uint8Array };
-  checkpoints: { id: string; parent_id: string | null; created_at: number; made_by: Author; checkouts: string };
+  checkpoints: {
+    id: string;
+    parent_id: string | null;
+    /** The first of the checkpoints that lead to it. */
+    root_id: string;
+    created_at: number;
+    made_by: Author;
+    checkouts: string;
+  };
   sandboxes: {
     id: string;
     folder: string;

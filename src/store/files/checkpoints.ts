@@ -32,9 +32,10 @@ export interface NewCheckpoint {
 }
 
 export async function insertCheckpoint(db: Db, { id, parentId, author, checkouts }: NewCheckpoint): Promise<void> {
-  const stored = await storeOverlays(db, parentId ? await readCheckouts(db, parentId) : [], checkouts);
+  const parent = parentId ? await readRow(db, parentId) : undefined;
+  const stored = await storeOverlays(db, parent ? JSON.parse(parent.checkouts) : [], checkouts);
   const row = { id, parent_id: parentId, created_at: Date.now(), made_by: author, checkouts: JSON.stringify(stored) };
-  await addRow(db, "checkpoints", row);
+  await addRow(db, "checkpoints", { ...row, root_id: parent?.root_id ?? id });
 }
 
 export async function storeOverlays(
@@ -58,11 +59,11 @@ export async function storeOverlays(
   return stored;
 }
 
-export async function readCheckouts(db: Db, id: string): Promise<StoredCheckout[]> {
-  const row = await findRow(db, "checkpoints", { id });
-  assert(row, `The store has no checkpoint ${id}.`);
-  return JSON.parse(row.checkouts);
-}
+const readRow = async (db: Db, id: string) =>
+  (await findRow(db, "checkpoints", { id })) ?? assert.fail(`The store has no checkpoint ${id}.`);
+
+export const readCheckouts = async (db: Db, id: string): Promise<StoredCheckout[]> =>
+  JSON.parse((await readRow(db, id)).checkouts);
 
 const pagesIn = (db: Db): Pages => ({
   read: (hashes) => readBlobs(db, hashes),
@@ -145,10 +146,11 @@ export async function overlaysUpTo(db: Db, checkpointIds: readonly string[]): Pr
 
 /** Whether two checkpoints go back to the same first one, and so have the same base and can be compared. */
 export async function shareRoot(db: Db, one: string, other: string): Promise<boolean> {
-  const { rows } = await sql`
-    with recursive chain(id, parent_id) as (
-      select id, parent_id from checkpoints where id in (${one}, ${other})
-      union select checkpoints.id, checkpoints.parent_id from checkpoints join chain on chain.parent_id = checkpoints.id)
-    select id from chain where parent_id is null`.execute(db);
-  return rows.length === 1;
+  const roots = await db
+    .selectFrom("checkpoints")
+    .select("root_id")
+    .distinct()
+    .where("id", "in", [one, other])
+    .execute();
+  return roots.length === 1;
 }

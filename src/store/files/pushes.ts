@@ -65,14 +65,17 @@ export async function getPullRequest(db: Db, key: CheckoutKey): Promise<PullRequ
 }
 
 /** Each sandbox's pull requests, in the order of its checkouts: of all sandboxes, or of one. */
-export async function pullRequestsBySandbox(db: Db, sandboxId?: string): Promise<Map<string, PullRequestRecord[]>> {
+export async function pullRequestsBySandbox(
+  db: Db,
+  ids?: readonly string[],
+): Promise<Map<string, PullRequestRecord[]>> {
   let query = db.selectFrom("pull_requests").selectAll().orderBy("position");
-  if (sandboxId !== undefined) query = query.where("sandbox_id", "=", sandboxId);
+  if (ids) query = query.where("sandbox_id", "in", ids);
   return groupBy((await query.execute()).map(toRecord), (record) => record.sandboxId);
 }
 
 export const pullRequestsOf = async (db: Db, sandboxId: string | null): Promise<PullRequestRecord[]> =>
-  (sandboxId !== null && (await pullRequestsBySandbox(db, sandboxId)).get(sandboxId)) || [];
+  (sandboxId !== null && (await pullRequestsBySandbox(db, [sandboxId])).get(sandboxId)) || [];
 
 /** Those of sessions that have not been removed, the one that was asked about longest ago first. */
 export async function openPullRequests(db: Db): Promise<PullRequestRecord[]> {

@@ -189,9 +189,9 @@ export async function isPortReserved(db: Db, port: number): Promise<boolean> {
   return Boolean(await findRow(db, "sandboxes", { port }));
 }
 
-/** The branch of each sandbox's first checkout: of all sandboxes, or of one. */
-export async function branchesBySandbox(db: Db, sandboxId?: string): Promise<Map<string, string | null>> {
-  let query = db.selectFrom("checkouts").select(["sandbox_id", "branch"]).where("position", "=", 0);
-  if (sandboxId) query = query.where("sandbox_id", "=", sandboxId);
-  return new Map((await query.execute()).map((row) => [row.sandbox_id, row.branch]));
+/** The branch of each sandbox's first checkout. */
+export async function branchesBySandbox(db: Db, ids: readonly string[]): Promise<Map<string, string | null>> {
+  const query = db.selectFrom("checkouts").select(["sandbox_id", "branch"]).where("position", "=", 0);
+  const rows = await query.where("sandbox_id", "in", ids).execute();
+  return new Map(rows.map((row) => [row.sandbox_id, row.branch]));
 }

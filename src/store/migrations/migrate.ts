@@ -277,6 +277,35 @@ const migrations: readonly Migration[] = [
         files_digest text not null, work_digest text not null, merged_into text not null)`,
     ],
   },
+  {
+    name: "lists of sessions",
+    statements: () => [
+      "alter table sessions add column phase text not null default 'idle'",
+      ...["open", "waiting", "failed"].map(
+        (phase) => `update sessions set phase = '${phase}' where summary like '%"phase":"${phase}"%'`,
+      ),
+      "create index sessions_by_age on sessions (created_at desc, id)",
+      "create index sessions_by_phase on sessions (phase, created_at desc, id)",
+      `create table session_metadata (
+        session_id text not null references sessions on delete cascade, digest text not null,
+        created_at bigint not null, primary key (session_id, digest))`,
+      "create index sessions_by_metadata on session_metadata (digest, created_at desc, session_id)",
+    ],
+    convert: async (tx) => (await import("../conversation/session-metadata.ts")).indexAllMetadata(tx),
+  },
+  {
+    name: "roots of checkpoints",
+    statements: () => [
+      "alter table checkpoints add column root_id text",
+      "create index checkpoints_by_parent on checkpoints (parent_id)",
+      `with recursive chain(id, root_id) as (
+        select id, id from checkpoints where parent_id is null
+        union all select checkpoints.id, chain.root_id from chain join checkpoints on checkpoints.parent_id = chain.id)
+      update checkpoints set root_id = chain.root_id from chain where chain.id = checkpoints.id`,
+      "drop index checkpoints_by_parent",
+      "create index checkouts_by_repository on checkouts (repository_id)",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;
