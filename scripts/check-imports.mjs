@@ -29,7 +29,7 @@ const layers = {
     "cli",
   ],
   "src/drivers": ["driver.ts recording", "hooks", "acp caller mcp model terminal", "port.ts"],
-  "src/sandbox": ["system", "git local", "checkpoints", "secrets", "folders", "merging", "*"],
+  "src/sandbox": ["system", "git local", "checkpoints", "secrets services", "folders", "merging", "*"],
 };
 
 /** The part of `folder` that `file` is in, and its line. */

@@ -19,6 +19,7 @@ export type * from "./http/sessions/wire/blame.ts";
 export type * from "./http/sessions/wire/entries.ts";
 export type * from "./http/sessions/wire/gate.ts";
 export type * from "./http/sessions/wire/pull-requests.ts";
+export type * from "./http/sessions/wire/services.ts";
 export type * from "./http/sessions/wire/sessions.ts";
 export type * from "./http/sessions/wire/work.ts";
 export type * from "./http/system/wire.ts";

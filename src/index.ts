@@ -68,6 +68,7 @@ export type {
   OpenOptions,
 } from "./library/offshoot.ts";
 export type { AnswerOptions, PromptOptions, RunOptions } from "./library/options.ts";
+export type { Service } from "./library/service.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
@@ -76,6 +77,7 @@ export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
 export type { PullRequestOptions, PullRequestResult } from "./sessions/pull-requests/open.ts";
 export type { PushOptions, PushResult } from "./sessions/pull-requests/push.ts";
 export type { RewindResult } from "./sessions/rewind/rewind.ts";
+export type { ServiceOptions } from "./sessions/services/services.ts";
 export type { Diff } from "./sessions/work/diff.ts";
 export type { GateOptions } from "./sessions/work/gate.ts";
 export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";

@@ -11,6 +11,7 @@ import {
   archiveSession,
   archiveTaskFolder,
   checkNoExec,
+  checkNoService,
   checkNotInUse,
   refusalFor,
 } from "../sessions/lifecycle/archive.ts";
@@ -118,6 +119,7 @@ async function preview(runtime: SandboxRuntime, idle: IdleFolder, activity?: Act
   await idle.check();
   if (!activity) return undefined;
   const sandbox = await openSandbox(runtime, idle.sandboxId);
+  await checkNoService(sandbox, idle.name);
   const outcome = await previewFreeing(sandbox, activity);
   if ("kept" in outcome) throw refusalFor(outcome, idle.name, sandbox.folder);
   return { name: idle.name, ...outcome };

@@ -171,6 +171,8 @@ const configFile = z.strictObject({
   models: modelConfigs.optional(),
   /** A command that runs whenever a sandbox's folder is written. */
   setup: text.optional(),
+  /** The project's server, which gets `$PORT`. */
+  dev: text.optional(),
   /** A command that succeeds if the work is good. */
   check: text.optional(),
   thinking: z.enum(thinkingLevels).optional(),

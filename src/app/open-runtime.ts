@@ -93,7 +93,9 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const runtime: Runtime = {
     ...services,
     runs: new Supervisor(services),
+    serviceOwners: new Set(),
     async [Symbol.asyncDispose]() {
+      await Promise.all([...runtime.serviceOwners].map((owner) => owner[Symbol.asyncDispose]()));
       await runtime.runs.close();
       await (await engine?.catch(() => undefined))?.[Symbol.asyncDispose]();
       await commands[Symbol.asyncDispose]();

@@ -40,6 +40,7 @@ const rewind = () => import("./commands/rewind.ts");
 const backup = () => import("./commands/backup.ts");
 const remove = () => import("./commands/remove.ts");
 const serve = () => import("./commands/serve.ts");
+const dev = () => import("./commands/dev.ts");
 const completion = () => import("./commands/completion.ts");
 const worker = () => import("./commands/worker.ts");
 
@@ -191,6 +192,11 @@ function addLooking(add: AddCommand): void {
   add("path <session>", "print its folder", sessions, "path");
   add("exec <session> <command...>", "run a command of yours in its folder", sessions, "exec").usage(
     "<session> -- <command...>",
+  );
+  add("dev <session...>", "run the project's server in each, until Ctrl-C", dev, "dev").option(
+    "--timeout <seconds>",
+    "give each so long to start listening; by default 30",
+    amount,
   );
 }
 

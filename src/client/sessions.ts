@@ -5,6 +5,7 @@ import type { Page, PageQuery } from "../http/routing/wire.ts";
 import type { AgentTrace, Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as pulls from "../http/sessions/wire/pull-requests.ts";
+import type { Service, ServiceOutput, Services, StartService } from "../http/sessions/wire/services.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type * as work from "../http/sessions/wire/work.ts";
 import type { Always } from "../runs/input/always.ts";
@@ -132,5 +133,12 @@ export function sessionsClient(http: Transport) {
     sendFeedback: (id: string, options?: pulls.SendFeedback) =>
       post<pulls.SentFeedback>(at(id, "/pull-request/feedback"), options),
     resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),
+
+    services: (id: string) => get<Services>(at(id, "/services")),
+    /** Resolves once it listens. With no options, it is the config's `dev`. */
+    startService: (id: string, options?: StartService) => post<Service>(at(id, "/services"), options),
+    /** Gives the services that are left. */
+    stopService: (id: string, name: string) => http.json<Services>("DELETE", at(id, path`/services/${name}`)),
+    serviceOutput: (id: string, name: string) => get<ServiceOutput>(at(id, path`/services/${name}/output`)),
   };
 }

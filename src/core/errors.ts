@@ -35,6 +35,8 @@ const codes = {
   /** The session's agent is defined in code that this process does not have. */
   agent_unavailable: { exit: 1, http: 409 },
   hook_failed: { exit: 1, http: 500 },
+  /** A service exited, or did not listen in time. */
+  service_failed: { exit: 1, http: 409 },
   /** An extension could not be loaded. */
   extension_invalid: { exit: 2, http: 409 },
   /** An extension's handler threw. */

@@ -10,6 +10,7 @@ import { forkRoute } from "./sessions/fork.ts";
 import { inputRoutes } from "./sessions/input.ts";
 import { lifecycleRoutes } from "./sessions/lifecycle.ts";
 import { pullRequestRoutes } from "./sessions/pull-requests.ts";
+import { serviceRoutes } from "./sessions/services.ts";
 import { workRoutes } from "./sessions/work.ts";
 import { systemRoutes } from "./system/routes.ts";
 import { cardRoutes } from "./tasks/cards.ts";
@@ -28,6 +29,7 @@ export const routes: readonly Route[] = [
   forkRoute,
   ...workRoutes,
   ...blameRoutes,
+  ...serviceRoutes,
   ...pullRequestRoutes,
   ...setupRoutes,
   ...cardRoutes,

@@ -4,6 +4,7 @@ import { bindScope, type Scope } from "../app/scope.ts";
 import type { AllowRule } from "../core/allow/rules.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
+import { isObject } from "../core/text/json.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
 import { type AgentTrace, agentTraceOf } from "../explore/blame/agent-trace.ts";
 import { blameInSession } from "../explore/blame/in-session.ts";
@@ -30,6 +31,7 @@ import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSession } from "../sessions/removal/remove.ts";
 import { type RewindOptions as ModeOptions, type RewindResult, rewindSession } from "../sessions/rewind/rewind.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { listServices, type ServiceOptions, startService } from "../sessions/services/services.ts";
 import { type CommitResult, commitSession } from "../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../sessions/work/diff.ts";
 import type { GateOptions } from "../sessions/work/gate.ts";
@@ -57,6 +59,7 @@ import {
   type SessionChoices,
 } from "./options.ts";
 import { SeenQuestion } from "./seen-question.ts";
+import { type Service, serviceOf } from "./service.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;
@@ -354,6 +357,21 @@ export class Session {
   exec(command: string, { timeoutMs }: { readonly timeoutMs?: number } = {}): Promise<CommandOutcome> {
     return this.#with((runtime, session) =>
       runInSession(runtime, session, command, { timeoutMs, signal: this.#scope.signal }),
+    );
+  }
+
+  /** Starts a server in its folder, confined, and resolves once that listens. Asking again gives the same one. */
+  service(options: ServiceOptions = {}): Promise<Service> {
+    return this.#with(async (runtime, session) => {
+      ensure(isObject(options), "That is not a service's options.", "Pass them as { name, command }.");
+      return serviceOf(this.#scope, session, await startService(runtime, session, options, this.#scope.signal));
+    });
+  }
+
+  /** Its services on this machine, whichever process started them. */
+  services(): Promise<Service[]> {
+    return this.#with(async (runtime, session) =>
+      (await listServices(runtime, session)).map((view) => serviceOf(this.#scope, session, view)),
     );
   }
 

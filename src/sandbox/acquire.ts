@@ -22,6 +22,7 @@ import { moveBranch } from "./git/pins/pins.ts";
 import { renameOwnBranch } from "./git/refs.ts";
 import { followUserGit } from "./git/user/follow.ts";
 import { abandonLandings, endLandings, land } from "./merging/land.ts";
+import { endServices } from "./services/control.ts";
 import { removeFolder } from "./system/disk.ts";
 import type { SandboxRuntime, StoreRuntime } from "./system/runtime.ts";
 import { waitForLease } from "./system/wait-for-lease.ts";
@@ -169,6 +170,7 @@ async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: bo
   const { sandbox } = lock;
   const { runtime, record, folder } = sandbox;
   const { runner, behind, freed } = record.written ?? {};
+  await endServices(sandbox);
   const isOurs =
     !record.here && (sandbox.hasFolder || (runner && behind?.[runtime.store.runnerId])) && existsSync(folder);
   if (wasChecked) dropFolder(sandbox);

@@ -3,6 +3,7 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture/capture.ts";
 import { freeFolder } from "./folders/free.ts";
+import { activeService } from "./services/records.ts";
 import type { SandboxRuntime } from "./system/runtime.ts";
 import { otherHeldSessions, userCommandHolder } from "./users.ts";
 
@@ -20,9 +21,11 @@ export async function shutDown(
   await stopBackgroundCommands(lock.sandbox);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
-  if (await userCommandHolder(runtime.store, sandboxId)) {
+  const service = await activeService(lock.sandbox);
+  if (service || (await userCommandHolder(runtime.store, sandboxId))) {
     await save(lock);
-    return runtime.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
+    const user = service ? `its service '${service.name}'` : "a command of yours";
+    return runtime.caller.notify(`The folder of ${session.name} stays, since ${user} is running in it.`);
   }
   const outcome = await freeFolder(lock, { afterRun: true });
   if (!("kept" in outcome)) return;

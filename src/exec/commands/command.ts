@@ -8,6 +8,7 @@ import { newId } from "../../core/ids.ts";
 import { MaskingStream, Secrets } from "../../core/secrets/masking.ts";
 import { firstLine, wellFormed } from "../../core/text/text.ts";
 import { executorFor } from "../confinement.ts";
+import { listeningPorts } from "../processes/ports.ts";
 import type { Launch, ProcessTree } from "../processes/process-tree.ts";
 import { findProgram, searchPath } from "../search-path.ts";
 import { ExitReader } from "./exit-reader.ts";
@@ -32,17 +33,18 @@ export class Command {
   #started = false;
   #ending: Promise<void> | undefined;
 
-  constructor(shell: ShellConfig, text: string, { id, background = false, onOutput }: CommandOptions) {
+  constructor(shell: ShellConfig, text: string, options: CommandOptions) {
+    const { id, background = false, isService = false, onOutput } = options;
     mkdirSync(shell.outputFolder, { recursive: true }); // The folder must be there to be mounted.
     const executor = executorFor(shell.confinement, shell.env);
     const mark = `${id}-${newId()}`;
     this.#id = id;
     this.#onOutput = onOutput;
     this.#files = commandFiles(shell.outputFolder, id);
-    this.#spool = new Spool(this.#files.log);
+    this.#spool = new Spool(this.#files.log, { rollsOver: isService });
     this.#masking = new MaskingStream(shell.secrets ?? (() => Secrets.none));
     let fail = (_cause: unknown) => {};
-    this.#tree = executor.spawn(launchOf(shell, mark, background && executor.endsWithProgram), {
+    this.#tree = executor.spawn(launchOf(shell, mark, (background || isService) && executor.endsWithProgram), {
       mark,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
       stopFile: background ? this.#files.stop : undefined,
@@ -61,6 +63,10 @@ export class Command {
   /** Resolves when nothing that the command started is left. */
   gone(): Promise<void> {
     return this.#tree.gone();
+  }
+
+  listeningPorts(): number[] {
+    return listeningPorts(this.#tree.pids());
   }
 
   /** From now on the command reports to nobody, and does not keep this process alive. */

@@ -4,6 +4,8 @@ export interface CommandOptions {
   readonly timeoutMs?: number;
   /** The call returns soon, and leaves the command running until a stop, a restore or this process's exit. */
   readonly background?: boolean;
+  /** As in the background, but only its owner ends it, and a full log starts again. */
+  readonly isService?: boolean;
   readonly signal?: AbortSignal;
   readonly onOutput?: (text: string) => void;
 }

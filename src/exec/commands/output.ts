@@ -31,6 +31,12 @@ export function showOutput(id: string, { head, tail, totalBytes, loggedBytes }: 
   return { output: `${startOf(whole ?? tidy(head))}\n${notice}\n${endOf(whole ?? tidy(tail))}`, cut: true };
 }
 
+/** The end of output, for a person who watches it. */
+export const showEnd = (bytes: Buffer): string => {
+  const text = tidy(bytes);
+  return text.length > shownTailChars ? endOf(text) : text;
+};
+
 /** Both ends are cut at a line's edge if one is near, and otherwise between characters. */
 function startOf(text: string): string {
   const start = text.slice(0, shownHeadChars);

@@ -6,7 +6,7 @@ import { formatBytes } from "../../core/text/text.ts";
 import { argumentsOf, killAll, type ProcessIds, terminateAll } from "../processes/signals.ts";
 import type { Commands } from "./commands.ts";
 import { commandFiles } from "./files.ts";
-import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
+import { maxLogBytes, rawEndBytes, type ShownOutput, showEnd, showOutput } from "./output.ts";
 
 /**
  * Ends what is left of a command whose holder has died, and then gives what it had printed; undefined if it has no log.
@@ -18,10 +18,7 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
   if (ids) await killAll(ids);
   await Promise.all([rm(files.record, { force: true }), rm(files.stop, { force: true })]);
 
-  await using log = await open(files.log).catch((error: unknown) => {
-    if (systemCode(error) === "ENOENT") return undefined;
-    throw error;
-  });
+  await using log = await openIfThere(files.log);
   if (!log) return undefined;
   const { size } = await log.stat();
   const head = await readRange(log, 0, Math.min(size, rawEndBytes));
@@ -30,6 +27,20 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
   const lost = size >= maxLogBytes ? `\n[What it printed after the first ${formatBytes(size)} was not kept.]` : "";
   return { output: output + lost, cut };
 }
+
+/** The latest output of a command that may still be running. */
+export async function endOfLog(outputFolder: string, id: string): Promise<string> {
+  await using log = await openIfThere(commandFiles(outputFolder, id).log);
+  if (!log) return "";
+  const { size } = await log.stat();
+  return showEnd(await readRange(log, Math.max(0, size - rawEndBytes), size));
+}
+
+const openIfThere = (file: string) =>
+  open(file).catch((error: unknown) => {
+    if (systemCode(error) === "ENOENT") return undefined;
+    throw error;
+  });
 
 /** The processes that a command's record names. */
 async function readRecord(file: string): Promise<ProcessIds | undefined> {
@@ -67,7 +78,7 @@ export async function stopBackgroundCommands({ runtime, record, outputFolder }: 
   await Promise.all(ids.map((id) => stopRecorded(commandFiles(outputFolder, id).record)));
 }
 
-async function stopRecorded(recordFile: string): Promise<void> {
+export async function stopRecorded(recordFile: string): Promise<void> {
   const ids = await readRecord(recordFile);
   if (!ids) return;
   // The leader is the executor's wrapper or the command's, and stays to pass on the last of the output.

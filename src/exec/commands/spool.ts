@@ -1,16 +1,19 @@
-import { closeSync, openSync, writeSync } from "node:fs";
+import { closeSync, ftruncateSync, openSync, writeSync } from "node:fs";
 import { maxLogBytes, type RawOutput, rawEndBytes } from "./output.ts";
 
 /** Writes a command's output to its log as it arrives, and holds no more than its two ends. */
 export class Spool {
   #log: number | undefined;
+  readonly #rollsOver: boolean;
   readonly #head: Buffer[] = [];
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
   #totalBytes = 0;
   #loggedBytes = 0;
 
-  constructor(logFile: string) {
+  /** With `rollsOver` a full log is emptied, so that it has the latest output and not the first. */
+  constructor(logFile: string, { rollsOver = false } = {}) {
+    this.#rollsOver = rollsOver;
     this.#log = openSync(logFile, "w", 0o600);
   }
 
@@ -19,6 +22,10 @@ export class Spool {
   }
 
   add(chunk: Buffer): void {
+    if (this.#rollsOver && this.#log !== undefined && this.#loggedBytes + chunk.length > maxLogBytes) {
+      ftruncateSync(this.#log);
+      this.#loggedBytes = 0;
+    }
     this.#write(chunk.subarray(0, maxLogBytes - this.#loggedBytes));
     const headRoom = Math.max(0, rawEndBytes - this.#totalBytes);
     this.#totalBytes += chunk.length;
@@ -45,7 +52,7 @@ export class Spool {
   #write(bytes: Buffer): void {
     if (this.#log === undefined || bytes.length === 0) return;
     try {
-      const written = writeSync(this.#log, bytes);
+      const written = writeSync(this.#log, bytes, 0, bytes.length, this.#loggedBytes);
       this.#loggedBytes += written;
       if (written < bytes.length) this.close();
     } catch {

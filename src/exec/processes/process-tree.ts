@@ -84,6 +84,10 @@ export class ProcessTree {
     this.#watcher.stdin?.on("error", () => {}); // The watcher has been killed.
   }
 
+  pids(): number[] {
+    return liveProcesses(this.#ids);
+  }
+
   /** Waits at most `ms` for the first process to exit. */
   waitForExit(ms: number): Promise<void> {
     return within(ms, this.#exited);

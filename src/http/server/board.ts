@@ -14,6 +14,8 @@ const policy = [
   // No other host: an image in a model's reply could carry off what the model has read.
   "img-src 'self' data: blob:",
   "connect-src 'self'",
+  // Previews of services. A framed page cannot move to the board's own host either, where it would get the cookie.
+  "frame-src http://*.localhost:*",
   "manifest-src 'self'",
   "base-uri 'none'",
   "form-action 'self'",

@@ -8,6 +8,7 @@ import { capture, repairCheckout, save } from "../../sandbox/checkpoints/capture
 import { type Draft, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { ensureGitDir } from "../../sandbox/git/git-dir.ts";
+import { activeService } from "../../sandbox/services/records.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { reviseCall } from "../listeners/revisions.ts";
@@ -100,8 +101,9 @@ async function runWithCheckpoint(context: StepContext, call: RunnableCall, sandb
   await using lock = await lockSandbox(runtime, sandboxId, signal);
   await ensureFolder(lock, signal);
   const { sandbox } = lock;
-  // A tool that names its paths spares us a scan, unless a background command may be changing others.
-  const mayChangeAny = () => call.tool.files === "any" || runtime.commands.hasBackground(sandboxId);
+  const hasService = (await activeService(sandbox)) !== undefined;
+  // A tool that names its paths spares us a scan, unless a service or a background command may be changing others.
+  const mayChangeAny = () => call.tool.files === "any" || hasService || runtime.commands.hasBackground(sandboxId);
   // In the user's own folder, what the user changed since the last call must not be attributed to this call.
   const before = sandbox.record.here && mayChangeAny() ? await save(lock) : await lock.checkpoint();
   for (const checkout of sandbox.checkouts) await repairCheckout(checkout, filesOf(before, checkout));

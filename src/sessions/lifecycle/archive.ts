@@ -5,7 +5,10 @@ import type { LoopRuntime } from "../../loop/context.ts";
 import { checkNotAttached, checkNotInTerminal, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
+import { endServices, pauseServices } from "../../sandbox/services/control.ts";
+import { activeService } from "../../sandbox/services/records.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { userCommandHolder } from "../../sandbox/users.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
@@ -19,7 +22,7 @@ export interface Archived extends Freed {
 }
 
 export interface ArchiveOptions extends FreeOptions {
-  /** Leaves our own background commands running, so that they keep the folder as any other program would. */
+  /** Leaves our own background commands and services running, so that they keep the folder as any other program would. */
   readonly spareBackground?: boolean;
 }
 
@@ -62,10 +65,17 @@ async function archiveFolder(
   howToGiveUp?: Phrase,
 ): Promise<Archived> {
   const { sandbox } = lock;
-  if (!options.spareBackground && isFreeable(sandbox)) await stopBackgroundCommands(sandbox);
+  if (options.spareBackground) await checkNoService(sandbox, name);
+  else if (isFreeable(sandbox)) await Promise.all([stopBackgroundCommands(sandbox), pauseServices(lock)]);
   const outcome = await freeFolder(lock, options);
   if ("kept" in outcome) throw refusalFor(outcome, name, sandbox.folder, howToGiveUp);
+  if (!options.spareBackground || outcome.freed) await endServices(sandbox);
   return { name, ...outcome };
+}
+
+export async function checkNoService(sandbox: Sandbox, name: string): Promise<void> {
+  const service = isFreeable(sandbox) && (await activeService(sandbox));
+  if (service) throw busy(`The folder of ${name} is in use by its service '${service.name}'.`, "Stop that first.");
 }
 
 export function refusalFor(

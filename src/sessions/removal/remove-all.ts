@@ -14,6 +14,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
+import { pauseServices } from "../../sandbox/services/control.ts";
 import type { SandboxRuntime, StoreRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { getTask } from "../../store/board/tasks.ts";
@@ -124,6 +125,9 @@ async function hasOtherUsers(db: Db, sandboxId: string, targets: readonly Remova
   return users.some((user) => user && !leaving.has(user.id));
 }
 
+/** Services are only paused, so that they come back if the removal is refused. */
+const stopWriters = (lock: SandboxLock) => Promise.all([stopBackgroundCommands(lock.sandbox), pauseServices(lock)]);
+
 /** Checks twice, since background commands are stopped only once nothing else refuses, and may write until then. */
 async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: RemovalConsent): Promise<void> {
   const holdings = new Map<SandboxLock, UnmergedWork & { checkpointId: string }>();
@@ -138,7 +142,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
   }
   // After a confirmation the commands are stopped at once, or one that keeps writing would outdate every list.
   if (!consent.confirmed?.length) await check();
-  for (const { lock } of sandboxes) await stopBackgroundCommands(lock.sandbox);
+  for (const { lock } of sandboxes) await stopWriters(lock);
   await check();
   for (const { lock } of sandboxes)
     if (isFreeable(lock.sandbox)) await storeLostObjects(lock.sandbox, await lock.checkpoint());
@@ -147,7 +151,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
 /** A forced removal continues even if the disk is full or the repository is gone. */
 async function saveIfPossible({ target, lock, isConsistent }: SandboxToRemove): Promise<void> {
   const { home, caller } = lock.sandbox.runtime;
-  await stopBackgroundCommands(lock.sandbox);
+  await stopWriters(lock);
   if (!isFreeable(lock.sandbox)) return;
   const without = `An undo brings ${target.owner} back as of its last checkpoint, without any later edits by hand.`;
   if (!isConsistent) return caller.notify(without);

@@ -15,6 +15,7 @@ import { restorePlans } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
+import { awaitingServices, pauseServices } from "../../sandbox/services/control.ts";
 import { processesUsing } from "../../sandbox/system/open-files.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
@@ -59,9 +60,10 @@ export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Prom
   const { last, undone, switchThread } = steps;
   const { runtime, record, folder } = rewind.sandbox;
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
+  await using _services = awaitingServices(rewind.sandbox);
   await using lock = await lockSandbox(runtime, record.id);
   await checkAlone(runtime.store.db, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
-  await stopBackgroundCommands(lock.sandbox);
+  await Promise.all([stopBackgroundCommands(lock.sandbox), pauseServices(lock)]);
   await endAgentsCommands(runtime, rewind.session.id);
   const now = await save(lock);
   const objects = await LocalObjects.open(runtime);

@@ -11,6 +11,9 @@ export const sessionTopic = (sessionId: string): string => `session:${sessionId}
 /** Wakes only on new input, so that a holder is not woken by its own commits. */
 export const inputTopic = (sessionId: string): string => `input:${sessionId}`;
 
+/** Wakes the owners of a sandbox's services, when one has been paused or ended. */
+export const servicesTopic = (sandboxId: string): string => `services:${sandboxId}`;
+
 /** The session that a topic is about, if it is a session's. */
 export const sessionOfTopic = (topic: string): string | undefined => /^session:(.*)/.exec(topic)?.[1];
 

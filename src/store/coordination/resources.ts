@@ -22,6 +22,8 @@ export type ResourceKind =
   | "thread"
   | "chat"
   | "use"
+  | "service"
+  | "port"
   | "task"
   | "import"
   | "removal"
@@ -68,6 +70,13 @@ export const chatResource = (sessionId: string) => resource("chat", sessionId);
 
 /** Marks a folder as in use by a person's own command. Each command has its own, so any number can run at once. */
 export const useResource = (sandboxId: string, commandId: string) => resource("use", sandboxId, commandId);
+
+/** Held by the process that keeps one of a sandbox's services up on a runner. */
+export const serviceResource = (sandboxId: string, runnerId: string, serviceId: string) =>
+  resource("service", sandboxId, runnerId, serviceId);
+
+/** Held along with a service, for the port that it was given. */
+export const portResource = (runnerId: string, port: number) => resource("port", runnerId, String(port));
 
 /** Held for a change to a task that takes more than one transaction: starting a session, merging, archiving, removing. */
 export const taskResource = (taskId: string) => resource("task", taskId);

@@ -41,7 +41,7 @@ export interface ErasePlan {
   readonly threads: ReadonlyMap<string, number>;
 }
 
-/** These leases last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
+/** These leases last as long as a server, a service or a person's command, and whoever writes objects holds another lease meanwhile. */
 const writesNothing = new Set<ResourceKind>([
   "server",
   "worker",
@@ -51,6 +51,8 @@ const writesNothing = new Set<ResourceKind>([
   "recorder",
   "sharing",
   "use",
+  "service",
+  "port",
   "race",
 ]);
 
@@ -81,7 +83,8 @@ export async function sweep(
   const inHome = await sweepHome(objects, live.home, { cutoff, dryRun });
   if (!dryRun) {
     await prunePlacements(db);
-    await db.deleteFrom("leases").where("holder_id", "is", null).where(columnHasKind("resource", "use")).execute();
+    for (const kind of ["use", "service", "port"] as const)
+      await db.deleteFrom("leases").where("holder_id", "is", null).where(columnHasKind("resource", kind)).execute();
     await shrinkDatabase(store);
   }
   return {
