@@ -3,8 +3,9 @@ import { expect, test } from "vitest";
 import { refused } from "../files/bench.ts";
 import { addSubmodule } from "../files/disk.ts";
 import { sharedOpening } from "../files/openings.ts";
-import { benchWithRemote } from "../pull-requests/bench.ts";
+import { benchWithForge, benchWithRemote } from "../pull-requests/bench.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
+import { writeFiles } from "../support/world.ts";
 import { createBlameBench, withBlame } from "./bench.ts";
 
 const base = "top\n1\n2\n3\n4\nend\n";
@@ -92,6 +93,38 @@ test("a reviewer who changes one line of pushed work takes only that line from i
   await bench.push("s");
   expect(await squashWith("s/y/reviewed/")).toEqual({ x: step, z: step });
   expect(await squashWith("s/[yz]/mine &/")).toEqual({});
+});
+
+test("lines like those of a pull request are the session's only in that pull request's squash", async () => {
+  await using bench = withBlame(await benchWithForge("github", { files: { a: base, b: base } }));
+  await bench.create("s");
+  const [step] = await bench.steps("s", "echo import >> a; printf 'x\\ny\\nz\\n' >> b");
+  await bench.pr("s");
+  const written = async () => [await bench.written("a"), await bench.written("b")];
+  const reviewed = { a: `${base}import\nmore\n`, b: `${base}x\nother\nz\nsuggested\n` };
+  writeFiles(bench.repo, reviewed);
+  bench.sh(commit);
+  expect(await written()).toEqual([{}, {}]);
+
+  // The agent writes the reviewer's line too, but that is never pushed.
+  await bench.forge.commit("session/s", reviewed);
+  await bench.steps("s", "echo suggested >> b");
+  await bench.forge.merge(1, "squash");
+  bench.sh("git fetch -q; git reset -q --hard origin/main");
+  expect(await bench.written("a")).toEqual({ import: step });
+  await bench.status("s");
+  expect(await written()).toEqual([{ import: step }, { x: step, z: step }]);
+});
+
+test("one merged line outlasts a squash with other changes, but one that was never merged is anybody's", async () => {
+  await using bench = await createBlameBench({ files: { a: base, b: base } });
+  const start = bench.git("rev-parse", "HEAD");
+  await bench.create("s");
+  const [step] = await bench.steps("s", "echo merged >> a; git commit -qam First", "echo 1 > c");
+  await bench.merge("s");
+  await bench.steps("s", "echo import >> b; git commit -qam Later");
+  bench.sh(`git reset -q --soft ${start}; echo mine >> a; printf 'import\\nmine\\n' >> b; ${commit}`);
+  expect([await bench.written("a"), await bench.written("b")]).toEqual([{ merged: step }, {}]);
 });
 
 test.each(dialects)("a fork takes over the steps that it has of a source that is removed, in %s", async (dialect) => {

@@ -34,12 +34,16 @@ export const textAfter = (texts: Texts, { after, path }: FileChange): Promise<Te
 export const textOfVersion = (texts: Texts, { blob, stored = "", file }: Version): Promise<Text | undefined> =>
   blob ? texts.ofBlob(blob, file.path) : texts.stored(stored);
 
-/** Anybody may write one line that a session wrote too, such as an import. */
-const minContainedLines = 2;
+/** Whether something other than its lines says that a change may be a squash of the version. */
+const isExpectedIn = ({ isMerged, file }: Version, { pullNumber }: FileChange): boolean =>
+  isMerged || (pullNumber !== undefined && pullNumber === file.pullNumber);
 
-/** A reviewer may have changed some lines of work that was pushed. Other work must be there whole. */
-export const isContained = ({ file }: Version, present: number, lacked: number): boolean =>
-  lacked === 0 || (file.isDelivered && present > lacked);
+/** A reviewer may have changed some lines. Without a pull request, nothing tells a squash of pushed work from others. */
+export function isContained(version: Version, change: FileChange, present: number, lacked: number): boolean {
+  const { isPushed, pullNumber } = version.file;
+  const mayBeReviewed = isExpectedIn(version, change) || (isPushed && pullNumber === undefined);
+  return lacked === 0 || (mayBeReviewed && present > lacked);
+}
 
 export class Candidates {
   readonly #texts: Texts;
@@ -98,10 +102,15 @@ export class Candidates {
     const [removed, added] = differingParts(from, to);
     const sum = sumOfLines(added) - sumOfLines(removed);
     const exact = sum !== 0 && this.#byChange.get(sum)?.map(({ version }) => version);
-    return exact ? as("exact", exact) : as("contained", await this.#containedIn(to, removed, added));
+    return exact ? as("exact", exact) : as("contained", await this.#containedIn(change, to, removed, added));
   }
 
-  async #containedIn(text: Text, removed: readonly string[], added: readonly string[]): Promise<Version[]> {
+  async #containedIn(
+    change: FileChange,
+    text: Text,
+    removed: readonly string[],
+    added: readonly string[],
+  ): Promise<Version[]> {
     this.#byLine ??= this.#indexLines();
     const [byLine, old] = [await this.#byLine, new Set(removed)];
     const hits = [...new Set(added)].flatMap((line) => (old.has(line) ? [] : (byLine.get(line) ?? [])));
@@ -109,8 +118,9 @@ export class Candidates {
     return [...groupBy(hits, ({ version }) => version)].flatMap(([version, found]) => {
       const written = found[0]?.written ?? [];
       const lacked = written.filter((line) => !all.has(line)).length;
-      const isEnough = found.length >= minContainedLines || (version.file.isDelivered && lacked === 0);
-      return isEnough && isContained(version, written.length - lacked, lacked) ? version : [];
+      // Anybody may write one line that a session wrote too, such as an import.
+      const isEnough = found.length > 1 || (lacked === 0 && isExpectedIn(version, change));
+      return isEnough && isContained(version, change, written.length - lacked, lacked) ? version : [];
     });
   }
 

@@ -62,6 +62,8 @@ const unquoted = (name: string): BytePath =>
 export interface FileChange {
   readonly commit: string;
   readonly authorship?: string;
+  /** The pull request that it is a squash of, by the number with which forges end such a commit's subject. */
+  readonly pullNumber?: number;
   /** The latest that it can have been made, in Unix milliseconds. */
   readonly madeAt: number;
   readonly path: BytePath;
@@ -84,7 +86,7 @@ export async function fileHistory(
   revisions: readonly string[],
   names: readonly BytePath[],
 ): Promise<FileHistory> {
-  const format = `--format=%x01%H %P%x01${authorshipFormat}%x01%ct`;
+  const format = `--format=%x01%H %P%x01${authorshipFormat}%x01%ct%x01%s`;
   const order = ["--topo-order", "--reverse", "--parents", "--no-follow", "--no-show-signature", "--no-notes"];
   const raw = ["--raw", "--root", "--no-abbrev", "--find-renames", "--no-color", "-z"];
   const literal = git.with({ env: { GIT_LITERAL_PATHSPECS: "1" } });
@@ -93,13 +95,14 @@ export async function fileHistory(
   ).values();
 
   const [parents, changes] = [new Map<string, string[]>(), [] as FileChange[]];
-  let current = { commit: "", authorship: "", madeAt: 0 };
+  let current: Omit<FileChange, "path" | "after"> = { commit: "", madeAt: 0 };
   for (const field of fields) {
     if (field.startsWith("\x01")) {
       const [, ids = "", authorship = "", seconds] = field.split("\x01");
       const [id = "", ...earlier] = ids.trim().split(" ");
       parents.set(id, earlier);
-      current = { commit: id, authorship, madeAt: Number(seconds) * 1000 + 999 };
+      const pullNumber = Number(field.match(/ \([#!](\d+)\)$/)?.[1]) || undefined;
+      current = { commit: id, authorship, pullNumber, madeAt: Number(seconds) * 1000 + 999 };
       continue;
     }
     const [, , blob = "", after = "", status = ""] = field.split(" ");

@@ -6,8 +6,8 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readersOf, storeTrace } from "../../sessions/authorship/record.ts";
 import { readTimeline, type Timeline } from "../../sessions/authorship/timeline.ts";
 import { versionsOf } from "../../sessions/authorship/versions.ts";
+import type { CheckoutKey } from "../../store/files/pushes.ts";
 import {
-  type CheckoutKey,
   type FileVersion,
   putVersions,
   readTracedFiles,

@@ -105,7 +105,8 @@ async function claimOf(readers: Readers, candidate: Candidate, change: FileChang
   const places = new Set(brought.map(([place]) => place));
   if (places.size === 0 || (evidence !== "exact" && wordyAt(text, places) === 0)) return undefined;
   const lacked = new Set(awaited.flatMap(([place]) => (places.has(place) ? [] : place)));
-  if (evidence === "contained" && !isContained(version, wordyAt(text, places), wordyAt(text, lacked))) return undefined;
+  if (evidence === "contained" && !isContained(version, change, wordyAt(text, places), wordyAt(text, lacked)))
+    return undefined;
   for (const [, line] of brought) placed.add(line, change.commit);
   const inVersion = unpackOrigins(version);
   const originOf = (line: number) => {

@@ -12,6 +12,8 @@ import { type TracedText, type WalkedMoment, walk } from "./walk.ts";
 interface OwnCommit extends Commit {
   /** A merge made it of the work, so it may hold what the branch had and the checkout did not. */
   readonly landed?: Landed;
+  /** The moment whose files it was made of. */
+  readonly moment: WalkedMoment;
 }
 
 /** For each path, its versions, oldest first. */
@@ -19,12 +21,13 @@ export async function versionsOf(readers: Readers, timeline: Timeline, paths: re
   const { checkout } = timeline;
   const moments = await walk(readers, timeline, paths);
   const commits = await ownCommitsOf(checkout, moments);
+  const merged = mergedAmong(commits.flat(), moments);
   const ofPath = async (path: BytePath) => {
     const found = moments.flatMap((moment, index) => [
       ...(checkout.here ? uncommittedAt(moment, path, index === moments.length - 1) : []).map(({ file, head }) =>
         uncommittedVersion(readers, path, file, head),
       ),
-      ...(commits[index] ?? []).map((commit) => committedVersion(readers, path, commit, moment)),
+      ...(commits[index] ?? []).map((commit) => committedVersion(readers, path, commit, merged.has(commit.id))),
     ]);
     return [path, (await Promise.all(found)).filter((version) => version !== undefined)] as const;
   };
@@ -34,23 +37,38 @@ export async function versionsOf(readers: Readers, timeline: Timeline, paths: re
 /** For each moment, the commits that were made in it, in the checkout or by a merge. */
 async function ownCommitsOf({ user }: Checkout, moments: readonly WalkedMoment[]): Promise<OwnCommit[][]> {
   const [seen, all] = [new Set<string>(), [] as OwnCommit[][]];
-  for (const { made, state } of moments) {
-    const commits: OwnCommit[] = [...made];
-    for (const { id } of made) seen.add(id);
-    for (const landed of landingsOf(state).filter(({ as }) => !seen.has(as))) {
+  for (const now of moments) {
+    const commits = now.made.map((commit): OwnCommit => ({ ...commit, moment: now }));
+    for (const { id } of now.made) seen.add(id);
+    for (const landed of landingsOf(now.state).filter(({ as }) => !seen.has(as))) {
+      // A forge merges what was pushed. A later step may have written a line that a reviewer also added there.
+      const moment = landed.onForge ? moments.find((each) => hasCommitted(each, landed.commit)) : now;
+      seen.add(landed.as);
+      if (!moment) continue;
       // Store 10 did not record where the branch was, and always landed one commit.
       const range = [landed.as, `^${landed.commit}`, `^${landed.onto?.tip ?? `${landed.as}^`}`];
-      for (const commit of await listCommits(user, range)) commits.push({ ...commit, landed });
-      seen.add(landed.as);
+      for (const commit of await listCommits(user, range)) commits.push({ ...commit, landed, moment });
     }
     all.push(commits);
   }
   return all;
 }
 
-async function committedVersion(readers: Readers, path: BytePath, commit: OwnCommit, moment: WalkedMoment) {
+const hasCommitted = ({ made, state }: WalkedMoment, commit: string): boolean =>
+  state.head === commit || made.some(({ id }) => id === commit);
+
+/** The ids of those of `commits`, which are oldest first, that merges of ours have taken. */
+function mergedAmong(commits: readonly Commit[], moments: readonly WalkedMoment[]): Set<string> {
+  const landings = moments.flatMap(({ state }) => landingsOf(state)).filter(({ onForge }) => !onForge);
+  const merged = new Set(landings.flatMap(({ commit, as }) => [commit, as]));
+  for (const { id, parents } of commits.toReversed())
+    if (merged.has(id)) for (const parent of parents) merged.add(parent);
+  return merged;
+}
+
+async function committedVersion(readers: Readers, path: BytePath, commit: OwnCommit, isMerged: boolean) {
   const { texts, diff } = readers;
-  const { id, parents, authorship, landed } = commit;
+  const { id, parents, authorship, landed, moment } = commit;
   const files = [moment.after.get(path), moment.before.get(path)].filter((file) => file !== undefined);
   if (files.length === 0) return undefined;
   const [blob, ...earlier] = await Promise.all([id, ...parents].map((each) => texts.blobAt(each, path)));
@@ -72,6 +90,7 @@ async function committedVersion(readers: Readers, path: BytePath, commit: OwnCom
     authorship,
     blob: blob.id,
     over: landed?.staged && (earlier[0]?.id ?? ""),
+    isMerged: isMerged || undefined,
     madeAt: Number.parseInt(authorship, 10) * 1000,
     sum: sumOfLines(linesOf(text)),
     parentSums,

@@ -3,6 +3,7 @@ import type { BytePath } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import { fromJson, putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
+import type { CheckoutKey } from "./pushes.ts";
 
 /** Where lines came from: the file as a step left it, or as a commit has it. */
 export type LineSource = { readonly path: BytePath } & ({ readonly entryId: string } | { readonly commit: string });
@@ -22,6 +23,8 @@ export interface FileVersion {
   readonly stored?: string;
   /** Set if it lay uncommitted in the user's folder: the blob that their HEAD had then, or empty for a new file. */
   readonly over?: string;
+  /** A merge of ours has put its commit on the user's branch. */
+  readonly isMerged?: true;
   /** In Unix milliseconds. No commit from before then can be a copy of it. */
   readonly madeAt: number;
   /** The sums of its lines, and of what it was changed from. Their difference identifies the change. */
@@ -31,17 +34,15 @@ export interface FileVersion {
   readonly runs: readonly LineRun[];
 }
 
-export interface CheckoutKey {
-  readonly sandboxId: string;
-  readonly position: number;
-}
-
 export interface TracedFile extends CheckoutKey {
   readonly path: BytePath;
   /** Oldest first. Null until somebody needs them. */
   readonly versions: readonly FileVersion[] | null;
   /** Whether the checkout's work has been merged or pushed. */
   readonly isDelivered: boolean;
+  readonly isPushed: boolean;
+  /** The number of the checkout's latest pull request. */
+  readonly pullNumber: number | undefined;
 }
 
 const columnsOf = ({ sandboxId, position }: CheckoutKey) => ({ sandbox_id: sandboxId, position });
@@ -108,7 +109,14 @@ export async function readTracedFiles(db: Db, repositoryId: string, path: BytePa
     .innerJoin("checkouts", (join) =>
       join.onRef("checkouts.sandbox_id", "=", "files.sandbox_id").onRef("checkouts.position", "=", "files.position"),
     )
+    .leftJoin("pushes", (join) =>
+      join.onRef("pushes.sandbox_id", "=", "files.sandbox_id").onRef("pushes.position", "=", "files.position"),
+    )
+    .leftJoin("pull_requests as pulls", (join) =>
+      join.onRef("pulls.sandbox_id", "=", "files.sandbox_id").onRef("pulls.position", "=", "files.position"),
+    )
     .select(["files.sandbox_id", "files.position", "path", "versions", "is_delivered"])
+    .select(["pushes.payload as push", "pulls.payload as pull"])
     .where("repository_id", "=", repositoryId)
     .where("path", "=", path)
     .execute();
@@ -118,6 +126,8 @@ export async function readTracedFiles(db: Db, repositoryId: string, path: BytePa
     path: row.path,
     versions: fromJson(row.versions),
     isDelivered: Boolean(row.is_delivered),
+    isPushed: row.push !== null,
+    pullNumber: fromJson(row.pull)?.status.number,
   }));
 }
 
