@@ -1,6 +1,7 @@
 // A session's pull request, from opening it to its merge on the forge.
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { findForge } from "../../src/forges/find.ts";
 import { refreshDue } from "../../src/sessions/pull-requests/watch.ts";
 import { refused } from "../files/bench.ts";
 import { hasForge, testForge } from "../support/forge/index.ts";
@@ -93,6 +94,7 @@ describe("pr", () => {
       expect(killed.signal, point).toBe("SIGKILL");
     }
     bench.sh("echo 2 > a", folder);
+    await refused(bench.pr("s", { branch: "other" }), "refused", "s has the pull request");
     expect(await bench.pr("s", { base: "origin/main" })).toMatchObject({ number: 1, state: "open" });
 
     await bench.edited("t", "echo 1 > b");
@@ -100,6 +102,30 @@ describe("pr", () => {
     expect(await bench.pr("t")).toMatchObject({ number: 2 });
     await refused(bench.pr("t", { branch: "other" }), "refused", "t has the pull request");
     expect((await bench.forge.pullRequests()).map(({ branch }) => branch)).toEqual(["session/s", "session/t"]);
+  });
+
+  test("learns of one that was opened by hand, but not of an earlier session's from the same branch", async () => {
+    await using bench = await benchWithForge("github");
+    const { forge } = bench;
+    const api = await findForge({ remoteUrl: forge.cloneUrl, config: { forges: [forge.config] }, env: forge.env });
+    async function openByHand(script) {
+      await bench.edited("s", script);
+      await bench.push("s");
+      await refused(bench.status("s"), "not_found", "s has no pull request");
+      await api.open(
+        { owner: forge.owner, branch: "session/s" },
+        { title: "T", body: "", base: "main", isDraft: false },
+      );
+    }
+    await openByHand("echo 1 > a");
+    await forge.commit("session/s", { reviewed: "1\n" });
+    await forge.merge(1, "squash", { deleteBranch: true });
+    expect(await bench.remove("s")).toMatchObject({ removed: true });
+
+    await openByHand("echo 1 > b");
+    await forge.comment(2, { body: "Make it two." });
+    expect(await bench.feedback("s")).toContain("Make it two.");
+    expect(await bench.status("s")).toMatchObject({ number: 2, state: "open" });
   });
 
   test("pushes nothing without a token that works, or to a closed pull request", async () => {
@@ -176,7 +202,7 @@ test("feedback gives each of 300 comments once, as masked data, and again only a
   await bench.rewind("s", { at: before });
   const killed = await bench.start("pr", "s", "--feedback", { env: { OFFSHOOT_CRASH_AT: "prompt_delivered" } }).done;
   expect(killed.signal).toBe("SIGKILL");
-  expect(await bench.feedback("s")).toBeNull();
+  expect((await bench.offshoot("pr", "s", "--feedback")).stdout).toMatch(/has had all.*\n.*offshoot resume s/);
   expect((await bench.show("s")).entries.at(-1).text).toContain("Point 299.");
 });
 
@@ -233,15 +259,24 @@ test("a task gets a pull request in each repository that has work, and its card 
   for (const forge of [bench.forge, second])
     expect(await forge.pullRequests()).toMatchObject([{ title: "Change both" }]);
 
+  // One that is closed does not hold up the other.
+  const [{ name }] = await bench.json("list");
+  await second.close(1);
+  await bench.forge.comment(1, { body: "Leave the API alone." });
+  expect(await bench.feedback(name)).toContain("Leave the API alone.");
+  expect((await bench.pr(name)).checkouts).toMatchObject([{ dir: "repo", number: 1 }]);
+  expect(bench.notices).toContainEqual(expect.stringContaining("was closed without being merged. Its repository is"));
+
   const card = async () => {
     await bench.open(refreshDue);
     const [{ step, pullRequests }] = await bench.json("task", "list");
     return [step, ...pullRequests.map(({ state, problem }) => problem?.code ?? state)];
   };
   await bench.forge.merge(1, "squash");
+  expect((await bench.pr(name, { branch: "again" })).checkouts).toMatchObject([{ dir: "api", number: 2 }]);
   second.inject({ status: 401, body: { message: "Bad credentials" } });
   expect(await card()).toEqual(["Review", "merged", "forge_unavailable"]);
-  await second.merge(1, "merge");
+  await second.merge(2, "merge");
   expect(await card()).toEqual(["Done", "merged", "merged"]);
   expect((await bench.json("task", "show", 1)).files).toEqual([]);
 });

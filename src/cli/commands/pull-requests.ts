@@ -11,6 +11,7 @@ import { latestSessionOf, openTaskPullRequests } from "../../tasks/files/pull-re
 import { draftTaskMessage } from "../../tasks/files/work.ts";
 import { findTask } from "../../tasks/find.ts";
 import { resultOf } from "../../views/result.ts";
+import { viewSession } from "../../views/session.ts";
 import type { Cli } from "../cli.ts";
 import { withEditedMessage } from "../edit-message.ts";
 import { printNext } from "../print/layout.ts";
@@ -118,7 +119,12 @@ async function status(cli: Cli, session: SessionRecord): Promise<void> {
 
 async function feedback(cli: Cli, session: SessionRecord, { fromAnyone }: PullRequestFlags): Promise<void> {
   const row = await attended(cli, (runtime, signal) => sendFeedback(runtime, session, { fromAnyone, signal }));
-  if (!row) return cli.result(null, (out) => out.line(`${session.name} has had all the comments and failed checks.`));
-  const { runs } = await cli.open();
-  await showRun(cli, session, (how) => runs.attach(session, row, how), { facts: ["acting on its review"] });
+  const opened = await cli.open();
+  if (row)
+    return showRun(cli, session, (how) => opened.runs.attach(session, row, how), { facts: ["acting on its review"] });
+  const { status } = await viewSession(opened, session);
+  cli.result(null, (out) => {
+    out.line(`${session.name} has had all the comments and failed checks.`);
+    if (status === "interrupted") printNext(out, [[`offshoot resume ${session.name}`, "finish its interrupted run"]]);
+  });
 }

@@ -10,19 +10,21 @@ import { listSome, plural } from "../../core/text/text.ts";
 import type { Check, Comment, Forge } from "../../forges/forge.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { isAncestor } from "../../sandbox/merging/commits.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { type CheckoutKey, getPush, type PullRequestRecord } from "../../store/files/pushes.ts";
+import { getPush } from "../../store/files/pushes.ts";
 import { nameOfDestination } from "../remotes/destination.ts";
 import { connectTo } from "../remotes/forge.ts";
 import type { Runtime } from "../runtime.ts";
+import { withoutClosed } from "./closed.ts";
 import { type Feedback, feedbackPrompt, maxFeedback } from "./feedback-prompt.ts";
-import { wasClosed } from "./open.ts";
-import { knownPullRequests, readReport, saveReport } from "./status.ts";
+import { type Report, readReport, saveReport } from "./report.ts";
+import { knownPullRequests } from "./status.ts";
 
 export interface FeedbackOptions {
   /** Also takes the comments of people and bots who cannot write to the repository. */
@@ -30,17 +32,32 @@ export interface FeedbackOptions {
   readonly signal?: AbortSignal;
 }
 
+interface Review extends Report {
+  readonly forge: Forge;
+  readonly status: PullRequestStatus;
+  /** That of its checkout. */
+  readonly position: number;
+}
+
 /** Returns the stored prompt, for the caller to attach to; or undefined if there is nothing new. */
 export async function sendFeedback(
   runtime: Runtime,
   session: SessionRecord,
-  options: FeedbackOptions = {},
+  { fromAnyone = false, signal }: FeedbackOptions = {},
 ): Promise<InboxRow | undefined> {
   const { caller, store } = runtime;
   const had = await feedbackHad(store.db, session);
+  const reviews: Review[] = [];
+  for (const [checkout, known] of await knownPullRequests(runtime, session, signal)) {
+    const forge = await connectTo(runtime, known.repository, signal);
+    const report = await readReport(forge, known.status.number);
+    const { status } = await saveReport(runtime, known, report, { signal });
+    if (status.state === "open") await noteOthersCommits(session, checkout, status);
+    reviews.push({ ...report, forge, status, position: checkout.position });
+  }
   const found: Feedback[] = [];
-  for (const known of await knownPullRequests(runtime, session))
-    found.push(...(await newFeedback(runtime, session, known, had, options)));
+  for (const review of withoutClosed(caller, reviews, ({ status }) => status))
+    found.push(...(await newFeedback(runtime, review, had, fromAnyone)));
   if (found.length === 0) return undefined;
 
   const secrets = await secretsOf(runtime, session.sandboxId);
@@ -66,20 +83,13 @@ async function feedbackHad(db: Db, session: SessionRecord, exceptEntryId?: strin
 
 async function newFeedback(
   runtime: Runtime,
-  { name }: SessionRecord,
-  known: PullRequestRecord,
+  { forge, status, position, ...report }: Review,
   had: ReadonlySet<string>,
-  { fromAnyone, signal }: FeedbackOptions,
+  fromAnyone: boolean,
 ): Promise<Feedback[]> {
-  const forge = await connectTo(runtime, known.repository, signal);
-  const report = await readReport(forge, known.status.number);
-  const { status } = await saveReport(runtime, known, report, { signal });
-  if (status.state === "closed") throw wasClosed(status);
-  if (status.state === "open") await noteOthersCommits(runtime, name, known, status);
-
   // A repository's name can change, and a comment that has been edited is new.
-  const keyOfComment = ({ id, body }: Comment) => `${known.position} ${id} ${hash("sha256", body).slice(0, 12)}`;
-  const keyOfCheck = ({ id }: Check) => `${known.position} check ${id}`;
+  const keyOfComment = ({ id, body }: Comment) => `${position} ${id} ${hash("sha256", body).slice(0, 12)}`;
+  const keyOfCheck = ({ id }: Check) => `${position} check ${id}`;
   const unseen = report.comments.filter((comment) => comment.body.trim() && !had.has(keyOfComment(comment)));
   const comments = fromAnyone ? unseen : await byWriters(runtime, forge, unseen);
   const found: Feedback[] = comments.map((comment) => ({ key: keyOfComment(comment), pull: status, comment }));
@@ -92,10 +102,11 @@ async function newFeedback(
 }
 
 /** The comments may be about lines that the session does not have. */
-async function noteOthersCommits(runtime: Runtime, name: string, key: CheckoutKey, { url, commit }: PullRequestStatus) {
-  const sandbox = await openSandbox(runtime, key.sandboxId);
-  const [checkout, push] = [sandbox.checkouts[key.position], await getPush(runtime.store.db, key)];
-  if (!checkout || !push || push.commit === commit) return;
+async function noteOthersCommits({ name }: SessionRecord, checkout: Checkout, { url, commit }: PullRequestStatus) {
+  const { runtime, sandboxId } = checkout;
+  const push = await getPush(runtime.store.db, checkout);
+  if (!push || push.commit === commit) return;
+  const sandbox = await openSandbox(runtime, sandboxId);
   const { head } = filesOf(await loadCheckpoint(sandbox), checkout).state;
   if (head && (await isAncestor(checkout, commit, head))) return;
   const sync = action("sync", name, nameOfDestination(push));

@@ -53,12 +53,11 @@ async function landingOf(
   checkout: Checkout,
   { state }: Files,
   { remote }: PullRequestRecord,
-  { number, head, base, mergeCommit }: PullRequest,
+  pull: PullRequest,
   signal?: AbortSignal,
 ): Promise<Omit<Landed, "ref" | "earlier"> | undefined> {
-  // The forge keeps this ref after the branch has been deleted.
-  if (!(await commitOf(checkout.user, head.commit)))
-    await fetchRef(await openRemote(checkout, remote), `refs/pull/${number}/head`, signal);
+  const { head, base, mergeCommit } = pull;
+  await fetchHead(checkout, remote, pull, signal);
   const commit = await lastCommitIn(checkout, state, head.commit);
   if (!commit) return undefined;
   await pin(checkout, commit, []);
@@ -67,6 +66,17 @@ async function landingOf(
   const pullsFromBase = baseBranch !== null && (await upstreamOf(checkout, baseBranch))?.branch === base;
   const onForge = new Set([`${remote}/${base}`, base, ...(pullsFromBase ? [baseBranch] : [])]);
   return { commit, as: mergeCommit ?? commit, onForge: [...onForge] };
+}
+
+/** A pull request's last commit, once the user's repository has it. The forge keeps its ref after the branch is deleted. */
+export async function fetchHead(
+  checkout: Checkout,
+  remote: string,
+  { number, head }: PullRequest,
+  signal?: AbortSignal,
+) {
+  const known = await commitOf(checkout.user, head.commit);
+  return known ?? fetchRef(await openRemote(checkout, remote), `refs/pull/${number}/head`, signal);
 }
 
 /** The newest of the session's commits that `tip` has, as it is or as a reviewer has rewritten it. */

@@ -1,25 +1,24 @@
 // Pushes a session's work, and opens its pull request or updates the one that it has.
-import { isDeepStrictEqual } from "node:util";
 import { crashPoint } from "../../core/crash-point.ts";
-import { badInput, type OffshootError, refused, toFailure, unsupported } from "../../core/errors.ts";
+import { badInput, refused, toFailure, unsupported } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import type { PullRequestLink } from "../../core/pull-requests.ts";
-import type { Forge, HeadBranch } from "../../forges/forge.ts";
 import { checkText } from "../../forges/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { getPullRequest, getPush, type PullRequestRecord } from "../../store/files/pushes.ts";
+import { getPullRequest, getPush } from "../../store/files/pushes.ts";
 import { sandboxIdOf } from "../find.ts";
-import { type Destination, findDestination } from "../remotes/destination.ts";
-import { connectTo, forgeRepositoryOf } from "../remotes/forge.ts";
+import { findDestination } from "../remotes/destination.ts";
 import { describePullRequest } from "../work/messages/plain.ts";
 import { type Owner, ownerOf } from "../work/owner.ts";
 import { checkNoSecretsInTexts } from "./checks.ts";
+import { withoutClosed } from "./closed.ts";
+import { adoptPullRequest, findPullRequest, type Host, hostOf } from "./find.ts";
 import { type Push, type PushOptions, pushRoutes } from "./push.ts";
-import { baseRemoteOf, checkoutsToPush, findRoute, pullRequestFrom, type Route } from "./route.ts";
-import { type PullRequestPlace, readReport, recordOf, refreshPullRequest, saveReport } from "./status.ts";
+import { readReport, refreshPullRequest, saveReport } from "./report.ts";
+import { checkoutsToPush, findRoute, pullRequestFrom, type Route } from "./route.ts";
 import { type ForEachCheckout, summarize } from "./summary.ts";
 
 export interface PullRequestOptions extends PushOptions {
@@ -38,12 +37,6 @@ type Link = PullRequestLink | { readonly number: null; readonly url: string; rea
 export type OpenedPullRequest = Link & { readonly branch: string };
 export type PullRequestResult = ForEachCheckout<OpenedPullRequest>;
 
-interface Host {
-  readonly forge: Forge;
-  readonly head: HeadBranch;
-  readonly place: PullRequestPlace;
-}
-
 type HostedRoute = Route & { readonly host: Host | undefined };
 
 export async function openPullRequest(
@@ -58,9 +51,12 @@ export async function openPullRequest(
   const routes: HostedRoute[] = [];
   for (const checkout of await checkoutsToPush(runtime, owner, sandboxIdOf(session)))
     routes.push(await hostedRoute(owner, checkout, options));
-  const { pushes, warnings } = await pushRoutes(runtime, { session, lease, owner }, routes, options);
+  const live = withoutClosed(runtime.caller, routes, ({ pull }) => pull?.status);
+  const { pushes, warnings } = await pushRoutes(runtime, { session, lease, owner }, live, options);
   const results: [Checkout, OpenedPullRequest][] = [];
-  for (const push of pushes) {
+  // One repository's work may be merged or taken back, while another's goes on.
+  const due = pushes.filter(({ work, route }) => route.pull || work?.changes.length);
+  for (const push of due.length > 0 ? due : pushes) {
     const { checkout, destination, host, pull } = push.route;
     const link = host ? await openOrUpdate(owner, host, push, options) : await printedLink(push.route);
     if (options.draft && pull?.status.state === "open" && !pull.status.draft)
@@ -76,8 +72,7 @@ async function hostedRoute(owner: Owner, checkout: Checkout, options: PullReques
   const host = await hostOf(checkout, destination, options.signal);
   const known = await pullRequestFrom(checkout, destination);
   if (!known) await checkNoOtherOpen(owner, checkout, options.signal);
-  const pull = host && (await findPullRequest(checkout, host, destination, known));
-  if (pull?.status.state === "closed") throw wasClosed(pull.status);
+  const pull = host && (await findPullRequest(checkout, host, destination, known, options.signal));
   const route = await findRoute(checkout, destination, pull, options);
   const { base } = route;
   if (host && base?.branch === destination.branch && host.head.owner === host.forge.repository.owner) {
@@ -88,40 +83,8 @@ async function hostedRoute(owner: Owner, checkout: Checkout, options: PullReques
   return { ...route, host };
 }
 
-async function hostOf(checkout: Checkout, destination: Destination, signal?: AbortSignal): Promise<Host | undefined> {
-  const { runtime, sandboxId, position } = checkout;
-  const remote = await baseRemoteOf(checkout, destination);
-  const [repository, source] = [await forgeRepositoryOf(remote), await forgeRepositoryOf(destination.remote)];
-  if (!repository || !source) return undefined;
-  return {
-    forge: await connectTo(runtime, repository, signal),
-    head: { owner: source.owner, branch: destination.branch },
-    place: { sandboxId, position, repository, remote: remote.name },
-  };
-}
-
-/** The forge may have one that we know nothing of: opened by hand, or just before a crash. */
-async function findPullRequest(
-  { runtime }: Checkout,
-  { forge, head, place }: Host,
-  { record }: Destination,
-  known: PullRequestRecord | undefined,
-): Promise<PullRequestRecord | undefined> {
-  const load = async (number: number) => saveReport(runtime, place, await readReport(forge, number));
-  // Once the remote leads to another repository, that number is another pull request's.
-  const isHere = known && isDeepStrictEqual(known.repository, place.repository);
-  const own = isHere ? await load(known.status.number) : undefined;
-  if (own?.status.state === "open") return own;
-  const all = await forge.pullRequestsFrom(head);
-  const open = all.find(({ state }) => state === "open");
-  // It may be another's, so it is stored only after the push, which is refused if the session lacks its commits.
-  if (open) return recordOf(place, await readReport(forge, open.number));
-  // An earlier session of the same name may have left one behind, which has none of this session's commits.
-  const ended = all.find((each) => each.head.commit === record.commit);
-  return ended && ended.number !== own?.status.number ? load(ended.number) : own;
-}
-
 async function checkNoOtherOpen({ name }: Owner, checkout: Checkout, signal?: AbortSignal): Promise<void> {
+  await adoptPullRequest(checkout, { signal }).catch(() => {});
   const other = await getPullRequest(checkout.runtime.store.db, checkout);
   if (!other || other.status.state === "merged") return;
   // One that was closed may have been reopened. A repository that is gone must not keep the work from another.
@@ -133,12 +96,6 @@ async function checkNoOtherOpen({ name }: Owner, checkout: Checkout, signal?: Ab
   const hint = phrase`Leave out ${option("branch")} and ${option("remote")} to update it, or close it first.`;
   throw refused(`${name} has the pull request ${status.url} already, from ${status.branch}.`, hint);
 }
-
-export const wasClosed = ({ url }: PullRequestLink): OffshootError =>
-  refused(
-    `The pull request ${url} was closed without being merged.`,
-    phrase`Reopen it there, or open a new one from another branch, with ${option("branch")}.`,
-  );
 
 async function openOrUpdate(owner: Owner, host: Host, { route, work }: Push<Route>, options: PullRequestOptions) {
   const { forge, head, place } = host;

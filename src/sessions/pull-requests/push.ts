@@ -11,11 +11,11 @@ import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { findBranch } from "../../sandbox/merging/target-branch.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { getPullRequest, type PullRequestRecord, type PushRecord, putPush } from "../../store/files/pushes.ts";
+import { deletePush, getPullRequest, getPush, type PushRecord, putPush } from "../../store/files/pushes.ts";
 import { recordLanding } from "../authorship/record.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import { type DestinationOptions, findDestination } from "../remotes/destination.ts";
+import { type Destination, type DestinationOptions, findDestination } from "../remotes/destination.ts";
 import { sendCommit } from "../remotes/send.ts";
 import { applyUpdates, updateToCommit } from "../work/branches.ts";
 import { type CommittedWork, type GateOptions, passGate, saveWork } from "../work/gate.ts";
@@ -23,9 +23,10 @@ import { type Owner, ownerOf } from "../work/owner.ts";
 import type { SavedWork } from "../work/saved-work.ts";
 import type { HeldSession } from "../work/sync.ts";
 import { checkNoSecretsInTexts, checkPushable } from "./checks.ts";
+import { adoptPullRequest } from "./find.ts";
 import { rebaseIfNeeded } from "./rebase.ts";
+import { refreshPullRequest } from "./report.ts";
 import { checkoutsToPush, findRoute, hasChanges, othersTip, pullRequestFrom, type Route } from "./route.ts";
-import { refreshPullRequest } from "./status.ts";
 import { type ForEachCheckout, summarize } from "./summary.ts";
 
 export interface PushOptions extends GateOptions, DestinationOptions {}
@@ -51,7 +52,7 @@ export async function pushSession(
   const routes: Route[] = [];
   for (const checkout of await checkoutsToPush(runtime, owner, sandboxIdOf(session))) {
     const destination = await findDestination(checkout, options);
-    const pull = await refreshed(runtime, await pullRequestFrom(checkout, destination), options.signal);
+    const pull = await lastKnownPullRequest(checkout, destination, options.signal);
     routes.push(await findRoute(checkout, destination, pull, { signal: options.signal }));
   }
   const { pushes, warnings } = await pushRoutes(runtime, { session, lease, owner }, routes, options);
@@ -65,8 +66,11 @@ function describeEndedPullRequest({ route: { pull }, work }: Push<Route>): strin
 }
 
 /** A push needs no token, so it makes do with the last answer if the forge gives none. */
-async function refreshed(runtime: SandboxRuntime, known: PullRequestRecord | undefined, signal?: AbortSignal) {
-  if (!known || known.status.state === "merged") return known;
+async function lastKnownPullRequest(checkout: Checkout, destination: Destination, signal?: AbortSignal) {
+  const { runtime } = checkout;
+  const adopted = await adoptPullRequest(checkout, { signal }).catch(() => undefined);
+  const known = await pullRequestFrom(checkout, destination);
+  if (adopted || !known || known.status.state === "merged") return known;
   return refreshPullRequest(runtime, known, { signal }).catch((error: unknown) => {
     runtime.caller.notify(`The state of ${known.status.url} is not known. ${toFailure(error).message}`);
     return known;
@@ -153,9 +157,13 @@ async function send(route: Route, commit: string, { verify = true, signal }: Gat
   const before = tip && tip === attempted ? { ...known, commit: tip } : known;
   if (commit === tip) return void (await remember({ ...before, commit }));
 
-  // A branch that is refused is not remembered. After a crash, the same commit is taken for somebody else's, which is safe.
-  if (before.commit) await remember({ ...before, attempted: commit });
-  const link = await sendCommit(destination, { commit, replaces: tip, verify, signal });
+  const last = await getPush(db, checkout);
+  await remember({ ...before, attempted: commit });
+  const link = await sendCommit(destination, { commit, replaces: tip, verify, signal }).catch(async (error) => {
+    // A branch that refuses its first push is not remembered.
+    if (!before.commit) await (last ? putPush(db, checkout, last) : deletePush(db, checkout));
+    throw error;
+  });
   crashPoint("push_sent");
   await remember({ ...before, commit, link: link ?? before.link });
 }

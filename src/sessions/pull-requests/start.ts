@@ -14,7 +14,7 @@ import {
   type UserRepository,
   upstreamOf,
 } from "../remotes/remote.ts";
-import { readReport, recordOf } from "./status.ts";
+import { readReport, recordOf } from "./report.ts";
 
 export type StartingPoint = Pick<CheckoutSource, "commit" | "began" | "baseBranch"> & Pick<NewSandbox, "along">;
 

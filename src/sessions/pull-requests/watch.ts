@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { toFailure } from "../../core/errors.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getPullRequest, openPullRequests, type PullRequestRecord, putPullRequest } from "../../store/files/pushes.ts";
-import { refreshPullRequest } from "./status.ts";
+import { refreshPullRequest } from "./report.ts";
 
 /** At six requests each, that is under 3,000 an hour, of GitHub's 5,000. An answer of "not modified" is free. */
 const [roundMs, maxPerRound] = [15_000, 2];

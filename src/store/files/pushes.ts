@@ -40,6 +40,13 @@ export async function getPush(db: Db, key: CheckoutKey): Promise<PushRecord | un
 export const putPush = (db: Db, key: CheckoutKey, push: PushRecord): Promise<void> =>
   putRow(db, "pushes", keyOf(key), { payload: JSON.stringify(push) });
 
+export async function deletePush(db: Db, key: CheckoutKey): Promise<void> {
+  await db
+    .deleteFrom("pushes")
+    .where((where) => where.and(keyOf(key)))
+    .execute();
+}
+
 export interface PullRequestRecord extends CheckoutKey {
   readonly repository: ForgeRepository;
   /** The user's remote for that repository. */
