@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs Offshoot outside the checkout in the two ways that people do, and runs the demo from each, on Node 22 and 24 too.
-# Then installs it in a TypeScript project, which compiles and runs the examples.
+# Then installs it in a TypeScript project, which compiles and runs the examples, and bundles a program with it.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -61,4 +61,5 @@ check_tarball "$tarball"
 check_on_node 22
 check_on_node 24
 check_library "$tarball"
+bash "$checkout/.ci/bundlers.sh" "$scratch/project"
 wait "$from_git"

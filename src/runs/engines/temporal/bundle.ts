@@ -5,17 +5,19 @@ import { newId } from "../../../core/ids.ts";
 import { packagePath } from "../../../package.ts";
 import { readIfThere } from "../../../sandbox/system/disk.ts";
 import { hashOf } from "../../../store/files/blobs.ts";
-import { optional } from "./settings.ts";
+import { notInstalled } from "./settings.ts";
 
 /**
  * The workflow with Temporal's own code, as a worker runs it. It takes seconds to make, and is kept in the home. It cannot
  * be shipped, since a worker refuses one that was made with any other version of Temporal's packages than the user's.
  */
 export async function workflowBundle(home: string): Promise<{ code: string }> {
-  const { bundleWorkflowCode, DefaultLogger } = await optional(import("@temporalio/worker"));
+  const { bundleWorkflowCode, DefaultLogger } = await import("@temporalio/worker").catch(notInstalled);
   const workflowsPath = packagePath("dist/runs/engines/temporal/workflow.js");
   const { resolve } = createRequire(workflowsPath);
-  const entry = await optional((async () => resolve("@temporalio/workflow") && resolve("@temporalio/worker"))());
+  const entry = await (async () => resolve("@temporalio/workflow") && resolve("@temporalio/worker"))().catch(
+    notInstalled,
+  );
   const { version } = JSON.parse(readFileSync(join(dirname(entry), "../package.json"), "utf8"));
   const file = join(home, "temporal", `workflow-${version}-${hashOf(readFileSync(workflowsPath)).slice(0, 16)}.js`);
   const kept = readIfThere(file);

@@ -46,14 +46,13 @@ export function temporalSettings(env: Environment): TemporalSettings {
   return { namespace: given("NAMESPACE") ?? "default", connection: { address, apiKey, tls: usesTls && tls } };
 }
 
-/** Temporal's packages are optional peers, being some hundreds of megabytes. */
-export async function optional<Module>(loading: Promise<Module>): Promise<Module> {
-  try {
-    return await loading;
-  } catch (cause) {
-    if (!systemCode(cause)?.endsWith("MODULE_NOT_FOUND")) throw cause;
-    const install = ["client", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`).join(" ");
-    const hint = `Run 'npm install ${install}', with -g if Offshoot was installed so. Or unset ${prefix}ADDRESS.`;
-    throw unsupported("Temporal's packages are not installed.", hint, { cause });
-  }
+/**
+ * Temporal's packages are optional peers, being some hundreds of megabytes. Write `import("…").catch(notInstalled)`:
+ * by that form a bundler knows that the package may be missing.
+ */
+export function notInstalled(cause: unknown): never {
+  if (!systemCode(cause)?.endsWith("MODULE_NOT_FOUND")) throw cause;
+  const install = ["client", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`).join(" ");
+  const hint = `Run 'npm install ${install}', with -g if Offshoot was installed so. Or unset ${prefix}ADDRESS.`;
+  throw unsupported("Temporal's packages are not installed.", hint, { cause });
 }

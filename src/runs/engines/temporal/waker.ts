@@ -3,7 +3,7 @@ import { messageOf, unsupported } from "../../../core/errors.ts";
 import { storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
 import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
-import { optional, type TemporalSettings } from "./settings.ts";
+import { notInstalled, type TemporalSettings } from "./settings.ts";
 
 const checkMs = 3000;
 
@@ -24,7 +24,7 @@ export class Waker implements AsyncDisposable {
 
   /** The connection is made at the first wake-up. */
   static async open(store: Store, { namespace, connection: options }: TemporalSettings): Promise<Waker> {
-    const { Client, Connection } = await optional(import("@temporalio/client"));
+    const { Client, Connection } = await import("@temporalio/client").catch(notInstalled);
     const taskQueue = sharedQueue(await storeId(store.db));
     // By default gRPC waits ever longer for a server that is away, up to two minutes.
     const connection = Connection.lazy({ ...options, channelArgs: { "grpc.max_reconnect_backoff_ms": 2000 } });

@@ -15,7 +15,7 @@ import { workflowBundle } from "./bundle.ts";
 import type { TemporalEngine } from "./engine.ts";
 import { runnerQueue, type SliceActivities, type StoreActivities, sharedQueue } from "./protocol.ts";
 import { agentCapability, canTake, chooseRunner } from "./route.ts";
-import { optional, type TemporalSettings } from "./settings.ts";
+import { notInstalled, type TemporalSettings } from "./settings.ts";
 import { Slices } from "./slices.ts";
 import { causeOf } from "./waker.ts";
 
@@ -36,8 +36,8 @@ export async function runWorker(
 ): Promise<RunningWorker> {
   const { store } = runtime;
   const { settings } = engine;
-  const sdk = await optional(import("@temporalio/worker"));
-  const { heartbeat } = await optional(import("@temporalio/activity"));
+  const sdk = await import("@temporalio/worker").catch(notInstalled);
+  const { heartbeat } = await import("@temporalio/activity").catch(notInstalled);
   const connection = await connect(sdk, settings, runtime.caller.notify);
   const wake = (sessionId: string) => engine.waker.wake(sessionId).catch(() => {}); // The sweep makes up for it.
   const slices = new Slices(runtime, wake);
