@@ -10,7 +10,7 @@ const layers = {
   src: [
     "package.ts highlight",
     "core",
-    "store",
+    "store tracing",
     "exec",
     "sandbox",
     "models tools",

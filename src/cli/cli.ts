@@ -6,6 +6,7 @@ import { printable } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { Screen } from "./print/screen.ts";
+import type { TraceExport } from "./trace-export.ts";
 
 /** One invocation: where its words go, and its runtime, which is opened only if a command asks for it. */
 export class Cli implements AsyncDisposable {
@@ -15,6 +16,7 @@ export class Cli implements AsyncDisposable {
   /** Called before anything is printed out of turn, so that a line in progress can be ended. */
   beforeNotice = () => {};
   #scope: Scope | undefined;
+  #traces: TraceExport | undefined;
 
   constructor({ json }: { json: boolean }) {
     this.json = json;
@@ -69,6 +71,22 @@ export class Cli implements AsyncDisposable {
     this.beforeNotice();
     this.err.line(`${this.err.paint(["red", "bold"], "Error:")} ${printable(message)}`);
     this.err.line(`${this.err.paint("cyan", "Hint:")} ${printable(hint)}`);
+  }
+
+  /** Runs the command. If the environment names a collector, its runs are exported there. */
+  async traced(command: () => Promise<unknown>): Promise<unknown> {
+    const { env } = process;
+    const endpoint = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim();
+    if (!endpoint || env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER === "none")
+      return command();
+    this.#traces = (await import("./trace-export.ts")).startTraceExport(endpoint, (text) => this.notice(text));
+    const { inTraceOf } = await import("../tracing/incoming.ts");
+    return inTraceOf({ traceparent: env.TRACEPARENT, tracestate: env.TRACESTATE }, command);
+  }
+
+  /** Call this before the process ends. False means that a request to the collector may keep it from ending. */
+  async flushTraces(): Promise<boolean> {
+    return (await this.#traces?.flush()) ?? true;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

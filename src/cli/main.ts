@@ -10,13 +10,15 @@ export async function main(args: readonly string[]): Promise<void> {
   const cli = new Cli({ json: ours.includes("--json") });
   try {
     await using _ = cli;
-    await buildProgram(cli).parseAsync(withCommand(args), { from: "user" });
+    await cli.traced(() => buildProgram(cli).parseAsync(withCommand(args), { from: "user" }));
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return;
     const failure = error instanceof CommanderError ? usageFailure(error, ours) : toFailure(error);
     cli.fail(failure);
     if (process.env.OFFSHOOT_DEBUG === "1") console.error(error);
     process.exitCode = exitCodeOf(failure);
+  } finally {
+    if (!(await cli.flushTraces())) process.stdout.write("", () => process.exit());
   }
 }
 

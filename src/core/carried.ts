@@ -9,6 +9,13 @@ import { formatBytes } from "./text/text.ts";
 export interface Carried {
   /** JSON text. As a string, its keys cannot be mistaken for the entry's own by a query that searches payloads. */
   readonly runContext?: string;
+  /** The span that the run's spans go under: the sender's, or without one the run's own first span. */
+  readonly parentSpan?: {
+    readonly traceId: string;
+    readonly spanId: string;
+    readonly traceFlags: number;
+    readonly traceState?: string;
+  };
 }
 
 export const maxRunContextBytes = 64 * 1024;

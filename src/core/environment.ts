@@ -16,6 +16,8 @@ const secrets = new Set([
   "OLLAMA_API_KEY",
   "OPENAI_API_KEY",
   "OPENROUTER_API_KEY",
+  "OTEL_EXPORTER_OTLP_HEADERS",
+  "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
 ]);
 
 /** Git sets these for hooks and aliases. Inherited, they would aim a sandbox's git at the user's repository. */

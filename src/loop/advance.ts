@@ -67,12 +67,13 @@ export async function advance(
     // A stop that came too late for its run still applies to the step that closes the run.
     if (step.kind !== "close") isStopped = "row" in step && step.row.input.kind === "stop";
     const context = resources.contextFor(watch.signal, { isStopped });
+    context.tracer.enter(step);
     try {
       if (step.kind !== "model") await context.driver.discardEarlyTurn(context);
       if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
       await resources.loadExtensionsFor(step);
       await noteEditsDuringPause(context, { isResuming: steps === 0 });
-      await perform(resources, context, step);
+      await context.tracer.inRun(() => perform(resources, context, step));
       await resources.flushEvents();
     } catch (error) {
       if (isReleased(releaseSignal)) throw releaseSignal?.reason;

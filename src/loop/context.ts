@@ -11,6 +11,7 @@ import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { RunTracer } from "../tracing/run-tracer.ts";
 import type { StepEvent } from "./events.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
@@ -68,6 +69,7 @@ export interface StepContext {
   /** Sends an event to whoever watches the run. */
   readonly publish: (event: StepEvent) => void;
   readonly unfinished: UnfinishedReplies;
+  readonly tracer: RunTracer;
   /** The agent's hooks and the session's extensions. */
   readonly listeners: Listeners;
   /** Calls the listeners that only observe, after any events that are still queued for them. */

@@ -4,6 +4,7 @@ import { combineChanges } from "../core/file-changes.ts";
 import type { Step } from "../core/next-step.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/coordination/leases.ts";
+import { RunTracer } from "../tracing/run-tracer.ts";
 import type { DriverPort, LoopRuntime, RunConfig, StepContext } from "./context.ts";
 import { extensionsFor } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
@@ -27,6 +28,7 @@ export class RunResources implements AsyncDisposable {
   readonly #runtime: LoopRuntime;
   readonly #driver: DriverPort;
   readonly #options: HolderOptions;
+  readonly #tracer: RunTracer;
   #config: { key: string; config: RunConfig } | undefined;
   #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
   #listeners: Listeners | undefined;
@@ -39,6 +41,7 @@ export class RunResources implements AsyncDisposable {
     this.journal = journal;
     this.#driver = driver;
     this.#options = options;
+    this.#tracer = new RunTracer(journal, runtime.caller.env);
   }
 
   static async open(
@@ -95,6 +98,7 @@ export class RunResources implements AsyncDisposable {
       signal,
       driver: this.#driver,
       unfinished: this.#unfinished,
+      tracer: this.#tracer,
       listeners: this.#listeners,
       onWaiting: this.#options.onWaiting,
       publish: (event) => {
@@ -156,6 +160,7 @@ export class RunResources implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#driver[Symbol.dispose]();
+    this.#tracer[Symbol.dispose]();
     await this.flushEvents();
     this.detachExtensions();
     await this.closeConfig();
@@ -184,6 +189,8 @@ export class RunResources implements AsyncDisposable {
 
   #publish(event: RunEvent): void {
     this.#unfinished.observe(event);
+    if (event.type === "tool_start") this.#tracer.onCallStart(event.callIndex);
+    if (event.type === "entry") this.#tracer.onEntry(event.entry);
     this.#options.onEvent?.(event);
     if (event.type === "text" || event.type === "reasoning")
       void this.#emit("message_update", { kind: event.type, delta: event.delta });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantBody } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { legalToolName } from "../core/repair/names.ts";
+import { traceModelCall } from "../tracing/model-call.ts";
 import { attemptReply } from "./attempt.ts";
 import { explain, reasonOf } from "./failures/explain.ts";
 import { toProviderError } from "./failures/provider-error.ts";
@@ -16,7 +17,10 @@ import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
  * Gets one whole reply, however many attempts it takes. Rejects with the signal's reason when that is aborted,
  * with `context_too_long` when a compaction may help, and otherwise with `model_failed`.
  */
-export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
+export const callModel = (model: Model, request: ModelRequest): Promise<AssistantBody> =>
+  traceModelCall(model, request, () => attemptUntilReply(model, request));
+
+async function attemptUntilReply(model: Model, request: ModelRequest): Promise<AssistantBody> {
   const { signal } = request;
   const cache = requestCacheOf(model, request);
   const onEvent: ModelRequest["onEvent"] = (event) =>

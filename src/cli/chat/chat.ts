@@ -77,6 +77,7 @@ function guardExits(cli: Cli, controller: Controller, terminal: Terminal, remove
     controller.conversation?.leave();
     terminal.restore();
     void Promise.race([removeUnused().catch(() => {}), sleep(cleanupMs)])
+      .then(() => cli.flushTraces())
       .then(release)
       .then(exit);
   };

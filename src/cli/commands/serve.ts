@@ -28,6 +28,7 @@ export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }
   });
   log("stopping", { signal: await signalled });
   await drain();
+  await cli.flushTraces();
   // Closing the store would stop the runs. Leaving them is what lets the next server resume them.
   process.exit(0);
 }

@@ -25,6 +25,7 @@ export async function offerBoard(cli: Cli, repository: string): Promise<void> {
     await server.drain();
   }
   out.line("\nThe tasks are kept in a workflow of their own. 'offshoot serve' shows them again.");
+  await cli.flushTraces();
   // As in `serve`: closing the store would stop runs that the next server can resume.
   process.exit(0);
 }

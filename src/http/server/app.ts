@@ -1,10 +1,12 @@
 // Every request passes through here: the access checks, its route or the board, an error's reply, and the log.
+
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { shareEventLoop } from "../../core/async/event-loop.ts";
 import { withCaller } from "../../core/caller.ts";
 import { notFound } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
+import { inTraceOf } from "../../tracing/incoming.ts";
 import { routes } from "../routes.ts";
 import { errorReply, HttpError } from "../routing/errors.ts";
 import { parseOrRefuse, readBody } from "../routing/request.ts";
@@ -58,7 +60,8 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
       access.checkToken(context);
       return server.admit(async () => {
         await yieldToOthers();
-        return answer(route, context, server);
+        const [traceparent, tracestate] = [context.req.header("traceparent"), context.req.header("tracestate")];
+        return inTraceOf({ traceparent, tracestate }, () => answer(route, context, server));
       });
     });
   }

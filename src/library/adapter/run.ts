@@ -1,4 +1,5 @@
 // One call of `runSession`: what comes before the loop, the loop, and what follows every way out of it.
+
 import { ensure, isText } from "../../app/definitions/check.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { busy, OffshootError } from "../../core/errors.ts";
@@ -8,6 +9,7 @@ import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { threadResource } from "../../store/coordination/resources.ts";
+import { withActiveSpan } from "../../tracing/carrier.ts";
 import { type AdapterRun, agentFor } from "./agent.ts";
 import { checkRun, scopeBehind } from "./check.ts";
 import { wordsOf } from "./content.ts";
@@ -112,7 +114,8 @@ async function advanceRun<Message>(
 ): Promise<ExitReason> {
   const { agentName, maxTurns = defaultMaxTurns } = run.options;
   const { session, done } = run.progress;
-  const body = { kind: "user", text: wellFormed(wordsOf(done.prompt)), limits: { maxTurns } } as const;
+  const text = wellFormed(wordsOf(done.prompt));
+  const body = { kind: "user", text, limits: { maxTurns }, carried: withActiveSpan() } as const;
   // After a crash the key finds the prompt that was accepted, and so its run.
   const message = { body, blobs: [], idempotencyKey: done.key, sender: await runtime.store.leases.announce() };
   const row = await runtime.store.transaction((tx) =>

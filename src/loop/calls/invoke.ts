@@ -47,7 +47,7 @@ export async function invoke(
   let output: ToolOutput;
   let finishHooks: Invoked["finishHooks"];
   try {
-    const returned = await tool.handler(args, given);
+    const returned = await context.tracer.inCall(open.index, () => tool.handler(args, given));
     output = typeof returned === "string" ? { text: returned } : returned;
     output = { ...output, text: secrets().mask(output.text) };
     const result = { toolResponse: output.text, data: output.data, isError: output.isError ?? false };

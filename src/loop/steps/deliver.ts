@@ -5,6 +5,7 @@ import { titleOf } from "../../core/text/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { withActiveSpan } from "../../tracing/carrier.ts";
 import { environmentAfter } from "../background/environment.ts";
 import type { StepContext } from "../context.ts";
 import type { Journal, NewEntry } from "../journal.ts";
@@ -32,7 +33,9 @@ export async function deliver(context: StepContext, sent: InboxRow<PromptInput>)
   const notes = isSteering ? [] : await saveBeforeRun(context);
   const { agent } = { ...journal.session.settings, ...input.settings };
   const background = isSteering ? undefined : nonEmpty(await environmentAfter(context, agent, journal.entries));
-  const message = { ...input.message, ...(background && { background }) };
+  // If the sender had no trace, the run's own is stored, so that it stays in one after a restart.
+  const carried = input.message.carried?.parentSpan ? input.message.carried : withActiveSpan(input.message.carried);
+  const message = { ...input.message, ...(background && { background }), ...(carried && { carried }) };
   const { output } = message;
   await appendPrompt(
     journal,

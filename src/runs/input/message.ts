@@ -8,6 +8,7 @@ import type { TemplatePart } from "../../core/inbox.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
+import { withActiveSpan } from "../../tracing/carrier.ts";
 import type { EngineRuntime } from "../engines/engine.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
@@ -84,7 +85,7 @@ export async function prepareMessage(
     feedback,
     messageId: prompt.messageId,
     request: prompt.request,
-    carried,
+    carried: withActiveSpan(carried),
   };
   const { leases } = runtime.store;
   const sender = prompt.isUnattended ? undefined : await leases.announce();
