@@ -25,6 +25,7 @@ if (!existsSync(`${cwd}node_modules/better-sqlite3/build/Release/better_sqlite3.
 
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${execFileSync(node, ["--version"])}`);
 run(node, ["peers.mjs"]);
+run(node, ["tracing.mjs"]);
 for (const file of ["repository.mjs", "store-size.mjs"]) for (const times of ["1", "10"]) run(node, [file, times]);
 for (const file of ["chat.mjs", "streams.mjs", "import.mjs", "recording.mjs", "blame.mjs"]) run(node, [file]);
 for (const [file, program] of [

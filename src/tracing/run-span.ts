@@ -2,6 +2,7 @@ import { type Context, type Span, trace } from "@opentelemetry/api";
 import type { Carried } from "../core/carried.ts";
 import { type AssistantBody, callsOf, type EndBody, type Entry, type ToolCall } from "../core/entries.ts";
 import { usageOf } from "../core/fold.ts";
+import { modelIdOf } from "../core/model-references.ts";
 import type { Settings } from "../core/settings.ts";
 import { noUsage } from "../core/usage.ts";
 import { modelAttributes, usageAttributes } from "./attributes.ts";
@@ -38,7 +39,7 @@ export class RunSpan {
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.agent.name": settings.agent.name,
       "gen_ai.conversation.id": scope.sessionId,
-      ...modelAttributes(settings.model),
+      ...modelAttributes(modelIdOf(settings.model)),
       "offshoot.run.id": id,
     };
     this.runId = id;

@@ -34,6 +34,7 @@ import { has } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
+import { chat, inSpan, outline, registerSdk, startCollector, traceIdsOf } from "../tracing/support.ts";
 import { changedIn, createCluster, resultsOf, untilListening } from "./cluster.ts";
 import { hasPostgres, hasTemporal, sizeOf, startPostgres, startTemporal } from "./servers.mjs";
 
@@ -121,6 +122,32 @@ describe.runIf(hasServers)("on Temporal", async () => {
     const [history] = await temporal.historiesOf(session.id);
     await replay(history);
     if (process.env.OFFSHOOT_RECORD_HISTORY) writeFileSync(recorded, historyToJSON(history));
+  });
+
+  test("a run stays in its sender's trace when its worker is killed and another goes on", async () => {
+    using sdk = registerSdk();
+    using collector = await startCollector();
+    await using world = await cluster(3);
+    const laptop = await world.open("laptop");
+    Object.assign(world.env, collector.env, { OTEL_BSP_SCHEDULE_DELAY: "10" });
+    const first = await world.spawnWorker("first");
+    const session = await laptop.createSession({ repo: world.repo });
+    world.provider.reply(world.held("once"), "Done");
+    const running = inSpan("request", () => session.prompt("Go"));
+    await until(() => world.effects().length > 0 && collector.spans().length > 0);
+    await first.kill();
+    // So this one's spans are sent only as it exits.
+    world.env.OTEL_BSP_SCHEDULE_DELAY = "600000";
+    const second = await world.spawnWorker("second");
+    expect(await running).toMatchObject({ status: "completed" });
+    expect(await second.kill("SIGTERM")).toMatchObject({ code: 0 });
+
+    const spans = [...collector.spans(), ...sdk.spans()];
+    expect(outline(spans)).toEqual([
+      ...[chat, "request", "  invoke_agent default: completed"],
+      ...["    execute_tool bash: interrupted", `    ${chat}`],
+    ]);
+    expect(traceIdsOf(spans)).toHaveLength(1);
   });
 
   test("a history that an earlier version recorded replays, and one that this workflow could not make does not", async () => {
