@@ -1,9 +1,13 @@
+import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { tool as sdkTool } from "ai";
+import { Chat } from "@ai-sdk/react";
+import { serve } from "@hono/node-server";
+import { DefaultChatTransport, tool as sdkTool } from "ai";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { handleChat, resumeChat, toUIMessages } from "../../src/ai-sdk.ts";
+import { scopeOf } from "../../src/app/scope.ts";
 import { ask, defineAgent, write } from "../../src/index.ts";
 import { call, calls, endEarly, hang, httpError, models, say, think } from "../support/provider/index.ts";
 import {
@@ -395,6 +399,27 @@ describe("a run that is cut short", () => {
     await Promise.all(resuming);
     for (const each of clients) await expectHistory(each, session);
     expect([textsOf(chat), provider.requests.length]).toEqual([["Go", "First.|Second."], 2]);
+  });
+
+  test("over HTTP, neither a dropped connection nor an unread response stops the run or stays subscribed", async () => {
+    await using program = await createProgram();
+    const { session, provider, offshoot } = program;
+    const { open, opened } = gate();
+    provider.reply(hang("Whole.", opened));
+    const fetch = (request) => handleChat(session, request);
+    await using server = serve({ fetch, port: 0, hostname: "127.0.0.1", overrideGlobalObjects: false });
+    await once(server, "listening");
+    const chat = new Chat({
+      transport: new DefaultChatTransport({ api: `http://127.0.0.1:${server.address().port}` }),
+    });
+    const sending = chat.sendMessage({ text: "Go" });
+    await seen(chat, "Whole.");
+    server.closeAllConnections();
+    await sending;
+    await resumeChat(session);
+    open();
+    await until(() => expect(scopeOf(offshoot).runtime.live.isWatched(session.id)).toBe(false));
+    expect([chat.status, (await historyOf(session))[1].metadata.status]).toEqual(["error", "completed"]);
   });
 
   test("after a kill, reconnecting to another process finishes the run", async () => {

@@ -83,6 +83,8 @@ export class RunStream implements Disposable {
       }
     } catch (error) {
       this.#fail(error);
+    } finally {
+      this[Symbol.dispose]();
     }
     yield [...this.#flush(), errorChunk(this.#scope.signal.aborted ? "closed" : (this.#failure ?? "internal"))];
   }

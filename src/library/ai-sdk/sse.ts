@@ -1,4 +1,5 @@
 // The AI SDK's UI message stream, version 1. Its own encoder keeps a timer running for a response that nobody reads.
+import type { UnderlyingSource } from "node:stream/web";
 import type { RunStream } from "./run-stream.ts";
 
 const headers = {
@@ -11,10 +12,13 @@ const headers = {
 /** Proxies close a connection that is silent for as long as a command may run. */
 const keepAliveMs = 15_000;
 
+/** A server may drop a response whose client has gone, and never cancel it. Reading ahead lets its stream end all the same. */
+const readAhead = new ByteLengthQueuingStrategy({ highWaterMark: 4 * 1024 * 1024 });
+
 export function respondWith(run: RunStream): Response {
   const batches = run.batches();
   let keepAlive: NodeJS.Timeout | undefined;
-  const body = new ReadableStream<Uint8Array>({
+  const source: UnderlyingSource<Uint8Array> = {
     async pull(controller) {
       const send = (text: string) => controller.enqueue(Buffer.from(text));
       keepAlive = setInterval(send, keepAliveMs, ": keep-alive\n\n").unref();
@@ -31,8 +35,8 @@ export function respondWith(run: RunStream): Response {
       keepAlive = undefined;
       run[Symbol.dispose]();
     },
-  });
-  return new Response(body, { headers });
+  };
+  return new Response(new ReadableStream(source, readAhead), { headers });
 }
 
 /** The client gives up on a stream in which a call's arguments or output have one of these keys. */
