@@ -61,17 +61,19 @@ export type { Host } from "./library/host/host.ts";
 export type { HostedSession } from "./library/host/hosted-session.ts";
 export type {
   AgentSummary,
+  CloseOptions,
   CreateSessionOptions,
   HostOptions,
   ImportOptions,
   Offshoot,
   OpenOptions,
 } from "./library/offshoot.ts";
-export type { AnswerOptions, PromptOptions, RunOptions } from "./library/options.ts";
+export type { AnswerOptions, PromptOptions, RunOptions, SendOptions } from "./library/options.ts";
 export type { Service } from "./library/service.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
+export type { TimedPrompt } from "./runs/input/timed.ts";
 export type { ListedSession, ListOptions } from "./sessions/history/list.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
 export type { PullRequestOptions, PullRequestResult } from "./sessions/pull-requests/open.ts";

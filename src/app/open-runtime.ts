@@ -11,6 +11,7 @@ import type { LoopRuntime } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
 import type { Engine, EngineRuntime, ServerServices } from "../runs/engines/engine.ts";
 import { LiveEvents } from "../runs/events/live.ts";
+import type { Duty } from "../runs/scheduler.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
@@ -31,6 +32,8 @@ export interface RuntimeOptions extends Reader, Pick<Caller, "lendTerminal"> {
   readonly freesSpace?: boolean;
   readonly server?: ServerServices;
   readonly isLibrary?: boolean;
+  /** Whose timed prompts and unfinished runs the process starts. By default its own timed prompts. */
+  readonly duty?: Duty;
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
@@ -62,6 +65,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
     isLibrary: options.isLibrary,
+    resumesRuns: options.duty === "all",
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     givenExtensions: options.givenExtensions,
     engine() {

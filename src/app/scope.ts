@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { errorOf, failureFor, OffshootError, toFailure } from "../core/errors.ts";
 import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/listeners/listeners.ts";
+import type { Duty, Scheduler } from "../runs/scheduler.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { capabilitiesOf } from "./extensions/capabilities.ts";
 import { extensionFolders } from "./extensions/load.ts";
@@ -16,11 +17,14 @@ export class Scope implements AsyncDisposable {
   readonly #pending = new Set<Promise<unknown>>();
   readonly #given: GivenExtensions;
   #registry: Promise<ExtensionRegistry> | undefined;
+  readonly #duty: Duty;
+  #scheduler: Promise<Scheduler> | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(runtime: Runtime, given: GivenExtensions) {
+  private constructor(runtime: Runtime, given: GivenExtensions, duty: Duty) {
     this.runtime = runtime;
     this.#given = given;
+    this.#duty = duty;
     setMaxListeners(0, this.signal); // Each reader listens, and past ten Node would print a warning.
   }
 
@@ -33,6 +37,7 @@ export class Scope implements AsyncDisposable {
         givenExtensions: (sessionId) => scope.#givenExtensions(sessionId),
       }),
       given,
+      options.duty ?? "own",
     );
     return scope;
   }
@@ -43,6 +48,15 @@ export class Scope implements AsyncDisposable {
       ({ ExtensionRegistry }) => new ExtensionRegistry(this.runtime, this.#given, this.signal),
     );
     return this.#registry;
+  }
+
+  scheduler(): Promise<Scheduler> {
+    this.#scheduler ??= import("../runs/scheduler.ts").then(({ Scheduler }) => {
+      const scheduler = new Scheduler(this.runtime, this.#duty);
+      if (this.#closed) void scheduler.stop();
+      return scheduler;
+    });
+    return this.#scheduler;
   }
 
   async #extensionsOf(target: ExtensionTarget): Promise<Extensions> {
@@ -100,14 +114,24 @@ export class Scope implements AsyncDisposable {
     return this.close();
   }
 
+  /** Stops the runs. If closing has started already, in either way, it only waits for that. */
   close(): Promise<void> {
-    this.#closing.abort();
     this.#closed ??= this.#drain();
     return this.#closed;
   }
 
-  async #drain(): Promise<void> {
-    await this.#untilIdle();
+  /** Closes, and leaves the runs for the next process. */
+  suspend(graceMs: number): Promise<void> {
+    this.#closed ??= this.#drain(graceMs);
+    return this.#closed;
+  }
+
+  async #drain(graceMs?: number): Promise<void> {
+    const unscheduling = this.#scheduler?.then((scheduler) => scheduler.stop());
+    // Work is admitted until the steps have finished, since their tools may use the library too.
+    if (graceMs !== undefined) await this.runtime.runs.suspend(graceMs);
+    this.#closing.abort();
+    await Promise.all([this.#untilIdle(), unscheduling]);
     for (const host of this.hosts) await host[Symbol.asyncDispose]();
     await (await this.#registry)?.[Symbol.asyncDispose]();
     await this.#untilIdle();

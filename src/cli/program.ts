@@ -260,7 +260,8 @@ function addServe(add: AddCommand): void {
     .option("--host <address>", "listen on this address, not on loopback")
     .option("--allow-host <name>", "answer to this name too; can be repeated", repeated)
     .option("--agents <folder>", "offer the agents in this folder too; can be repeated", repeated)
-    .option("--max-runs <n>", "run so many sessions at once, and queue the rest; by default 256", wholeNumber);
+    .option("--max-runs <n>", "run so many sessions at once, and queue the rest; by default 256", wholeNumber)
+    .option("--grace <seconds>", "on SIGTERM, let steps finish for so long; by default they are cut short", amount);
   add("worker", "advance the runs that go to Temporal", worker, "worker")
     .option("--concurrency <n>", "advance so many sessions at once; by default 100", wholeNumber)
     .option("--grace <seconds>", "on SIGTERM, let steps finish for so long; by default 25", amount);

@@ -160,6 +160,8 @@ export interface Summary {
   readonly runId: string | null;
   /** What this session spent itself: abandoned attempts count, what a fork inherited does not. */
   readonly usage: Usage;
+  /** The open run was left on purpose, for another process to continue. The next append clears this. */
+  readonly isSuspended?: true;
 }
 
 export const emptySummary: Summary = { phase: "idle", runId: null, usage: noUsage };

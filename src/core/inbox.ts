@@ -13,6 +13,14 @@ export type TemplatePart =
   | { readonly run: string }
   | { readonly file: { readonly paths: readonly string[]; readonly isSurelyFile: boolean } };
 
+/** What makes a prompt a timed one. */
+export interface Timing {
+  /** Unix milliseconds. */
+  readonly dueAt: number;
+  /** The extensions that the sender's program had given the session, as a worker offers them. */
+  readonly extensions: readonly string[];
+}
+
 export interface PromptInput extends Sent {
   readonly kind: "prompt";
   readonly message: UserBody;
@@ -21,6 +29,7 @@ export interface PromptInput extends Sent {
   readonly source?: "extension";
   /** These settings apply when the prompt is delivered, so that an earlier run keeps its own. */
   readonly settings?: Partial<Settings>;
+  readonly timing?: Timing;
 }
 
 export interface StopInput {

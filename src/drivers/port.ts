@@ -9,7 +9,7 @@ import { recoverRecording } from "./terminal/recover.ts";
 
 const runDriverOf = ({ runtime, journal }: StepContext) => agentDriverOf(runtime, journal.session.settings.agent);
 
-export function openDriver({ mayAskEarly }: { mayAskEarly: boolean }): DriverPort {
+export function openDriver({ mayAskEarly }: { mayAskEarly: () => boolean }): DriverPort {
   const earlyReply = new EarlyReply();
   return {
     catchUp: recoverRecording,
@@ -45,7 +45,7 @@ export function openDriver({ mayAskEarly }: { mayAskEarly: boolean }): DriverPor
     },
 
     duringCheckpoint: (context, sandbox, result) =>
-      mayAskEarly && runDriverOf(context).kind === "model"
+      mayAskEarly() && runDriverOf(context).kind === "model"
         ? earlyReply.duringCheckpoint(context, sandbox, result)
         : undefined,
     discardEarlyTurn: (context) => earlyReply.discard(context),

@@ -68,10 +68,12 @@ export async function resumeRace(scope: Scope, given: string, options: RaceProgr
   return await awaitRace(scope, holding, options);
 }
 
-/** Closing the scope stops the race. */
+/** Closing the scope stops the race. Suspending it leaves the race interrupted, once the checks under way have ended. */
 export async function awaitRace(scope: Scope, holding: HeldRace, { signal, onProgress }: RaceProgress = {}) {
   const { runtime } = scope;
-  using either = anySignal(scope.signal, signal);
+  const closing = new AbortController();
+  using _ = onAbort(scope.signal, () => runtime.runs.isSuspending || closing.abort());
+  using either = anySignal(closing.signal, signal);
   let reporting = Promise.resolve();
   const watch: RaceWatch = {
     signal: either.signal,

@@ -8,7 +8,7 @@ import type { Agent, AgentSpec } from "../agents/agent.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
-import { checkCount, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
 import { convertAgents } from "../app/definitions/convert.ts";
 import type { AgentDefinition } from "../app/definitions/types.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
@@ -23,6 +23,7 @@ import { blameInCheckout } from "../explore/blame/in-checkout.ts";
 import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { LoopRuntime } from "../loop/context.ts";
+import type { Duty } from "../runs/scheduler.ts";
 import { findSession } from "../sessions/find.ts";
 import { type ListedSession, type ListOptions, listSessionViews } from "../sessions/history/list.ts";
 import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
@@ -40,7 +41,7 @@ import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
 import { listOptionsOf, metadataAsJson } from "./metadata.ts";
-import { choicesOf, type SessionChoices } from "./options.ts";
+import { choicesOf, graceMsOf, type SessionChoices } from "./options.ts";
 import { Session } from "./session.ts";
 import { Tasks } from "./tasks.ts";
 
@@ -54,6 +55,15 @@ export interface OpenOptions {
   readonly env?: Environment;
   /** Called with what the command line would print as a note. By default notes are dropped. */
   readonly onNotice?: (text: string) => void;
+  /** Until it is closed, continues interrupted and suspended runs, and starts timed prompts, whoever sent them. */
+  readonly resume?: boolean;
+}
+
+export interface CloseOptions {
+  /** Lets each run finish its step, and leaves the rest of it, and queued prompts, for the next process. */
+  readonly suspend?: boolean;
+  /** How long a suspending run's tool or model call may continue. By default 25. */
+  readonly graceSeconds?: number;
 }
 
 export interface CreateSessionOptions
@@ -239,9 +249,11 @@ export class Offshoot implements AsyncDisposable {
     return this.#scope.run(async (runtime) => (await import("../admin/backup.ts")).backUp(runtime, String(file)));
   }
 
-  /** Stops the runs that this process is waiting for, ends their commands, and closes the store. */
-  close(): Promise<void> {
-    return this.#scope.close();
+  /** Stops the runs that this process is waiting for, or suspends them. Then it ends their commands, and closes the store. */
+  async close({ suspend, graceSeconds }: CloseOptions = {}): Promise<void> {
+    checkType(suspend, "boolean", "suspend is not a boolean.", "Pass true, or leave it out.");
+    ensure(suspend || graceSeconds === undefined, "A grace is only for suspending.", "Pass suspend: true with it.");
+    return suspend ? this.#scope.suspend(graceMsOf(graceSeconds)) : this.#scope.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -256,19 +268,22 @@ export class Offshoot implements AsyncDisposable {
 }
 
 export async function openOffshoot(
-  { home, agents = [], extensions = [], env = process.env, onNotice }: OpenOptions,
+  { home, agents = [], extensions = [], env = process.env, onNotice, resume }: OpenOptions,
   { wording = libraryWording, lendTerminal }: Pick<Caller, "wording" | "lendTerminal"> = {},
+  duty: Duty = resume ? "all" : "own",
 ): Promise<Offshoot> {
   ensure(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
+  checkType(resume, "boolean", "resume is not a boolean.", "Pass true, or leave it out.");
 
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
   const scope = await Scope.open(
-    { ...options, wording, lendTerminal, isLibrary: wording === libraryWording },
+    { ...options, duty, wording, lendTerminal, isLibrary: wording === libraryWording },
     { extensions: extensionsFrom(extensions) },
   );
   const offshoot = new Offshoot(scope);
   await disposeOnError(offshoot, () => scope.run(shutDownAfterCrashes));
+  if (resume) (await scope.scheduler()).start();
   return offshoot;
 }
 

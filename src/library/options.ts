@@ -1,5 +1,6 @@
 // The options that several methods share, checked and put in the form that the operations take.
 
+import { types } from "node:util";
 import { checkCount, checkSchema, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModelChoice } from "../app/definitions/convert.ts";
@@ -34,6 +35,26 @@ export interface PromptOptions<Output extends Schema = Schema> extends SessionCh
   readonly maxCostUsd?: number;
   /** @internal What the text stands for, if it is a slash command. */
   readonly template?: Prompt["template"];
+}
+
+export interface SendOptions extends Omit<PromptOptions, "signal"> {
+  /** When the prompt is to run. By default now, after any run in progress. */
+  readonly at?: Date;
+}
+
+export function dueAtOf(at: Date | undefined): number | undefined {
+  ensure(
+    at === undefined || (types.isDate(at) && !Number.isNaN(at.getTime())),
+    "at is not a valid Date.",
+    "Pass one such as new Date(Date.now() + 60_000), or leave it out to run the prompt now.",
+  );
+  return at?.getTime();
+}
+
+export function graceMsOf(seconds = 25): number {
+  const isFine = typeof seconds === "number" && seconds >= 0 && seconds <= 86_400;
+  ensure(isFine, `The grace cannot be ${seconds} seconds.`, "Give from 0 to 86400.");
+  return seconds * 1000;
 }
 
 export async function choicesOf(

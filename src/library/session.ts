@@ -2,6 +2,7 @@ import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/types.ts";
 import { bindScope, type Scope } from "../app/scope.ts";
 import type { AllowRule } from "../core/allow/rules.ts";
+import { Serial } from "../core/async/serial.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import { isObject } from "../core/text/json.ts";
@@ -11,6 +12,8 @@ import { blameInSession } from "../explore/blame/in-session.ts";
 import { type BlameLine, type LineRange, viewBlame } from "../explore/blame/result.ts";
 import type { Always } from "../runs/input/always.ts";
 import type { Answer } from "../runs/input/send.ts";
+import { cancelTimedPrompt, listTimedPrompts, type TimedPrompt } from "../runs/input/timed.ts";
+import { RunSuspended } from "../runs/suspended.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";
@@ -44,7 +47,7 @@ import { sessionResource } from "../store/coordination/resources.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import type { EntryView } from "../views/entry.ts";
 import type { PullRequestView } from "../views/pull-request.ts";
-import type { RunResult } from "../views/result.ts";
+import { type RunResult, resultOf } from "../views/result.ts";
 import { type SessionView, viewSession } from "../views/session.ts";
 import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
 import { bisect } from "./explore.ts";
@@ -52,10 +55,12 @@ import {
   type AnswerOptions,
   checkRunOptions,
   choicesOf,
+  dueAtOf,
   type PromptOptions,
   promptOf,
   type RunOptions,
   runOptionsOf,
+  type SendOptions,
   type SessionChoices,
 } from "./options.ts";
 import { SeenQuestion } from "./seen-question.ts";
@@ -70,7 +75,10 @@ export type Result<Output = unknown> = Omit<RunResult, "status" | "output"> &
     | { readonly status: "completed"; readonly output: Output }
     | { readonly status: "waiting"; readonly question: EntryView; readonly output?: undefined }
     | { readonly status: "failed"; readonly error: Failure; readonly output?: undefined }
-    | { readonly status: Exclude<RunResult["status"], "completed" | "waiting" | "failed">; readonly output?: undefined }
+    | {
+        readonly status: Exclude<RunResult["status"], "completed" | "waiting" | "failed"> | "suspended";
+        readonly output?: undefined;
+      }
   );
 
 export interface ForkOptions extends SessionChoices {
@@ -86,6 +94,7 @@ export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | {
 /** A handle on a stored session. It holds no lease and no process, so it needs no closing, and any number may exist. */
 export class Session {
   readonly #scope: Scope;
+  readonly #reads = new Serial();
   readonly #seen = new SeenQuestion();
   #record: SessionRecord;
 
@@ -142,6 +151,28 @@ export class Session {
       await submitting.catch(() => shutDownIfIdle(runtime, session));
       return (await submitting).result;
     });
+  }
+
+  /** Stores a prompt, and resolves without waiting for its run. `id` is that of its entry. */
+  send(content: Content, options: SendOptions = {}): Promise<{ id: string; runId: string }> {
+    return this.#with(async (runtime, session) => {
+      const dueAt = dueAtOf(options.at);
+      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, options)), dueAt });
+      const row = await runtime.runs.accept(session, prompt);
+      if (dueAt === undefined) runtime.runs.attach(session, row, { output: options.output }).detach();
+      else (await this.#scope.scheduler()).expect(session.id, dueAt);
+      return { id: row.entryId, runId: row.runId };
+    });
+  }
+
+  /** The prompts that `send` has stored for later, and whose time has not come or found no process. The earliest is first. */
+  timedPrompts(): Promise<TimedPrompt[]> {
+    return this.#with(listTimedPrompts);
+  }
+
+  /** Once this resolves, the prompt will never run. */
+  cancelTimedPrompt(id: string): Promise<TimedPrompt> {
+    return this.#with((runtime, session) => cancelTimedPrompt(runtime, session, String(id)));
   }
 
   /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. A run keeps its `runContext`. */
@@ -413,7 +444,8 @@ export class Session {
   /** Other handles and processes change the session too, so its record is read before each operation, and after. */
   #with<Value>(work: (runtime: Runtime, session: SessionRecord) => Promise<Value>): Promise<Value> {
     return this.#scope.run(async (runtime) => {
-      const session = await readSession(runtime.store.db, this.id);
+      // PostgreSQL may answer two reads in either order, and prompts must queue in the order of the calls.
+      const session = await this.#reads.run(() => readSession(runtime.store.db, this.id));
       const value = await work(runtime, session);
       this.#record = (await getSession(runtime.store.db, { id: this.id })) ?? session;
       return value;
@@ -422,7 +454,13 @@ export class Session {
 
   /** The supervisor has checked the output against the caller's schema, which the types cannot follow. */
   async #run<Output>(work: (runtime: Runtime, session: SessionRecord) => Promise<RunResult>): Promise<Result<Output>> {
-    const result = await this.#with(work);
+    const result = await this.#with((runtime, session) =>
+      work(runtime, session).catch(async (error: unknown) => {
+        if (!(error instanceof RunSuspended)) throw error;
+        const { session: view, runId, text, usage } = await resultOf(runtime, session, error.runId);
+        return { session: view, runId, text, usage, status: "suspended", question: undefined };
+      }),
+    );
     this.#seen.seeOpen(result.question);
     return result as Result<Output>;
   }

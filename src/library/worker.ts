@@ -1,4 +1,4 @@
-import { checkCount, ensure } from "../app/definitions/check.ts";
+import { checkCount } from "../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../app/scope.ts";
 import { disposeOnError } from "../core/async/scope-stack.ts";
 import { OffshootError } from "../core/errors.ts";
@@ -6,9 +6,9 @@ import { temporalEngineOf } from "../runs/engines/temporal/engine.ts";
 import { temporalSettings } from "../runs/engines/temporal/settings.ts";
 import { runWorker } from "../runs/engines/temporal/worker.ts";
 import { type OpenOptions, openOffshoot } from "./offshoot.ts";
+import { graceMsOf } from "./options.ts";
 
 export const defaultConcurrency = 100;
-export const defaultGraceSeconds = 25;
 
 export interface WorkerOptions extends OpenOptions {
   /** How many sessions take steps at once. One that waits, for a person or for its subagents, does not count. */
@@ -27,28 +27,28 @@ export interface Worker extends AsyncDisposable {
 }
 
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
-  const { concurrency = defaultConcurrency, graceSeconds = defaultGraceSeconds, env = process.env } = options;
+  const { concurrency = defaultConcurrency, graceSeconds, env = process.env } = options;
   checkCount("concurrency", concurrency);
-  ensure(
-    graceSeconds >= 0 && graceSeconds <= 86_400,
-    `The grace cannot be ${graceSeconds} seconds.`,
-    "Give from 0 to 86400.",
-  );
+  const graceMs = graceMsOf(graceSeconds);
   temporalSettings(env); // Before a store is made for nothing.
-  const offshoot = await openOffshoot(options);
+  // The scheduler starts only once the worker can take what it finds.
+  const offshoot = await openOffshoot({ ...options, resume: false }, {}, options.resume ? "all" : "timed");
   const scope = scopeOf(offshoot) as Scope;
   const running = await disposeOnError(offshoot, () =>
     scope.run(async (runtime) => runWorker(runtime, await temporalEngineOf(runtime), { concurrency })),
   );
+  const scheduler = await scope.scheduler();
+  scheduler.start();
 
   const cutShort = new AbortController();
   let closing: Promise<void> | undefined;
   function close(): Promise<void> {
     if (closing) cutShort.abort();
     closing ??= (async () => {
-      const timer = setTimeout(() => cutShort.abort(), graceSeconds * 1000);
+      void scheduler.stop(); // Closing the scope waits for it.
+      const timer = setTimeout(() => cutShort.abort(), graceMs);
       await running.drain(cutShort.signal).finally(() => clearTimeout(timer));
-    })().finally(() => scope.close());
+    })().finally(() => scope.suspend(0));
     return closing;
   }
   const done = running.polling.then(

@@ -1,6 +1,6 @@
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
-import { nextStep, type Step } from "../core/next-step.ts";
+import { endsWork, nextStep, type Step } from "../core/next-step.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import { runCalls } from "./calls/run-calls.ts";
 import { isUnrecordable, type LoopRuntime, type StepContext } from "./context.ts";
@@ -21,6 +21,8 @@ export interface AdvanceOptions extends HolderOptions {
   readonly isForOthers?: (row: InboxRow) => Promise<boolean>;
   /** Aborting this with a `LeaseReleased` abandons the current step, and `advance` throws that error. */
   readonly releaseSignal?: AbortSignal;
+  /** Once this is aborted, `advance` takes only steps that end work, and returns with the lease still held. */
+  readonly suspendSignal?: AbortSignal;
   /** The holder's own work. It is done once, when there is no other, and the loop continues from what it appends. */
   readonly whenIdle?: (resources: RunResources) => Promise<void>;
 }
@@ -33,11 +35,12 @@ export async function advance(
   runtime: LoopRuntime,
   sessionId: string,
   lease: Lease,
-  { mayTake, isForOthers, releaseSignal, whenIdle, ...options }: AdvanceOptions = {},
+  { mayTake, isForOthers, releaseSignal, suspendSignal, whenIdle, ...options }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
   const fenced = untilReleased(lease, releaseSignal);
   // An early request would start a step that `mayTake` has not been asked about.
-  await using resources = await RunResources.open(runtime, sessionId, fenced, { ...options, mayAskEarly: !mayTake });
+  const mayAskEarly = () => !mayTake && !suspendSignal?.aborted;
+  await using resources = await RunResources.open(runtime, sessionId, fenced, { ...options, mayAskEarly });
   const { journal } = resources;
   using stops = new StopMonitor(runtime.store, sessionId);
   let isStopped = false;
@@ -46,6 +49,7 @@ export async function advance(
     await resources.flushEvents();
     const inbox = await stops.readInbox();
     const step = nextStep(journal.state, inbox, journal.session);
+    if (suspendSignal?.aborted && !endsWork(step)) return "more";
     if (mayTake && !(await mayTake(step))) return "more";
     const startsWork = step.kind === "answer" || (step.kind === "deliver" && step.row.runId !== journal.state.run?.id);
     if (startsWork && (await isForOthers?.(step.row))) return "more";

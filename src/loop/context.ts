@@ -25,8 +25,8 @@ export interface LoopRuntime extends SandboxRuntime {
   readonly agents: ReadonlyMap<string, Agent>;
   /** Models that were given as objects or functions in place of an agent's own, by their references' keys. */
   readonly models: Map<string, Model | ModelChooser>;
-  /** With `mayAskEarly`, a driver may start the next turn during a checkpoint. */
-  openDriver(options: { mayAskEarly: boolean }): Promise<DriverPort>;
+  /** While `mayAskEarly` says so, a driver may start the next turn during a checkpoint. */
+  openDriver(options: { mayAskEarly: () => boolean }): Promise<DriverPort>;
   /** Rejects if an extension fails to load. */
   extensionsOf(target: ExtensionTarget): Promise<Extensions>;
   /** The tools through which the session in `parent` uses its agent's subagents. */

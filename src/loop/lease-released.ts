@@ -4,8 +4,8 @@ import type { Lease } from "../store/coordination/leases.ts";
 
 /** An abort with this reason leaves the run for its next holder. Any other reason would stop the run. */
 export class LeaseReleased extends OffshootError {
-  constructor() {
-    super("lease_lost", "This process has released the run.", phrase`See where it stands with ${action("list")}.`);
+  constructor(message = "This process has released the run.") {
+    super("lease_lost", message, phrase`See where it stands with ${action("list")}.`);
   }
 }
 

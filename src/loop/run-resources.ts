@@ -48,7 +48,7 @@ export class RunResources implements AsyncDisposable {
     runtime: LoopRuntime,
     sessionId: string,
     lease: Lease,
-    { mayAskEarly = false, ...options }: HolderOptions & { mayAskEarly?: boolean },
+    { mayAskEarly = () => false, ...options }: HolderOptions & { mayAskEarly?: () => boolean },
   ): Promise<RunResources> {
     const onEntry = (entry: Entry) => resources.#publish({ type: "entry", entry });
     const driver = await runtime.openDriver({ mayAskEarly });

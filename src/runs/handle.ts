@@ -1,4 +1,5 @@
 // One caller's wait for a run, from its accepted input to its result.
+
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Agent } from "../agents/agent.ts";
 import { onAbort } from "../core/async/abort.ts";
@@ -14,11 +15,12 @@ import { getEntry, lastEntry } from "../store/conversation/threads.ts";
 import { stopAwaiting } from "../store/coordination/senders.ts";
 import { type RunResult, resultOf } from "../views/result.ts";
 import type { AdvanceToOptions, EngineRuntime } from "./engines/engine.ts";
-import type { Goal } from "./engines/goal.ts";
+import { type Goal, hasMoreWork, isReached, readSessionSnapshot } from "./engines/goal.ts";
 import { addStop, stopOrWithdraw } from "./engines/stops.ts";
 import { type EventsRuntime, sessionEvents } from "./events/session-events.ts";
 import { resultOfPrompt, withOutput } from "./result.ts";
 import type { Choices } from "./settings.ts";
+import { RunSuspended } from "./suspended.ts";
 
 export interface RunHandle {
   /** Resolves when the run has ended, or waits for a person, whichever process advances it. */
@@ -42,6 +44,8 @@ export interface RunOptions {
   readonly untilIdle?: boolean;
   /** The caller is a subagent's parent. Closing stops only the parent, which then records a stopped call and not a failed one. */
   readonly isForParent?: boolean;
+  /** No person waits for the result, so closing treats the run as a detached one. */
+  readonly isBackground?: boolean;
   /** Take the place of the process's agents, for a caller that makes an agent for each run. They run in its async context. */
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Decides when the run starts. */
@@ -55,12 +59,13 @@ export class Run {
   readonly session: SessionRecord;
   readonly options: RunOptions;
   /** Nobody waits for it. Its work may be continuing in this process. */
-  isDetached = false;
+  isDetached: boolean;
   /** The work, which can outlast the result. It never rejects. */
   working: Promise<void> = Promise.resolve();
   readonly #runtime: EngineRuntime;
   readonly #target: Target;
   readonly #abort = new AbortController();
+  readonly #suspend = new AbortController();
   readonly #wakeup = new Wakeup();
   /** The run to report on. A resume knows it only once its work is over. */
   #runId: string | undefined;
@@ -73,6 +78,7 @@ export class Run {
     this.session = session;
     this.#target = target;
     this.options = options;
+    this.isDetached = options.isBackground ?? false;
     this.#runId = "runId" in target ? target.runId : undefined;
   }
 
@@ -87,7 +93,11 @@ export class Run {
     const after = await this.#firstSeq(row);
     await using _showing = onEvent && show(runtime, this.session.id, after, onEvent);
 
-    const work = this.#advance({ signal: this.#abort.signal, onWaiting });
+    const work = this.#advanceUnlessSuspended({
+      signal: this.#abort.signal,
+      suspendSignal: this.#suspend.signal,
+      onWaiting,
+    });
     const reported = await this.#untilResult(work);
     const wasStopped = this.#abort.signal.aborted;
     const result = await withOutput(await resultOfPrompt(runtime, reported, row, { after, wasStopped }), output);
@@ -110,6 +120,11 @@ export class Run {
     this.#abort.abort(new LeaseReleased());
   }
 
+  /** Lets the present step finish, and leaves the rest for the next holder. The result then rejects with `RunSuspended`. */
+  suspend(): void {
+    this.#suspend.abort();
+  }
+
   /** The session may have come to a question, although the work is not over. */
   checkWaiting(): void {
     this.#wakeup.wake();
@@ -121,6 +136,19 @@ export class Run {
     // Another process may have delivered the input already.
     const own = row && (await getEntry(db, row.entryId));
     return own ? Math.min(last, own.seq - 1) : last;
+  }
+
+  async #advanceUnlessSuspended(options: AdvanceToOptions): Promise<void> {
+    const { signal } = this.#suspend;
+    await this.#advance(options).catch((error: unknown) => {
+      // The step was cut short, or the subagent that it waited for has been suspended.
+      if (!(signal.aborted && error instanceof LeaseReleased)) throw error;
+    });
+    if (!signal.aborted) return;
+    const snapshot = await readSessionSnapshot(this.#runtime.store.db, this.session.id);
+    const runId = this.#runId;
+    const isOver = runId === undefined ? !hasMoreWork(snapshot) : isReached({ kind: "run", runId }, snapshot);
+    if (!isOver) throw new RunSuspended(runId);
   }
 
   async #advance(options: AdvanceToOptions): Promise<void> {
@@ -146,6 +174,7 @@ export class Run {
     const engine = await this.#runtime.engine();
     if ((await engine.advanceTo(this.#runtime, this.session.id, goal, options)) || this.#isAbandoned) return;
     if (isReleased(options.signal)) throw options.signal?.reason;
+    if (!options.signal?.aborted) return; // It has been suspended.
     const stop = await sendStop();
     if (stop) await engine.advanceTo(this.#runtime, this.session.id, stop, {});
   }
@@ -164,9 +193,8 @@ export class Run {
       // If the question has been answered in the meantime, the caller gets what comes of that.
       if (!isFinal && (result.status !== "waiting" || result.session.status !== "waiting")) continue;
       this.isDetached ||= !isOver;
-      over.catch(
-        (error: unknown) => this.#abort.signal.aborted || this.#runtime.caller.notify(toFailure(error).message),
-      );
+      const isLeft = () => this.#abort.signal.aborted || this.#suspend.signal.aborted;
+      over.catch((error: unknown) => isLeft() || this.#runtime.caller.notify(toFailure(error).message));
       return result;
     }
   }

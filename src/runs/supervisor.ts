@@ -1,4 +1,5 @@
 // The one way to start, await and stop a run. Every surface calls it, and none knows which engine is below.
+
 import { type Caller, withCaller } from "../core/caller.ts";
 import type { Entry } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
@@ -14,6 +15,7 @@ import type { RunInput } from "./input/send.ts";
 import { SessionQueue } from "./queue.ts";
 import type { Choices } from "./settings.ts";
 import type { Stopped } from "./stop.ts";
+import { RunSuspended } from "./suspended.ts";
 
 /** As a function, it is prepared in its turn. */
 type GivenInput = RunInput | (() => Promise<RunInput>);
@@ -27,9 +29,19 @@ export class Supervisor {
   /** By session, the question at which an outside agent waits in this process. */
   readonly #questions = new Map<string, { readonly id: string; readonly answered: AbortSignal }>();
   #isClosing = false;
+  #isSuspending = false;
 
   constructor(runtime: EngineRuntime) {
     this.#runtime = runtime;
+  }
+
+  /** The sessions that this process advances or waits for. */
+  get sessionIds(): string[] {
+    return [...this.#runs.keys()].map((run) => run.session.id);
+  }
+
+  get isSuspending(): boolean {
+    return this.#isSuspending;
   }
 
   /** Stores a prompt or an answer, and has its run advanced. The input is durable when this resolves. */
@@ -93,6 +105,20 @@ export class Supervisor {
     await Promise.all(detached.map((run) => run.working));
   }
 
+  /**
+   * Leaves each run to the next process after its present step, or in the middle of that once `graceMs` have passed.
+   * From now on no run takes a step here, and `close` stops none.
+   */
+  async suspend(graceMs: number): Promise<void> {
+    this.#isClosing = true;
+    this.#isSuspending = true;
+    for (const run of this.#runs.keys()) this.#end(run);
+    using _ = setTimeout(() => {
+      for (const run of this.#runs.keys()) run.release();
+    }, graceMs);
+    await Promise.all(this.#runs.values());
+  }
+
   /** Stops the runs that this process waits for, and any that start later. Resolves when none is left. */
   async close(): Promise<void> {
     this.#isClosing = true;
@@ -111,7 +137,9 @@ export class Supervisor {
       detach: () => {
         run.isDetached = true;
         if (this.#isClosing) this.#end(run);
-        result.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
+        result.catch(
+          (error: unknown) => error instanceof RunSuspended || this.#runtime.caller.notify(toFailure(error).message),
+        );
       },
     };
   }
@@ -145,7 +173,9 @@ export class Supervisor {
   }
 
   #end(run: Run): void {
+    if (this.#isSuspending) run.suspend();
     if (run.isDetached && this.#questions.has(run.session.id)) run.release();
+    else if (this.#isSuspending) return;
     else if (run.isDetached) run.abandon();
     else if (!run.options.isForParent) run.stop();
   }

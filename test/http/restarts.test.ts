@@ -4,7 +4,7 @@ import { endless } from "../runs/support.ts";
 import { calls, hang } from "../support/provider/index.ts";
 import { serve, serveInProcess } from "../support/server.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { bash, createWorld, until } from "../support/world.ts";
+import { bash, createWorld, until, writeFiles } from "../support/world.ts";
 import { isIdle, listen, saidTo, textsOf } from "./support.ts";
 
 test.each(dialects)(
@@ -57,6 +57,25 @@ test("SIGTERM ends the server cleanly, and leaves running and waiting runs for t
   world.provider.respond("Resumed.");
   await using server = await serveInProcess(world);
   for (const id of ids) expect(textsOf((await server.settled(id)).items)).toEqual([id, "Resumed."]);
+});
+
+test("with --grace, SIGTERM lets the call in hand finish, and the next server continues after it", async () => {
+  await using world = await createWorld();
+  const first = await serve(world, { args: ["--grace", "60"] });
+  const { id } = await first.client.sessions.create({ workspace: world.repo });
+  using stream = await listen(first, id);
+  world.provider.reply(bash(`echo begun; until [ -e ${world.root}/go ]; do sleep 0.05; done; echo ended`), "Resumed.");
+  await first.client.sessions.prompt(id, "go");
+  await stream.upTo("response.function_call_output.delta");
+  const ending = first.process.kill("SIGTERM");
+  await until(() => first.log().some(({ event }) => event === "stopping"));
+  writeFiles(world.root, { go: "" });
+  expect(await ending).toMatchObject({ code: 0 });
+  expect(world.provider.requests).toHaveLength(1);
+
+  await using server = await serveInProcess(world);
+  expect(textsOf((await server.settled(id)).items).at(-1)).toBe("Resumed.");
+  expect(world.provider.requests[1].results[0].text).toMatch(/^begun\nended/);
 });
 
 test("a command line's run that died waits to be resumed; a live one is shown, steered and stopped", async () => {

@@ -20,8 +20,8 @@ export async function createProgram(definition = {}, { files, env, agents = [], 
   const notices = [];
   const opened = [];
   /** Each has a connection and leases of its own, as another process has. */
-  async function openAnother(given = [agent, ...agents]) {
-    opened.push(await open({ env: world.env, agents: given, onNotice: (text) => notices.push(text) }));
+  async function openAnother(given = [agent, ...agents], more = {}) {
+    opened.push(await open({ env: world.env, agents: given, onNotice: (text) => notices.push(text), ...more }));
     return opened.at(-1);
   }
   const offshoot = await openAnother();

@@ -484,6 +484,33 @@ describe.runIf(hasServers)("on Temporal", async () => {
     expect(await runnerOf(laptop.runtime, record)).toBe(second.runnerId);
   });
 
+  test("a suspending sender leaves its run to a worker, which also starts its timed prompt, with their contexts", async () => {
+    await using world = await cluster();
+    const [held, seen] = [gate(), []];
+    const look = defineTool({
+      ...{ name: "look", description: "", schema: z.object({}) },
+      handler: (_, { runContext }) => seen.push(runContext) && held.opened,
+    });
+    const model = ({ runContext }) => seen.push(`model for ${runContext}`) && world.env.OFFSHOOT_MODEL;
+    await world.startWorker("worker", { agents: [{ name: "helper", tools: [look], model }] });
+    const sender = await world.open("sender", { agents: [{ name: "helper", model: () => "never/asked" }] });
+    const session = await sender.createSession({ agent: "helper", name: "s" });
+    world.provider.reply(call("look"), "One.", call("look"), "Two.");
+    await session.send("Later", { at: new Date(Date.now() + 86_400_000), runContext: "bob" });
+    const running = session.prompt("Now", { runContext: "ann" });
+    await until(() => seen.includes("ann"));
+    await sender.close({ suspend: true });
+    expect(await running).toMatchObject({ status: "suspended", session: { status: "running" } });
+
+    const reader = await world.open("reader");
+    await reader.runtime.store.db.updateTable("timed_prompts").set({ due_at: 0 }).execute();
+    held.open();
+    const again = await reader.getSession("s");
+    await until(async () => (await again.entries()).at(-1).text === "Two.");
+    expect(seen).toEqual(["model for ann", "ann", "model for bob", "bob"]);
+    expect(await resultsOf(again)).toEqual(["ok", "ok"]);
+  });
+
   test("a worker that is closed in a tool leaves the run open, and a guard in code keeps runs from workers without it", async () => {
     await using world = await cluster(20);
     const guard = (api) =>

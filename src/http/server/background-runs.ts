@@ -1,8 +1,10 @@
 // The runs that a server answers for. They outlive their requests, and another server resumes them if this one dies.
+
 import type { Scope } from "../../app/scope.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { RunOptions } from "../../runs/handle.ts";
 import type { SessionQueue } from "../../runs/queue.ts";
+import { RunSuspended } from "../../runs/suspended.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getSession, updateSession } from "../../store/conversation/sessions.ts";
 import { serverResource, sessionResource } from "../../store/coordination/resources.ts";
@@ -79,8 +81,8 @@ export class BackgroundRuns {
       return result;
     } catch (error) {
       const { code, message, hint } = toFailure(error);
-      // Busy means that another process has resumed it first.
-      isGivenUp = code !== "busy";
+      // Busy means that another process has resumed it first. A suspended run is for the next server.
+      isGivenUp = code !== "busy" && !(error instanceof RunSuspended);
       if (isGivenUp) {
         this.#log("run", { session_id: sessionId, status: "interrupted", error: code, message });
         await this.#scope.runtime.live.announce(sessionId, { type: "notice", text: `${message} ${hint}`, runId: null });

@@ -38,8 +38,9 @@ export interface RunningServer extends AsyncDisposable {
   readonly scope: Scope;
   /**
    * Takes no more work, and finishes the requests in flight. The process can then end, and the next resumes its runs.
+   * With `graceMs`, each run has so long to finish its step.
    */
-  drain(): Promise<void>;
+  drain(graceMs?: number): Promise<void>;
 }
 
 const defaultMaxRuns = 256;
@@ -76,10 +77,12 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   // The timeout is longer than clients' and proxies', or a connection could be closed just as a request is sent on it.
   const listener = createServer({ keepAliveTimeout: 125_000 });
 
-  async function drain(): Promise<void> {
+  async function drain(graceMs?: number): Promise<void> {
     stop.abort();
     listener.close();
+    const suspending = graceMs === undefined ? undefined : scope.runtime.runs.suspend(graceMs);
     await Promise.race([Promise.all(inFlight), sleep(drainMs, undefined, { ref: false })]);
+    await suspending;
     await background.resetCrashCounts();
     await sleep(0); // The last replies are written in this turn of the event loop.
     listener.closeAllConnections();

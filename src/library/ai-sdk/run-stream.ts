@@ -159,7 +159,7 @@ export class RunStream implements Disposable {
   /** Whoever waits for a run sees to it that the run moves, as a repeated `prompt` does. */
   async #unblock(state: RunState): Promise<void> {
     const { runs, store } = this.#scope.runtime;
-    if (this.#scope.signal.aborted || this.#failure) return;
+    if (this.#scope.signal.aborted || runs.isSuspending || this.#failure) return;
     if (state === "blocked") await dismissQuestion(store.db, this.#session.id, this.#runId);
     else if (state !== "interrupted" || this.#isAdvancing) return;
     const handle = state === "blocked" ? runs.follow(this.#session, this.#runId) : runs.resume(this.#session);

@@ -12,6 +12,7 @@ export interface Engine extends AsyncDisposable {
   /**
    * Resolves to true once the session has reached `goal`, whichever process took the steps, and even if its holder died on
    * the way. Resolves to false if the signal or the deadline came first while another process had the session.
+   * After `suspendSignal`, it may resolve to either without the goal having been reached.
    */
   advanceTo(runtime: EngineRuntime, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean>;
   /** Whether a run with these settings would go to a worker, whose keys and programs then count instead of ours. */
@@ -21,6 +22,8 @@ export interface Engine extends AsyncDisposable {
 export interface AdvanceToOptions {
   /** A holder cannot leave a run behind, so while this process has the session, aborting it stops the current run. */
   readonly signal?: AbortSignal;
+  /** Once this is aborted, the present step is finished, and what remains is left for another process. Nothing is stopped. */
+  readonly suspendSignal?: AbortSignal;
   /** When to stop waiting for another process, in Unix milliseconds. */
   readonly deadline?: number;
   /** The run waits for a person and keeps this process, until the result is disposed of. Only an outside agent's does. */
@@ -36,6 +39,8 @@ export interface EngineRuntime extends LoopRuntime {
   readonly server?: ServerServices;
   /** A program has opened the runtime through the library. */
   readonly isLibrary?: boolean;
+  /** This process continues interrupted runs, so a new prompt queues behind one and does not end it. */
+  readonly resumesRuns?: boolean;
   readonly live: LiveEvents;
   /** The loop runs in this, and not in the root context, for a caller that shares its session with nobody. */
   readonly inAsyncContext?: AsyncContext;

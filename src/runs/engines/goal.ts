@@ -39,6 +39,10 @@ export function isReached(goal: Goal, { inbox, session: { summary, closing } }: 
   }
 }
 
+/** Prompts stay queued behind a question; only an answer or a stop gives a waiting session work. */
+export const hasMoreWork = ({ inbox, session: { summary } }: SessionSnapshot): boolean =>
+  summary.phase === "open" || inbox.some(({ input }) => summary.phase !== "waiting" || input.kind !== "prompt");
+
 /** The prompt or answer with which the next holder would start work, unless other steps come first. */
 export function nextInput({ inbox, session: { summary, closing } }: SessionSnapshot): InboxRow | undefined {
   if (inbox.some(isKind("stop"))) return undefined;

@@ -12,6 +12,7 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../../store/coordination/senders.ts";
 import { folderBusy } from "../leases.ts";
+import { markSuspended } from "../suspended.ts";
 import type { AdvanceToOptions, Engine, EngineRuntime } from "./engine.ts";
 import { type Goal, isReached, nextInput, readSessionSnapshot } from "./goal.ts";
 import { stopOnAbort } from "./stops.ts";
@@ -33,7 +34,7 @@ export const localEngine: Engine = {
 
 /** Keeps trying for the lease until the goal is reached, so that no input is stranded when a holder leaves or dies. */
 async function competeForLease(runtime: EngineRuntime, sessionId: string, goal: Goal, options: AdvanceToOptions) {
-  const { signal, deadline = Infinity } = options;
+  const { signal, suspendSignal, deadline = Infinity } = options;
   const { db, leases } = runtime.store;
   const resource = sessionResource(sessionId);
   const isStop = goal.kind === "stop";
@@ -45,6 +46,8 @@ async function competeForLease(runtime: EngineRuntime, sessionId: string, goal: 
       : await leases.tryAcquire(resource, { fromQueue: isStop });
     const snapshot = await readSessionSnapshot(db, sessionId);
     if (isReached(goal, snapshot)) return true;
+    // A step that another caller in this process is finishing may still reach the goal.
+    if (suspendSignal?.aborted && (lease || !leases.holds(resource))) return false;
     isOthersTurn = await isAwaitedElsewhere(runtime.store, nextInput(snapshot));
     if (!lease) await changes.next({ signal, timeoutMs: leases.holds(resource) ? undefined : retryMs });
     if (!lease || isOthersTurn) continue;
@@ -64,7 +67,7 @@ async function advanceAsHolder(
   runtime: EngineRuntime,
   session: SessionRecord,
   lease: Lease,
-  { signal, onWaiting }: AdvanceToOptions,
+  { signal, suspendSignal, onWaiting }: AdvanceToOptions,
 ): Promise<"resting" | "more" | { busyFolder: string }> {
   const { store } = runtime;
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
@@ -74,11 +77,15 @@ async function advanceAsHolder(
   await using folder = needsFolder ? await store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
   if (needsFolder && !folder) return { busyFolder: sandbox.folder };
   await using _ = stopOnAbort(store, session.id, signal);
-  return await advanceHere(runtime, session.id, lease, {
-    releaseSignal: signal,
-    onWaiting,
-    isForOthers: (row) => isAwaitedElsewhere(store, row),
-  });
+  let outcome: "resting" | "more" | undefined;
+  try {
+    const isForOthers: AdvanceOptions["isForOthers"] = (row) => isAwaitedElsewhere(store, row);
+    const options = { releaseSignal: signal, suspendSignal, onWaiting, isForOthers };
+    outcome = await advanceHere(runtime, session.id, lease, options);
+    return outcome;
+  } finally {
+    if (suspendSignal?.aborted && outcome !== "resting") await markSuspended(store, session.id, lease);
+  }
 }
 
 /** Runs the loop in this process, and publishes what it does. */

@@ -11,6 +11,7 @@ import { titleOf } from "../../core/text/text.ts";
 import { addToInbox, readInbox, replaceInInbox } from "../../store/conversation/inbox.ts";
 import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { getEntry, readEntries } from "../../store/conversation/threads.ts";
+import { addTimedPrompt, getTimedPrompt } from "../../store/conversation/timed-prompts.ts";
 import { markServed } from "../../store/coordination/served-runs.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { hashOf, putBlobs } from "../../store/files/blobs.ts";
@@ -22,6 +23,7 @@ interface Placement {
   readonly source?: PromptInput["source"];
   /** The run whose holder was found dead. If it is still open, it is closed, and the new prompt takes over. */
   readonly supersedes?: string | null;
+  readonly timing?: PromptInput["timing"];
 }
 
 export async function acceptPrompt(
@@ -32,10 +34,15 @@ export async function acceptPrompt(
 ): Promise<InboxRow> {
   const session = await lockSession(tx, sessionId);
   const { idempotencyKey: key, body } = message;
-  const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
-  if (earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text) {
+  const { settings, source, timing } = placement;
+  const entryId = key === undefined ? newId() : entryIdFor(sessionId, key);
+  const timed = key === undefined ? undefined : await getTimedPrompt(tx, entryId);
+  const earlier = key === undefined ? undefined : (timed ?? (await acceptedEarlier(tx, sessionId, key)));
+  const hasOtherText = earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text;
+  if (hasOtherText || (timed && !timing)) {
     throw conflict("That idempotency key has been used for another prompt.", "Give each prompt a key of its own.");
   }
+  if (earlier && timing) return earlier;
   if (earlier) {
     // The first sender has probably gone, and the prompt is now to run where it was sent again.
     const row = { ...earlier, input: { ...earlier.input, sender: message.sender } };
@@ -44,15 +51,14 @@ export async function acceptPrompt(
   }
 
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
-  const { phase, runId: latest } = session.summary;
+  const { phase, runId: latest, isSuspended } = session.summary;
   const open = phase === "open" || phase === "waiting" ? latest : null;
   // A run that has come to a question since then did not lose its holder, which released the lease on purpose.
-  if (open && phase === "open" && open === placement.supersedes && !placement.steer)
+  if (open && phase === "open" && !isSuspended && open === placement.supersedes && !placement.steer)
     await addToInbox(tx, sessionId, open, { kind: "stop", keepQueued: true });
 
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
-  const { settings, source } = placement;
   const input = {
     kind: "prompt",
     message: body,
@@ -62,10 +68,11 @@ export async function acceptPrompt(
     sender: message.sender,
   } as const;
   const runId = joins ?? newId();
+  if (timing) return addTimedPrompt(tx, sessionId, { entryId, runId, input: { ...input, timing } });
   // The run that a subagent was made for is its parent's to resume.
   const isForParent = key !== undefined && key === session.parent?.callKey;
   if (message.serverId && !isForParent) await markServed(tx, { sessionId, runId, serverId: message.serverId });
-  return addToInbox(tx, sessionId, runId, input, key === undefined ? undefined : entryIdFor(sessionId, key));
+  return addToInbox(tx, sessionId, runId, input, entryId);
 }
 
 /** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */

@@ -21,6 +21,8 @@ export interface Prompt extends PromptOptions, Choices {
   readonly kind: "prompt";
   /** Join the run in progress, if there is one, rather than queue behind it. */
   readonly steer?: boolean;
+  /** In Unix milliseconds. The prompt then waits outside the inbox, for a `Scheduler` to start it. */
+  readonly dueAt?: number;
   /** Writes what must commit with the prompt. */
   along?(tx: Db, row: InboxRow): Promise<void>;
 }
@@ -56,9 +58,13 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);
   const isHeld = await checkCanContinue(runtime, { ...session, settings }, prompt.maxCostUsd);
-  const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
+  const { dueAt, steer } = prompt;
+  const timing =
+    dueAt === undefined ? undefined : { dueAt, extensions: (await runtime.givenExtensions?.(session.id)) ?? [] };
+  const takesOver = !isHeld && !timing && !runtime.resumesRuns && session.summary.phase === "open";
+  const supersedes = takesOver ? session.summary.runId : null;
   return runtime.store.transaction(async (tx) => {
-    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes });
+    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer, supersedes, timing });
     await prompt.along?.(tx, row);
     return row;
   });

@@ -39,6 +39,7 @@ export type Removal = Pick<RemovedRecord, "groupId" | "removedAt">;
 export const sessionTables: readonly (keyof Schema)[] = [
   "labels",
   "inbox",
+  "timed_prompts",
   "intents",
   "session_details",
   "uploaded_files",
@@ -51,7 +52,7 @@ export const sessionTables: readonly (keyof Schema)[] = [
 ];
 
 /** In these tables `number` only gives the order, and the database chooses it. */
-const numbered: readonly string[] = ["inbox", "task_sessions", "task_comments"];
+const numbered: readonly string[] = ["inbox", "timed_prompts", "task_sessions", "task_comments"];
 
 async function rowsOf(db: Db, table: string, column: string, values: readonly (string | undefined)[]) {
   const known = values.filter((value) => value !== undefined);

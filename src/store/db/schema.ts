@@ -69,6 +69,7 @@ export interface Schema {
   entrants: { race_id: string; position: number; session_id: string | null; payload: string };
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
+  timed_prompts: Schema["inbox"] & { due_at: number };
   /** `prefix` is empty in a rule for the whole tool. */
   allow_rules: { session_id: string; tool: string; prefix: string; created_at: number };
   agent_links: { session_id: string; payload: string };

@@ -104,7 +104,7 @@ async function readRoots(db: Db, erasing?: ErasePlan) {
     for (const hash of hashes) blobs.add(hash);
   };
   const keepRows = (rows: SavedRows) => {
-    for (const { payload } of rows.inbox ?? []) {
+    for (const { payload } of [...(rows.timed_prompts ?? []), ...(rows.inbox ?? [])]) {
       const input: Input = JSON.parse(payload);
       if (input.kind === "prompt") keep(blobsOf(input.message));
     }
@@ -116,10 +116,10 @@ async function readRoots(db: Db, erasing?: ErasePlan) {
     for (const { id, rows } of await listRemoved(db)) if (!erased.has(id)) keepRows(rows);
   };
 
-  // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order. A removal
+  // References move from timed prompts to the inbox to entries, and from sandboxes to threads, so they are read in that order. A removal
   // and its undo move them in both directions, so the rows of removed sessions are read before and after.
   await keepRemoved();
-  for (const table of ["inbox", "uploaded_files", "intents"] as const)
+  for (const table of ["timed_prompts", "inbox", "uploaded_files", "intents"] as const)
     keepRows({ [table]: await db.selectFrom(table).selectAll().execute() });
   await keepRemoved();
   const holders = [

@@ -70,7 +70,7 @@ export async function promptsOf(db: Db, removed: readonly RemovedRecord[]): Prom
       const body: EntryBody = JSON.parse(payload);
       if (body.kind === "user") prompts.push(body.text);
     }
-    for (const { payload } of rows.inbox ?? []) {
+    for (const { payload } of [...(rows.timed_prompts ?? []), ...(rows.inbox ?? [])]) {
       const input: Input = JSON.parse(payload);
       if (input.kind === "prompt") prompts.push(input.message.text);
     }

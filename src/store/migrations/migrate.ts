@@ -306,6 +306,16 @@ const migrations: readonly Migration[] = [
       "create index checkouts_by_repository on checkouts (repository_id)",
     ],
   },
+  {
+    name: "timed prompts",
+    statements: (dialect) => [
+      `create table timed_prompts (
+        number ${types[dialect].serial}, session_id text not null references sessions on delete cascade,
+        entry_id text not null unique, run_id text not null, due_at bigint not null, payload text not null)`,
+      "create index timed_prompts_by_time on timed_prompts (due_at)",
+      "create index timed_prompts_by_session on timed_prompts (session_id, due_at, number)",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -19,7 +19,7 @@ import { handOver, readHandover } from "../../../store/coordination/handovers.ts
 import { sessionResource } from "../../../store/coordination/resources.ts";
 import { readRunners } from "../../../store/coordination/runners.ts";
 import type { AdvanceToOptions, Engine, EngineRuntime } from "../engine.ts";
-import { type Goal, isReached, readSessionSnapshot, type SessionSnapshot } from "../goal.ts";
+import { type Goal, hasMoreWork, isReached, readSessionSnapshot } from "../goal.ts";
 import { localEngine } from "../local.ts";
 import { agentCapability, canTake } from "./route.ts";
 import { type TemporalSettings, temporalSettings } from "./settings.ts";
@@ -106,7 +106,9 @@ export class TemporalEngine implements Engine {
     const { id, parent } = job.session;
     using changes = runtime.store.changes.watch(sessionTopic(id));
     using awaited = parent ? this.slices?.awaitSubagent(parent.sessionId) : undefined;
-    const signal = AbortSignal.any([given, awaited?.leaving].filter((each) => each !== undefined));
+    const signal = AbortSignal.any(
+      [given, options.suspendSignal, awaited?.leaving].filter((each) => each !== undefined),
+    );
     if (!isReached(goal, await readSessionSnapshot(db, id))) await this.#handOver(runtime, job, goal);
 
     for (let lingerUntil: number | undefined; Date.now() < deadline && !signal.aborted; ) {
@@ -154,10 +156,6 @@ export async function temporalEngineOf(runtime: EngineRuntime): Promise<Temporal
   assert(engine instanceof TemporalEngine);
   return engine;
 }
-
-/** Prompts stay queued behind a question; only an answer or a stop gives a waiting session work. */
-const hasMoreWork = ({ inbox, session: { summary } }: SessionSnapshot): boolean =>
-  summary.phase === "open" || inbox.some(({ input }) => summary.phase !== "waiting" || input.kind !== "prompt");
 
 /** Edits made by hand in a folder on this machine reach a worker on another only through a checkpoint. */
 async function saveOwnFolder(runtime: SandboxRuntime, { sandboxId }: SessionRecord): Promise<void> {
