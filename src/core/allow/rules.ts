@@ -1,6 +1,16 @@
 // "Always allow": the rules by which a call that needs approval runs without a question.
-import { destructive, launchWords, nestedCommands, singlePurpose, unsafeArgument, wrappers } from "./programs.ts";
-import { isLiteral, simpleCommandsOf } from "./shell.ts";
+import {
+  destructive,
+  gitProgramLetters,
+  launchWords,
+  nestedCommands,
+  readOnly,
+  singlePurpose,
+  unsafeArgument,
+  unsafeGitArgument,
+  wrappers,
+} from "./programs.ts";
+import { isLiteral, mayExpandToFlag, simpleCommandsOf, unquoted } from "./shell.ts";
 
 /** Allows every call of a tool or, with `prefix`, the shell commands that start with those whole words. */
 export interface AllowRule {
@@ -27,12 +37,18 @@ export function allows(rules: readonly AllowRule[], { tool, command }: RuleTarge
 }
 
 const startsWith = (words: readonly string[], prefix: readonly string[]): boolean =>
-  prefix.every((word, index) => words[index] === word) && !words.slice(prefix.length).some(isUnsafe);
+  prefix.every((word, index) => words[index] === word) &&
+  !words.slice(prefix.length).some((word) => isUnsafe(word, words));
 
-/** A pattern in a flag's name, as in `-delet?`, becomes any flag for which there is a file of that name. */
-function isUnsafe(word: string): boolean {
-  const unquoted = word.replace(/['"]/g, "");
-  return unsafeArgument.test(unquoted) || /^-[\w-]*[*?[]/.test(unquoted);
+/** Whether this word of a command may make its program run another, or write a file. */
+function isUnsafe(word: string, [first = "", ...rest]: readonly string[]): boolean {
+  const program = programOf(first);
+  if (readOnly.has(program)) return false;
+  const argument = unquoted(word);
+  if (mayExpandToFlag(word) || unsafeArgument.test(argument)) return true;
+  if (program !== "git") return false;
+  const letters = rest.flatMap((each) => gitProgramLetters.get(unquoted(each)) ?? []);
+  return unsafeGitArgument.test(argument) || letters.some((each) => new RegExp(`^-[a-zA-Z]*${each}`).test(argument));
 }
 
 const programOf = (word: string): string => word.slice(word.lastIndexOf("/") + 1).toLowerCase();

@@ -30,3 +30,13 @@ export function simpleCommandsOf(command: string): string[][] | undefined {
 
 /** Whether the shell passes the word on just as it is written. */
 export const isLiteral = (word: string): boolean => /^(?!=)[\p{L}\p{N}_\-+=.,:/@%]+$/u.test(word);
+
+const quoted = new RegExp(`${singleQuoted}|${doubleQuoted}`, "gu");
+
+export const unquoted = (word: string): string => word.replace(quoted, (text) => text.slice(1, -1));
+
+/** A pattern such as `-delet?` or `*` becomes any flag for which the agent has made a file of that name. */
+export function mayExpandToFlag(word: string): boolean {
+  const withoutQuotedPatterns = word.replace(quoted, (text) => text.slice(1, -1).replace(/[*?[]/g, "_"));
+  return /^(-[\w-]*)?[*?[]/.test(withoutQuotedPatterns);
+}
