@@ -47,11 +47,23 @@ function triesSinceProgress(entries: readonly Entry[]): number {
   return entries.slice(progress + 1).filter((entry) => entry.kind === "assistant" && lackOf(entry)).length;
 }
 
-/** An outside agent does its own retrying, so its run fails at once if it refused, was cut off, or did nothing at all. */
-export function outsideFailure(reply: AssistantBody, { hasActed }: { hasActed: boolean }): NewEntry[] | undefined {
+/**
+ * An outside agent does its own retrying, so its run fails at once if it refused, was cut off, or did nothing at all.
+ * One that made calls and then said nothing is asked once more: Gemini CLI ends a turn that way when its model has failed.
+ */
+export function askOutsideForAnswer(
+  { journal: { entries } }: StepContext,
+  reply: AssistantBody,
+  { hasActed }: { hasActed: boolean },
+): NewEntry[] | undefined {
   const lack = lackOf(reply);
-  const what = reply.finish === "refusal" ? "refused to continue" : lack === lacks.empty && hasActed ? "" : lack?.what;
+  const what = reply.finish === "refusal" ? "refused to continue" : lack?.what;
   if (!what) return undefined;
+  if (reply.finish === "stop" && hasActed && !wasAskedAgain(entries))
+    return [{ kind: "note", retry: true, text: lacks.empty.request }];
   const hint = "Send another prompt, or give the session another agent.";
   return [{ kind: "end", status: "failed", error: { code: "model_failed", message: `The agent ${what}.`, hint } }];
 }
+
+const wasAskedAgain = (entries: readonly Entry[]): boolean =>
+  entries.findLast((entry) => entry.kind === "user" || (entry.kind === "note" && entry.retry))?.kind === "note";

@@ -28,11 +28,11 @@ let cancel = () => {};
 
 // As `opencode export ID`. A message that has no time of its own was made just now.
 if (can("export")) {
-  hear("export", { sessionId: process.argv.at(-1) });
-  const infos = JSON.parse(readFileSync(file("export.json"), "utf8"));
-  console.log(
-    JSON.stringify({ messages: infos.map((info) => ({ info: { time: { created: Date.now() }, ...info } })) }),
-  );
+  const sessionId = process.argv.at(-1);
+  hear("export", { sessionId });
+  const { own, [sessionId]: given = own } = JSON.parse(readFileSync(file("export.json"), "utf8"));
+  const messages = given.map(({ parts, ...info }) => ({ info: { time: { created: Date.now() }, ...info }, parts }));
+  console.log(JSON.stringify({ messages }));
   process.exit();
 }
 
@@ -96,6 +96,8 @@ async function playTurn({ params: { sessionId }, client }) {
     const doing = actions[Object.keys(step)[0]](step);
     if ((await Promise.race([cancelled, doing])) === "cancelled") return { stopReason: "cancelled" };
   }
+  // A turn that is meant to end with no answer has an `end`.
+  if (steps.some((step) => step.run || step.propose) && !steps.at(-1).say) await actions.say({ say: "Done." });
   return { stopReason: "end_turn" };
 }
 

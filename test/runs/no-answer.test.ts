@@ -75,13 +75,20 @@ test("a subagent that gives no answer is an error to its parent", async () => {
   ]);
 });
 
-test("an outside agent that refuses, is cut off or does nothing fails its run", async () => {
+test("an outside agent that refuses, is cut off or stays silent fails its run", async () => {
   await using world = await createAcpWorld();
   world.turns([{ say: "No." }, { end: { stopReason: "refusal" } }], [{ end: { stopReason: "max_tokens" } }], []);
   const failed = (words) => ({ status: "failed", error: { message: expect.stringContaining(words) } });
   expect(await world.ask("go")).toMatchObject(failed("refused"));
   expect(await world.next("again")).toMatchObject(failed("output limit"));
   expect(await world.next("again")).toMatchObject(failed("empty"));
+
+  // Gemini CLI ends its turn like this when its model writes a malformed call.
+  const silent = [{ say: "Let me look." }, { run: "true" }, { end: {} }];
+  world.turns(silent, [{ say: "It works." }], silent, silent);
+  expect(await world.next("look")).toMatchObject({ status: "completed", text: "It works." });
+  expect(world.prompts().at(-1)).toContain("Your last reply was empty");
+  expect(await world.next("look again")).toMatchObject(failed("empty"));
 });
 
 test.each([models.anthropic, models.google])("a stopped reply of %s is counted, and can be read", async (model) => {

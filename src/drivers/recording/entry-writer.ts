@@ -9,7 +9,7 @@ import { type CallOutcome, commitResult, commitResultWithFiles } from "../../loo
 import { maxResultChars } from "../../loop/calls/invoke.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { reviseResult } from "../../loop/listeners/revisions.ts";
-import { outsideFailure } from "../../loop/missing-answer.ts";
+import { askOutsideForAnswer } from "../../loop/missing-answer.ts";
 import { verdictOn } from "../../loop/structured-output.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
@@ -119,8 +119,8 @@ export class EntryWriter {
       outside: isFinished ? "finished" : "unfinished",
     };
     const hasReply = isFinished || texts.length > 0;
-    const failure = outsideFailure(reply, { hasActed: this.#hasReplied });
-    const after = isFinished ? (failure ?? (await verdictOn(this.#context, reply))) : [];
+    const missing = askOutsideForAnswer(this.#context, reply, { hasActed: this.#hasReplied });
+    const after = isFinished ? (missing ?? (await verdictOn(this.#context, reply))) : [];
     if (status === "max_turns" || status === "stopped") after.push({ kind: "end", status });
 
     await this.#withCheckpoint((changes, writeFiles) => {
