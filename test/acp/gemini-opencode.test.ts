@@ -118,19 +118,32 @@ test("Gemini CLI trusts a sandbox if the user trusts its repository, and only th
   expect(await verdict({})).toBeUndefined();
 });
 
-test("OpenCode's tokens are those of all the turn's requests, and else of the last, which is all that it reports", async () => {
+test("OpenCode's tokens are those of all the turn's requests and its subagents', and else of the last, which is all that it reports", async () => {
   await using world = await createAcpWorld({ can: ["resume", "as-opencode", "acp"] });
   const request = (n) => ({
     role: "assistant",
     tokens: { total: 1010 * n + 5, input: 900 * n, output: 10 * n, reasoning: 5, cache: { write: 0, read: 100 * n } },
   });
   const earlier = { ...request(9), time: { created: 1 } };
-  writeFiles(world.user, { "export.json": JSON.stringify([earlier, { role: "user" }, ...[1, 2, 3].map(request)]) });
+  const parts = [{ type: "tool", tool: "task", state: { metadata: { sessionId: "ses_child" } } }];
+  const own = [earlier, { role: "user" }, { ...request(1), parts }, { ...request(3), parts, cost: 1 }];
+  writeFiles(world.user, {
+    "export.json": JSON.stringify({ own, ses_child: [earlier, { ...request(2), cost: 0.5 }] }),
+  });
   const usage = { inputTokens: 2700, outputTokens: 30, totalTokens: 3035, thoughtTokens: 5, cachedReadTokens: 300 };
-  const turn = [{ run: "true" }, { end: { usage } }];
+  const total = { sessionUpdate: "usage_update", used: 1, size: 9, cost: { amount: 1, currency: "USD" } };
+  const turn = [{ run: "true" }, { say: "Done." }, { update: total }, { end: { usage } }];
   world.turns(turn, turn);
-  expect((await world.ask("go")).usage).toMatchObject({ inputTokens: 6000, cacheReadTokens: 600, outputTokens: 75 });
-  expect(world.heard("export")).toMatchObject([{ sessionId: world.heard("session/prompt")[0].sessionId }]);
+  expect((await world.ask("go")).usage).toMatchObject({
+    inputTokens: 6000,
+    cacheReadTokens: 600,
+    outputTokens: 75,
+    costUsd: 1.5,
+  });
+  expect(world.heard("export")).toMatchObject([
+    { sessionId: world.heard("session/prompt")[0].sessionId },
+    { sessionId: "ses_child" },
+  ]);
 
   writeFiles(world.user, { "export.json": "broken" });
   const { stdout, stderr } = await world.offshoot("run", "more", "--session", "s", "--json");

@@ -24,17 +24,36 @@ export function reportedTokens(agent: string | undefined, response: PromptRespon
 
 export const reportsLastRequestOnly = (agent: string | undefined): boolean => agent === "OpenCode";
 
-/** Adds up OpenCode's requests from `since` on, which `opencode export` lists. Undefined if that cannot be read. */
+/**
+ * Adds up OpenCode's requests from `since` on, which `opencode export` lists. Undefined if that cannot be read. The cost
+ * is only that of its subagents, since the total that OpenCode reports has the rest.
+ */
 export async function exportedTokens(launch: Launch, sessionId: string, since: number): Promise<Usage | undefined> {
   const command = launch.args.indexOf("acp");
   if (command < 0) return undefined;
-  const exported = await outputOf({ ...launch, args: [...launch.args.slice(0, command), "export", sessionId] });
-  const requests = getArray(tryParseJson(exported), "messages").filter(
-    (message) =>
-      getString(message, "info", "role") === "assistant" && count(message, "info", "time", "created") >= since,
-  );
-  return requests.length > 0 ? requests.map(tokensOfMessage).reduce(addUsage, noUsage) : undefined;
+  let total = noUsage;
+  // Each subagent has a session of its own, which joins the set as its call is read.
+  const sessionIds = new Set([sessionId]);
+  for (const id of sessionIds) {
+    const exported = tryParseJson(
+      await outputOf({ ...launch, args: [...launch.args.slice(0, command), "export", id] }),
+    );
+    if (exported === undefined) return undefined;
+    for (const message of getArray(exported, "messages")) {
+      if (getString(message, "info", "role") !== "assistant" || count(message, "info", "time", "created") < since)
+        continue;
+      const costUsd = id === sessionId ? null : (getNumber(message, "info", "cost") ?? null);
+      total = addUsage(total, { ...tokensOfMessage(message), costUsd });
+      for (const subagentId of subagentsOf(message)) sessionIds.add(subagentId);
+    }
+  }
+  return total === noUsage ? undefined : total;
 }
+
+const subagentsOf = (message: unknown): string[] =>
+  getArray(message, "parts")
+    .filter((part) => getString(part, "tool") === "task")
+    .flatMap((part) => getString(part, "state", "metadata", "sessionId") ?? []);
 
 function tokensOfMessage(message: unknown): Usage {
   const of = (...path: string[]) => count(message, "info", "tokens", ...path);

@@ -1,6 +1,6 @@
 import type { SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { newId } from "../../core/ids.ts";
-import type { Usage } from "../../core/usage.ts";
+import { addUsage, noUsage, type Usage } from "../../core/usage.ts";
 import type { Recorder } from "../recording/recorder.ts";
 import type { CallUpdate, TurnEnd } from "../recording/reports.ts";
 import { AcpCall, formatBlock } from "./call.ts";
@@ -70,7 +70,7 @@ export class UpdateReader {
     return {
       status: reason === undefined ? "cut_short" : (statuses[reason] ?? "finished"),
       finish: (reason && finishes[reason]) ?? "stop",
-      usage: { ...tokens, costUsd: costOfTurn(costBeforeUsd, this.#totalCostUsd) },
+      usage: addUsage(tokens, { ...noUsage, costUsd: costOfTurn(costBeforeUsd, this.#totalCostUsd) }),
       totalCostUsd: this.#totalCostUsd,
       isConfirmed: Boolean(response),
     };
