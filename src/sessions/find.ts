@@ -18,6 +18,7 @@ import {
   sessionsByPrefix,
 } from "../store/conversation/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
 import type { WithStore } from "../store/store.ts";
 import { type EntryFiles, filesAt } from "./files/files-at.ts";
@@ -84,12 +85,12 @@ export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord
 }
 
 /** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */
-export async function visibleLabels({ store }: WithStore, session: SessionRecord): Promise<Map<string, string>> {
-  const chain = await chainOf(store.db, session.threadId);
+export async function visibleLabels(db: Db, session: SessionRecord): Promise<Map<string, string>> {
+  const chain = await chainOf(db, session.threadId);
   const labels = new Map<string, string>();
   for (const sessionId of new Set(chain.map((thread) => thread.sessionId).reverse())) {
-    for (const [name, id] of await labelsOf(store.db, sessionId)) {
-      const entry = await getEntry(store.db, id);
+    for (const [name, id] of await labelsOf(db, sessionId)) {
+      const entry = await getEntry(db, id);
       const isInherited = entry && chain.some((thread) => thread.id === entry.threadId && entry.seq <= thread.lastSeq);
       if (isInherited || sessionId === session.id) labels.set(name, id);
     }
@@ -107,7 +108,7 @@ export async function findEntry(runtime: WithStore, session: SessionRecord, ref:
   const bySeq = /^\d{1,10}$/.test(text) ? await entryAt(db, session.threadId, Number(text)) : undefined;
   if (bySeq) return bySeq;
 
-  const entry = await getEntry(db, (await visibleLabels(runtime, session)).get(text) ?? text);
+  const entry = await getEntry(db, (await visibleLabels(db, session)).get(text) ?? text);
   if (entry && (await getThread(db, entry.threadId)).sessionId === session.id) return entry;
   if (entry && (await entryAt(db, session.threadId, entry.seq))?.id === entry.id) return entry;
 

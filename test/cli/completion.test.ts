@@ -12,7 +12,8 @@ import { hasTerminal } from "../chat/terminal.ts";
 import { createBench } from "../files/bench.ts";
 import { has } from "../support/needs.ts";
 import { nodeFlags } from "../support/node.ts";
-import { createWorld, main, textAt, writeFiles } from "../support/world.ts";
+import { models, say } from "../support/provider/index.ts";
+import { bash, createWorld, main, textAt, writeFiles } from "../support/world.ts";
 
 test.each([
   ["", expect.arrayContaining(["list", "task"])],
@@ -28,6 +29,8 @@ test.each([
   ["ls --", ["--all", "--help", "--version", "--json"]],
   ["exec a -- ls -", "files"],
   ["enable ", ["claude", "codex"]],
+  ["run --agent ", "agents"],
+  ["run --agent=./", "files"],
   ["task move ", "tasks"],
   ["task move 1 ", "steps"],
   ["task add --workflow ", "workflows"],
@@ -51,6 +54,37 @@ test("completing makes no store, and says nothing of one that is damaged", async
   expect(existsSync(join(world.home, "offshoot.db"))).toBe(false);
   writeFiles(world.home, { "offshoot.db": "This is no database." });
   expect(await complete()).toMatchObject({ code: 0, stdout: "words\n", stderr: "" });
+});
+
+test("models, agents and a session's entries are completed, and no provider is asked", async () => {
+  await using world = await createWorld({ env: { OPENROUTER_API_KEY: undefined } });
+  world.provider.reply(bash("true"), say("Done.", { usage: { input: 5, output: 5 } }));
+  await world.json("run", "Fix it", "--name", "fix", "--model", "chat/used");
+  await world.json("label", "fix", "1", "start");
+  writeFiles(world.home, { "config.yaml": "models: { chat/listed: {} }", "agents/own.yaml": "name: own" });
+  const after = async (line) =>
+    (await world.offshoot("complete", "fish", "--", ...line.split(" "))).stdout
+      .split("\n")
+      .slice(1, -1)
+      .map((each) => each.trim());
+
+  expect(await after("race --model ")).toEqual([
+    models.anthropic,
+    "chat/listed",
+    "chat/used",
+    models.openai,
+    models.google,
+  ]);
+  expect(await after("run --agent ")).toContain("own");
+  expect(await after("rewind fi --to ")).toEqual([
+    "start",
+    expect.stringMatching(/^\d\tFix it$/),
+    expect.stringMatching(/^\d\tbash true$/),
+    expect.stringMatching(/^\d\tDone.$/),
+  ]);
+  expect(await after("race go --from=fix --before ")).toEqual(["start", expect.stringMatching(/^\d\tFix it$/)]);
+  expect(await after("fork --at ")).toEqual([]);
+  expect(world.provider.requests).toHaveLength(2);
 });
 
 /** How each shell starts without the machine's settings, and the set-up that the manual gives for it. */

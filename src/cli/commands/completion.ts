@@ -15,10 +15,10 @@ export async function complete(cli: Cli, shell: Shell, given: string[], _: unkno
   const [line = "", tail = ""] = given;
   const words = shell === "bash" ? splitLine(line).words.slice(1) : given;
   const current = words.at(-1) ?? "";
-  const { what, lead = "" } = expectedAfter(parent as Command, words.slice(0, -1), current);
+  const { what, lead = "", session } = expectedAfter(parent as Command, words.slice(0, -1), current);
   if (what === "files" || what === "folders") return cli.out.line(what);
 
-  const candidates = (typeof what === "string" ? await namesOrNone(cli, what) : what)
+  const candidates = (typeof what === "string" ? await namesOrNone(cli, what, session) : what)
     .map(({ word, about = "" }) => ({ word: lead + word, about: clip(oneLine(about), 80) }))
     .filter(({ word }) => word === printable(word) && !/[\t\n]/.test(word))
     // Zsh and fish match by the user's own rules, which may ignore case.
@@ -31,7 +31,7 @@ export async function complete(cli: Cli, shell: Shell, given: string[], _: unkno
 }
 
 /** An error would land in the middle of the user's line. The command itself reports it, once it is run. */
-async function namesOrNone({ options }: Cli, what: Named): Promise<Candidate[]> {
+async function namesOrNone({ options }: Cli, what: Named, session?: string): Promise<Candidate[]> {
   const { namesOf } = await import("../completion/names.ts");
-  return namesOf(what, options).catch(() => []);
+  return namesOf(what, options, session).catch(() => []);
 }

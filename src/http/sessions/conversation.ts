@@ -43,7 +43,8 @@ export const conversationRoutes = [
       const found = await readEntries(db, threadId, range);
       const entries = after === undefined ? found.slice(-limit) : found.slice(0, limit);
       const labels = new Map<string, string[]>();
-      for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+      for (const [name, id] of await visibleLabels(runtime.store.db, session))
+        labels.set(id, [...(labels.get(id) ?? []), name]);
       return {
         thread_id: threadId,
         entries: entries.map((entry) => presentEntry(entry, runtime.caller, labels.get(entry.id))),

@@ -6,7 +6,7 @@ import { reasonOf } from "../failures/explain.ts";
 import { ProviderError, toProviderError } from "../failures/provider-error.ts";
 import type { Endpoint } from "../model.ts";
 import { geminiVersionOf } from "../protocols/google.ts";
-import { endpointOf, isSetUp, type ProviderName, providerNames, providers } from "./endpoints.ts";
+import { defaultModelOf, endpointOf, isSetUp, type ProviderName, providerNames } from "./endpoints.ts";
 
 export interface AvailableModels {
   /** Each as `provider/id`. The configured ones come first, then each provider's, newest first. */
@@ -21,6 +21,9 @@ interface ConfiguredModels {
   readonly models?: Readonly<Record<string, unknown>> | undefined;
 }
 
+export const configuredModels = (env: Environment, config: ConfiguredModels): string[] =>
+  [env.OFFSHOOT_MODEL?.trim(), config.model, ...Object.keys(config.models ?? {})].flatMap((id) => id || []);
+
 /** Asks all providers at once. It rejects only if `signal` is aborted. */
 export async function availableModels(
   env: Environment,
@@ -32,9 +35,8 @@ export async function availableModels(
     providerNames.filter((name) => isSetUp(name, env)).map((name) => modelsOf(name, env, limit)),
   );
   signal?.throwIfAborted();
-  const configured = [env.OFFSHOOT_MODEL?.trim(), config.model, ...Object.keys(config.models ?? {})];
   return {
-    models: [...new Set([...configured.flatMap((id) => id || []), ...lists.flatMap(({ models }) => models)])],
+    models: [...new Set([...configuredModels(env, config), ...lists.flatMap(({ models }) => models)])],
     notes: lists.flatMap(({ notes }) => notes),
   };
 }
@@ -54,9 +56,11 @@ async function modelsOf(name: ProviderName, env: Environment, signal: AbortSigna
   } catch (error) {
     const failure = signal.aborted ? new ProviderError("stalled", "it did not answer in time") : toProviderError(error);
     // A gateway may pass requests on, and yet have no list.
-    const provider = providers[name];
-    const usual = "defaultModel" in provider && failure.kind !== "bad_key" ? [`${name}/${provider.defaultModel}`] : [];
-    return { models: usual, notes: unlisted(`${reasonOf(failure, { endpoint })}.`) };
+    const usual = defaultModelOf(name);
+    return {
+      models: usual && failure.kind !== "bad_key" ? [usual] : [],
+      notes: unlisted(`${reasonOf(failure, { endpoint })}.`),
+    };
   }
 }
 

@@ -94,6 +94,12 @@ export function setting(
   return { variable, value: env[variable]?.trim() || undefined };
 }
 
+/** As `provider/id`. A server that runs whatever the user has installed has none. */
+export function defaultModelOf(name: ProviderName): string | undefined {
+  const provider = providers[name];
+  return "defaultModel" in provider ? `${name}/${provider.defaultModel}` : undefined;
+}
+
 /** Whether the user has set what the provider requires: its key, or its address if it needs no key. */
 export function isSetUp(name: ProviderName, env: Environment): boolean {
   const { needsKey, keyVariables, urlVariables } = providers[name];

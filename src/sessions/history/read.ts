@@ -84,7 +84,8 @@ async function withDataUrls({ store }: StoreRuntime, entries: Entry[], views: En
 
 async function labelled(runtime: StoreRuntime, session: SessionRecord, entries: Entry[]): Promise<EntryView[]> {
   const labels = new Map<string, string[]>();
-  for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+  for (const [name, id] of await visibleLabels(runtime.store.db, session))
+    labels.set(id, [...(labels.get(id) ?? []), name]);
   return entries.map((entry) => ({
     ...viewEntry(entry, runtime.caller),
     ...(labels.has(entry.id) && { labels: labels.get(entry.id) }),

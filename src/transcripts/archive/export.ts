@@ -70,7 +70,7 @@ export async function writeArchive(runtime: SandboxRuntime, session: SessionReco
   if ([...wanted].some((id) => !exported(id)))
     runtime.caller.notify("Its first entries had another sandbox, whose files are not in the export.");
 
-  const labels = [...(await visibleLabels(runtime, session))].filter(([, entry]) => ids.has(entry));
+  const labels = [...(await visibleLabels(runtime.store.db, session))].filter(([, entry]) => ids.has(entry));
   const baseBranch = sandbox?.main.record.baseBranch ?? null;
   const manifest: Manifest = {
     format: formatName,

@@ -1,10 +1,9 @@
 import { badInput } from "../../../core/errors.ts";
 import { hasChanges, listChanges } from "../../../core/file-changes.ts";
 import { clip } from "../../../core/text/text.ts";
-import { userCommandIn } from "../../../core/user-command.ts";
 import { type Step, stepAt, stepsOf } from "../../../sessions/history/steps.ts";
-import { summarizeCall } from "../../print/call-summary.ts";
 import { oneLine } from "../../print/layout.ts";
+import { describeStep } from "../../print/step.ts";
 import type { Choice } from "../input/dialogs.ts";
 import { type ChatContext, say } from "./context.ts";
 
@@ -40,18 +39,10 @@ export function stepChoices(steps: readonly Step[]): Choice[] {
     const changes = hasChanges(entry) ? listChanges(entry) : undefined;
     return {
       value: entry.id,
-      label: `${String(entry.seq).padStart(width)} ${mark} ${oneLine(describe(step).slice(0, 300))}`,
+      label: `${String(entry.seq).padStart(width)} ${mark} ${oneLine(describeStep(step).slice(0, 300))}`,
       detail: entry.labels?.join(", "),
       note: changes && `changed ${changes}`,
       isHeading: position === "before",
     };
   });
-}
-
-function describe({ entry, call }: Step): string {
-  const { kind, text, tool = "", isError, byHand, cleared } = entry;
-  const command = userCommandIn(entry)?.command;
-  if (kind === "tool_result") return `${tool}${isError ? " (failed)" : ""} ${call ? summarizeCall(call) : ""}`;
-  if (kind === "compaction") return cleared ? "/clear" : "/compact";
-  return command ? `!${command}` : byHand ? "Edited by hand" : text;
 }
