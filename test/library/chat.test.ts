@@ -448,7 +448,31 @@ describe("a run that is cut short", () => {
     await expectHistory(chat, session);
   });
 
-  test("closing ends each stream with an error, and waits for none", async () => {
+  test("across a deploy, a run that ends in time is whole, and another continues on the next server", async () => {
+    const ran = [];
+    await using program = await createProgram({ tools: [tool("work", () => ran.push("work") && "ok")] });
+    const { session, provider, offshoot, openAnother, notices } = program;
+    const { open, opened } = gate();
+    provider.reply(hang(say("First.", call("work")), opened), hang("Short.", opened), "Second.");
+    const [long, short] = [chatWith(session), chatWith(await offshoot.createSession({ agent: "helper" }))];
+    const sending = [long.sendMessage({ text: "Go" })];
+    await seen(long, "First.");
+    sending.push(short.sendMessage({ text: "Go" }));
+    await seen(short, "Short.");
+    const closing = offshoot.close({ suspend: true });
+    open();
+    await Promise.all([closing, ...sending]);
+    expect([short.error, short.lastMessage.metadata.status]).toEqual([undefined, "completed"]);
+    expect([long.error.message, ran]).toEqual(["The server is shutting down.", []]);
+
+    const next = await (await openAnother()).getSession("s");
+    const back = chatWith(next, { messages: long.messages });
+    await back.resumeStream();
+    expect([textsOf(back), ran, notices]).toEqual([["Go", "First.|Second."], ["work"], []]);
+    await expectHistory(back, next);
+  });
+
+  test("closing ends each stream, read or not", async () => {
     await using program = await createProgram();
     const { session, provider, offshoot } = program;
     provider.reply(hang("Half"));
@@ -458,7 +482,8 @@ describe("a run that is cut short", () => {
     await resumeChat(session);
     await offshoot.close();
     await sending;
-    expect(chat.error.message).toBe("The server is shutting down.");
+    // Closing also stops the run, and the stream's last look may come before or after that.
+    expect(chat.error?.message ?? chat.lastMessage.metadata.status).toMatch(/^(The server is shutting down.|stopped)$/);
     expect((await resumeChat(session)).status).toBe(503);
   });
 });

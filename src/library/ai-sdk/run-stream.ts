@@ -2,6 +2,7 @@
 import type { FinishReason } from "ai";
 import type { Scope } from "../../app/scope.ts";
 import { onAbort } from "../../core/async/abort.ts";
+import { Wakeup } from "../../core/async/wakeup.ts";
 import { type ErrorCode, toFailure } from "../../core/errors.ts";
 import { isKind } from "../../core/inbox.ts";
 import { readSessionSnapshot } from "../../runs/engines/goal.ts";
@@ -29,6 +30,9 @@ interface StreamOptions {
   readonly handle?: RunHandle;
 }
 
+/** How long closing waits for a client that has stopped reading. */
+const maxDrainMs = 1000;
+
 export class RunStream implements Disposable {
   readonly #scope: Scope;
   readonly #session: SessionRecord;
@@ -37,6 +41,7 @@ export class RunStream implements Disposable {
   readonly #writer: ChunkWriter;
   readonly #events: SessionEvents<RunState>;
   readonly #closing: Disposable;
+  readonly #ended = new Wakeup();
   #isAdvancing = false;
   #failure: ErrorCode | undefined;
   #sentMetadata: ChatMetadata | undefined;
@@ -65,12 +70,13 @@ export class RunStream implements Disposable {
     this.#writer = new ChunkWriter(parts, this.#steps.length);
     const statusOf = () => stateOf(scope.runtime, session.id, runId);
     this.#events = sessionEvents(scope.runtime, session.id, { threadId: session.threadId, seq }, { statusOf });
-    this.#closing = onAbort(scope.signal, () => this.#events[Symbol.dispose]());
+    this.#closing = onAbort(scope.signal, () => void scope.track(this.#drain()));
   }
 
   [Symbol.dispose](): void {
     this.#closing[Symbol.dispose]();
     this.#events[Symbol.dispose]();
+    this.#ended.wake();
   }
 
   async *batches(): AsyncGenerator<Chunk[], void> {
@@ -87,6 +93,13 @@ export class RunStream implements Disposable {
       this[Symbol.dispose]();
     }
     yield [...this.#flush(), errorChunk(this.#scope.signal.aborted ? "closed" : (this.#failure ?? "internal"))];
+  }
+
+  /** The run may have ended just before the closing, and its client would not get that end by reconnecting. */
+  async #drain(): Promise<void> {
+    this.#events.finish();
+    await this.#ended.wait({ timeoutMs: maxDrainMs });
+    this.#events[Symbol.dispose]();
   }
 
   get #exchange(): Exchange | undefined {
