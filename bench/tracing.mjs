@@ -1,6 +1,7 @@
 // What tracing adds to a turn. Each measurement is a process of its own: `node tracing.mjs VARIANT FOLDER`.
+import assert from "node:assert";
 import { execFileSync } from "node:child_process";
-import { register } from "node:module";
+import { createRequire, register } from "node:module";
 import { fileURLToPath } from "node:url";
 import { median, ms, printTable, scratchFolder, verdict } from "./report.mjs";
 
@@ -38,6 +39,8 @@ async function measure(variant, folder) {
   const { runTurns } = await import("./contenders/offshoot.mjs");
   const used = [];
   await runTurns(folder, turns, async () => `${used.push(process.cpuUsage())}`);
+  const hasApi = Object.keys(createRequire(import.meta.url).cache).some((file) => file.includes("@opentelemetry"));
+  assert.equal(hasApi, variant !== "Tracing's code taken out");
   const [from, to] = [used[warmUp - 1], used.at(-1)].map(({ user, system }) => (user + system) / 1000);
   return (to - from) / (turns - warmUp);
 }
