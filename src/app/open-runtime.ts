@@ -32,6 +32,7 @@ export interface RuntimeOptions extends Reader, Pick<Caller, "lendTerminal"> {
   readonly freesSpace?: boolean;
   readonly server?: ServerServices;
   readonly isLibrary?: boolean;
+  readonly strict?: LoopRuntime["strict"];
   /** Whose timed prompts and unfinished runs the process starts. By default its own timed prompts. */
   readonly duty?: Duty;
 }
@@ -65,6 +66,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
     isLibrary: options.isLibrary,
+    strict: options.strict,
     resumesRuns: options.duty === "all",
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     givenExtensions: options.givenExtensions,

@@ -34,11 +34,21 @@ export interface Confinement {
   readonly writable: readonly string[];
   /** A path that is missing from a writable folder becomes an empty folder, so that no command can create it. */
   readonly readOnly: readonly string[];
-  /** Files that are shown with the content of another. */
+  /** Files or folders that are shown, read-only, with the content of another. */
   readonly replaced?: readonly { readonly path: string; readonly source: string }[];
   readonly network: boolean;
+  /**
+   * Nothing else is seen at all, but for the system's programs. These folders stand in for the home and the temporary ones,
+   * and `hidden` matters only for what lies among those programs.
+   */
+  readonly strict?: PrivateFolders;
   /** A line to add to a command's output, if it seems to have missed something that is hidden. */
   explain?(command: string, output: string, hasFailed: boolean): string | undefined;
+}
+
+export interface PrivateFolders {
+  readonly home: string;
+  readonly temporary: string;
 }
 
 export type ConfinementCheck =
@@ -51,6 +61,6 @@ export type ConfinementCheck =
 export interface Confiner {
   readonly name: string;
   /** Tries it out, since being installed is not enough: containers and some distributions forbid what it needs. */
-  check(env: Environment): Promise<ConfinementCheck>;
+  check(env: Environment, options?: { strict: boolean }): Promise<ConfinementCheck>;
   executor(confinement: Confinement, env: Environment): Executor;
 }

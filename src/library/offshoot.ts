@@ -40,12 +40,13 @@ import { type RaceOptions, type RaceProgress, race, resumeRace } from "./explore
 import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
+import { type IsolationOptions, strictnessOf } from "./isolation.ts";
 import { listOptionsOf, metadataAsJson } from "./metadata.ts";
 import { choicesOf, graceMsOf, type SessionChoices } from "./options.ts";
 import { Session } from "./session.ts";
 import { Tasks } from "./tasks.ts";
 
-export interface OpenOptions {
+export interface OpenOptions extends IsolationOptions {
   /** Where everything is stored. By default `OFFSHOOT_HOME`, or `~/.offshoot`. */
   readonly home?: string;
   readonly agents?: readonly AgentDefinition[];
@@ -268,17 +269,18 @@ export class Offshoot implements AsyncDisposable {
 }
 
 export async function openOffshoot(
-  { home, agents = [], extensions = [], env = process.env, onNotice, resume }: OpenOptions,
+  { home, agents = [], extensions = [], env = process.env, onNotice, resume, isolation, commandEnv }: OpenOptions,
   { wording = libraryWording, lendTerminal }: Pick<Caller, "wording" | "lendTerminal"> = {},
   duty: Duty = resume ? "all" : "own",
 ): Promise<Offshoot> {
   ensure(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
   checkType(resume, "boolean", "resume is not a boolean.", "Pass true, or leave it out.");
 
+  const strict = await strictnessOf({ isolation, commandEnv }, env);
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
   const scope = await Scope.open(
-    { ...options, duty, wording, lendTerminal, isLibrary: wording === libraryWording },
+    { ...options, duty, strict, wording, lendTerminal, isLibrary: wording === libraryWording },
     { extensions: extensionsFrom(extensions) },
   );
   const offshoot = new Offshoot(scope);

@@ -384,7 +384,7 @@ export class Session {
     return this.#with(folderOf);
   }
 
-  /** Runs a shell command of your own in its folder, unconfined. */
+  /** Runs a shell command of your own in its folder: unconfined, unless the session is strictly isolated. */
   exec(command: string, { timeoutMs }: { readonly timeoutMs?: number } = {}): Promise<CommandOutcome> {
     return this.#with((runtime, session) =>
       runInSession(runtime, session, command, { timeoutMs, signal: this.#scope.signal }),

@@ -15,8 +15,10 @@ import { extensionsFor } from "../loop/context.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId, resolveModel } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
+import { checkAllowsOutsideAgents, checkCanIsolate } from "../sandbox/folders/commands/strict.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
+import { getSandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
 
@@ -198,11 +200,14 @@ export async function checkRunnable(runtime: EngineRuntime, settings: Settings, 
     runtime.hasWorkers && (await (await runtime.engine()).wouldDelegate(runtime, settings, session?.id));
   if (goesToWorkers && maxCostUsd === undefined) return;
   const hasFiles = Boolean(repository ?? session?.sandboxId);
+  const sandbox = session?.sandboxId ? await getSandbox(runtime.store.db, session.sandboxId) : undefined;
+  if (sandbox?.isStrict) await checkCanIsolate(runtime);
   const driver = agentDriverOf(runtime, settings.agent);
   switch (driver.kind) {
     case "caller":
       return;
     case "acp":
+      checkAllowsOutsideAgents(Boolean(runtime.strict ?? sandbox?.isStrict));
       return checkAcpRun(driver.program, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
     default:
       driver.kind satisfies "model";

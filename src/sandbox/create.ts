@@ -18,7 +18,7 @@ import { decodeText, formatBytes, plural } from "../core/text/text.ts";
 import type { Db } from "../store/db/schema.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
-import type { SandboxRecord } from "../store/files/sandboxes.ts";
+import { insertSandbox, type SandboxRecord } from "../store/files/sandboxes.ts";
 import { scan } from "./checkpoints/capture/scan.ts";
 import { walk } from "./checkpoints/capture/walk.ts";
 import { baseOf, type Draft, draftOf, type Files } from "./checkpoints/checkpoint.ts";
@@ -26,6 +26,7 @@ import { readGitState } from "./checkpoints/git/git-state.ts";
 import { Sandbox } from "./checkpoints/sandbox.ts";
 import { reportSkipped } from "./checkpoints/skipped.ts";
 import { Tree } from "./checkpoints/tree.ts";
+import { notStrictHere } from "./folders/commands/strict.ts";
 import type { Checkout } from "./git/checkout.ts";
 import { Git } from "./git/git.ts";
 import { ensureGitDir } from "./git/git-dir.ts";
@@ -63,6 +64,10 @@ export interface NewSandbox {
   along?(tx: Db, sandboxId: string): Promise<void>;
 }
 
+/** Stores a planned sandbox. One that a strictly isolating process makes is strict in every other too. */
+export const storeSandbox = (runtime: SandboxRuntime, tx: Db, record: SandboxRecord): Promise<void> =>
+  insertSandbox(tx, runtime.strict ? { ...record, isStrict: true } : record);
+
 /** Plans a sandbox with its own folder, which is not written yet. `folder` is relative to the root of all folders. */
 export async function planSandbox(
   runtime: SandboxRuntime,
@@ -92,6 +97,7 @@ export async function planSandboxHere(
   id: string,
   source: CheckoutSource,
 ): Promise<NewSandbox> {
+  if (runtime.strict) throw notStrictHere();
   const folder = source.userFolder;
   const checkout = new Sandbox(runtime, recordOf(id, folder, true, [source])).main;
   const start = await initialFiles(checkout, source.commit);
@@ -129,7 +135,7 @@ export function planFork(
     broughtCheckpointId: source.record.here ? checkpointId : checkout.broughtCheckpointId,
   }));
   const { id, folder } = to;
-  const unwritten = { port: null, written: null, pending: null };
+  const unwritten = { port: null, written: null, pending: null, isStrict: source.isStrict || undefined };
   return { record: { id, folder, here: false, sourceId: source.record.id, checkpointId, checkouts, ...unwritten } };
 }
 

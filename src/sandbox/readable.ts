@@ -1,6 +1,8 @@
 // What the file tools may read outside a sandbox's folder: no more than a confined command can.
 import { homedir } from "node:os";
+import { join, relative } from "node:path";
 import { isInside } from "../core/paths.ts";
+import { privateHome, privateTemporaries } from "../exec/system-files.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
 import { Sandbox } from "./checkpoints/sandbox.ts";
 import { isSample, looksSecret, withoutBackupSuffix } from "./local/classes.ts";
@@ -13,6 +15,8 @@ export interface OutsideAccess {
   /** The folders for which `~` and `$TMPDIR` stand. */
   readonly home: string;
   readonly temporary: string;
+  /** Where the absolute `path`, as a command would name it, is on this machine. */
+  onHost(path: string): string;
   /** Why the real, absolute `path` cannot be read, as the end of a sentence. Undefined if it can. */
   refusalAt(path: string): string | undefined;
 }
@@ -22,6 +26,7 @@ const systemFolders = ["/proc", "/dev", "/sys"];
 
 /** With `only`, nothing can be read but what is in those folders. */
 export async function outsideAccessOf(sandbox: Sandbox, only?: readonly string[]): Promise<OutsideAccess> {
+  if (sandbox.isStrict) return strictAccess(sandbox, only);
   const { runtime } = sandbox;
   const { env } = runtime.caller;
   const [credentials, sources] = await Promise.all([credentialsFor(sandbox), sourceFolders(sandbox)]);
@@ -30,6 +35,7 @@ export async function outsideAccessOf(sandbox: Sandbox, only?: readonly string[]
   return {
     home: env.HOME || homedir(),
     temporary: env.TMPDIR || "/tmp",
+    onHost: (path) => path,
     refusalAt(path) {
       const isIn = (folders: readonly string[]) => folders.some((folder) => isInside(folder, path));
       if (only && !isIn(only)) return "outside the sandbox. Give a path inside its folder, relative to it.";
@@ -46,6 +52,24 @@ export async function outsideAccessOf(sandbox: Sandbox, only?: readonly string[]
         ? `outside the sandbox, and its name says that it holds secrets. ${howToAllow([path])}`
         : undefined;
     },
+  };
+}
+
+/** Only the sandbox's own home and temporary folder can be read. Every refusal is the same, and so tells nothing. */
+function strictAccess({ privateFolders }: Sandbox, only: readonly string[] | undefined): OutsideAccess {
+  const { home, temporary } = privateFolders;
+  const places = [[privateHome, home], ...privateTemporaries.map((path) => [path, temporary] as const)] as const;
+  return {
+    home: privateHome,
+    temporary: privateTemporaries[0],
+    onHost(path) {
+      const place = places.find(([seen]) => isInside(seen, path));
+      return place ? join(place[1], relative(place[0], path)) : path;
+    },
+    refusalAt: (path) =>
+      !only && [home, temporary].some((own) => isInside(own, path))
+        ? undefined
+        : "outside the sandbox. Give a path inside its folder, relative to it.",
   };
 }
 

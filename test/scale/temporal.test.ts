@@ -30,7 +30,8 @@ import { listen } from "../http/support.ts";
 import * as client from "../library/chat-client.ts";
 import { describeEngine } from "../runs/engine-contract.ts";
 import { gate } from "../runs/support.ts";
-import { has } from "../support/needs.ts";
+import { ask, server as pageServer } from "../services/support.ts";
+import { has, hasBubblewrap } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
@@ -539,6 +540,28 @@ describe.runIf(hasServers)("on Temporal", async () => {
     ]);
     expect(await runner()).toBe(guarded.runnerId);
   });
+
+  test.skipIf(!has("bubblewrap", hasBubblewrap))(
+    "a strictly isolated session is so on every worker, and its service follows it",
+    async () => {
+      await using world = await cluster();
+      const strict = (who) => ({ isolation: "strict", commandEnv: { WHO: who } });
+      await world.startWorker("plain");
+      const [host, laptop] = [await world.open("host", strict("host")), await world.open("laptop")];
+      const session = await host.createSession({ repo: world.repo });
+      async function look(session) {
+        world.provider.reply(bash('echo "$WHO $HOME" | tee page'), "Done");
+        await session.prompt("Go");
+        return world.provider.requests.at(-1).results.at(-1).text;
+      }
+      expect(await look(session)).toBe("host /home/agent");
+      const service = await session.service({ command: `node -e '${pageServer}'` });
+      expect(await look(await laptop.getSession(session.id))).toBe(" /home/agent");
+      await world.startWorker("strict", strict("worker"));
+      expect(await look(session)).toBe("worker /home/agent");
+      await until(async () => (await ask(service).catch(() => ({}))).page === "worker /home/agent\n");
+    },
+  );
 });
 
 test("without Temporal's packages, the error gives the command that installs them", async () => {

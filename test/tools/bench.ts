@@ -40,7 +40,12 @@ export function toolBench(files = {}) {
     ...{ folder, outputFolder, run, git },
     checkouts: [{ dir: "", git }],
     credentials: async () => ({ hidden: [], shown: [] }),
-    outside: async () => ({ home: root, temporary: root, refusalAt: () => "outside the sandbox." }),
+    outside: async () => ({
+      home: root,
+      temporary: root,
+      onHost: (path) => path,
+      refusalAt: () => "outside the sandbox.",
+    }),
     willWrite: async (path) => void announced.push([path, fs.existsSync(path) && fs.readFileSync(path, "utf8")]),
     recallOutput: async (id) => {
       if (keptLogs.has(id)) fs.writeFileSync(join(outputFolder, `${id}.log`), keptLogs.get(id));

@@ -7,6 +7,7 @@ import { Secrets } from "../../core/secrets/masking.ts";
 import { commandEnvironment, unattended } from "../../exec/commands/shell-config.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
+import { checkAllowsOutsideAgents } from "../../sandbox/folders/commands/strict.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { executorForAgent, loginsOf } from "./confine.ts";
 import { geminiTrust } from "./gemini-trust.ts";
@@ -17,6 +18,7 @@ const minKeyChars = 8;
 
 export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram, hooked?: HookedTurn) {
   const { runtime, folder } = sandbox;
+  checkAllowsOutsideAgents(sandbox.isStrict);
   const shell = await agentShell(sandbox, {
     network: true,
     owners: loginsOf(acp, { ...runtime.caller.env, ...acp.env }),

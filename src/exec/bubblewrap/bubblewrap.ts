@@ -6,18 +6,19 @@ import type { Confiner } from "../executor.ts";
 import { ProcessTree } from "../processes/process-tree.ts";
 import { findProgram, searchPath } from "../search-path.ts";
 import { mountOptions } from "./mounts.ts";
+import { strictMountOptions, systemMounts } from "./strict-mounts.ts";
 
 const checkTimeoutMs = 10_000;
 
-const notInstalled = {
-  reason: "bubblewrap is not installed",
-  hint: "Install the 'bubblewrap' package, or set OFFSHOOT_CONFINE=off.",
-};
+const notInstalled = { reason: "bubblewrap is not installed", remedy: "Install the 'bubblewrap' package" };
+
+/** Strict isolation cannot be turned off. */
+const hintFor = (remedy: string, strict: boolean) =>
+  strict ? `${remedy}.` : `${remedy}, or set OFFSHOOT_CONFINE=off.`;
 
 const readOnlyRoot = ["--ro-bind", "/", "/"];
 
-const isolation = [
-  ...readOnlyRoot,
+const ownProcesses = [
   ...["--dev", "/dev"],
   ...["--proc", "/proc"],
   "--unshare-pid",
@@ -27,30 +28,43 @@ const isolation = [
   ...(process.getuid?.() === 0 ? ["--cap-drop", "ALL"] : []),
 ];
 
+const isolation = [...readOnlyRoot, ...ownProcesses];
+
+/** Shared memory and message queues would be a way from one sandbox into another. */
+const strictIsolation = [...ownProcesses, "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"];
+
 export const bubblewrap: Confiner = {
   name: "bubblewrap",
 
-  async check(env) {
-    if (process.platform !== "linux") {
-      const hint = "Run Offshoot in a Linux container or virtual machine, or set OFFSHOOT_CONFINE=off.";
-      return { works: false, reason: "bubblewrap needs Linux", hint };
-    }
+  async check(env, { strict } = { strict: false }) {
+    const failed = (reason: string, remedy: string) =>
+      ({ works: false, reason, hint: hintFor(remedy, strict) }) as const;
+    if (process.platform !== "linux")
+      return failed("bubblewrap needs Linux", "Run Offshoot in a Linux container or virtual machine");
     const bwrap = findProgram("bwrap", searchPath(env));
-    if (!bwrap) return { works: false, ...notInstalled };
-    const failure = await probe(bwrap, isolation, checkTimeoutMs);
+    if (!bwrap) return failed(notInstalled.reason, notInstalled.remedy);
+    const failure = await probe(
+      bwrap,
+      strict ? [...strictIsolation, ...systemMounts().flat()] : isolation,
+      checkTimeoutMs,
+    );
     if (failure === undefined) return { works: true };
-    const hint = "Allow unprivileged user namespaces for it, or set OFFSHOOT_CONFINE=off.";
-    return { works: false, reason: `bubblewrap does not work here (${failure})`, hint };
+    return failed(`bubblewrap does not work here (${failure})`, "Allow unprivileged user namespaces for it");
   },
 
   executor(confinement, ourEnv) {
     const bwrap = findProgram("bwrap", searchPath(ourEnv));
-    if (!bwrap) throw unsupported(`Commands cannot be confined: ${notInstalled.reason}.`, notInstalled.hint);
+    const { strict } = confinement;
+    if (!bwrap)
+      throw unsupported(
+        `Commands cannot be confined: ${notInstalled.reason}.`,
+        hintFor(notInstalled.remedy, Boolean(strict)),
+      );
     const network = confinement.network ? [] : ["--unshare-net"];
     const optionsIn = (cwd: string) => [
-      ...isolation,
+      ...(strict ? strictIsolation : isolation),
       ...network,
-      ...mountOptions(confinement, cwd, ourEnv),
+      ...(strict ? strictMountOptions(confinement, strict) : mountOptions(confinement, cwd, ourEnv)),
       "--chdir",
       cwd,
     ];

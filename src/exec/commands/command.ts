@@ -11,6 +11,7 @@ import { executorFor } from "../confinement.ts";
 import { listeningPorts } from "../processes/ports.ts";
 import type { Launch, ProcessTree } from "../processes/process-tree.ts";
 import { findProgram, searchPath } from "../search-path.ts";
+import { systemSearchPath } from "../system-files.ts";
 import { ExitReader } from "./exit-reader.ts";
 import { type CommandFiles, commandFiles } from "./files.ts";
 import type { CommandOptions } from "./options.ts";
@@ -132,7 +133,7 @@ export class Command {
 }
 
 function launchOf(shell: ShellConfig, mark: string, lingers: boolean): Launch {
-  const bash = findProgram("bash", [...searchPath(shell.env), "/bin"]);
+  const bash = findProgram("bash", shell.confinement?.strict ? systemSearchPath : [...searchPath(shell.env), "/bin"]);
   // Under SSH, bash reads ~/.bashrc even for `-c`.
   const inner = bash ? [bash, "--norc", "-c", shellScript, "bash"] : ["/bin/sh", "-c", shellScript, "sh"];
   return {

@@ -13,6 +13,8 @@ export interface ShellConfig {
   readonly env: Environment;
   /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
   readonly redirected?: Environment;
+  /** If given, the command gets these variables, and none of `env`. */
+  readonly only?: Environment;
   readonly confinement: Confinement | undefined;
   /** What to mask in the output, before it is logged or shown. A person's own commands have none. */
   readonly secrets?: () => Secrets;
@@ -21,7 +23,7 @@ export interface ShellConfig {
 /** The environment of anything run in a sandbox, by an agent or by a person. */
 export function commandEnvironment(shell: Omit<ShellConfig, "sandboxId" | "confinement">): Environment {
   return {
-    ...withoutGitLocations(withoutSecrets({ ...shell.env, ...shell.redirected })),
+    ...withoutGitLocations({ ...(shell.only ?? withoutSecrets(shell.env)), ...withoutSecrets(shell.redirected ?? {}) }),
     PORT: String(shell.port),
     PWD: shell.folder,
     OLDPWD: undefined,

@@ -3,6 +3,7 @@ import { existsSync, lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { notFound, type OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import type { PrivateFolders } from "../../exec/executor.ts";
 import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
 import { withMirrors } from "../git/sharing/mirror.ts";
@@ -18,6 +19,8 @@ export class Sandbox {
   readonly folder: string;
   /** Holds git directories, stat caches and commands' logs, in the home. All of it can be made again. */
   readonly stateFolder: string;
+  /** Whether it was made strict, or is used in a process that isolates all its sandboxes. */
+  readonly isStrict: boolean;
   readonly checkouts: readonly Checkout[];
 
   constructor(runtime: SandboxRuntime, record: SandboxRecord) {
@@ -26,13 +29,19 @@ export class Sandbox {
     this.root = record.here ? "/" : rootOf(runtime, record);
     this.folder = resolve(this.root, record.folder);
     this.stateFolder = stateFolderOf(runtime.home, record.id);
-    const { folder, stateFolder } = this;
-    const location = { runtime, sandboxId: record.id, folder, stateFolder, here: record.here };
+    this.isStrict = record.isStrict ?? runtime.strict !== undefined;
+    const { folder, stateFolder, isStrict } = this;
+    const location = { runtime, sandboxId: record.id, folder, stateFolder, here: record.here, isStrict };
     this.checkouts = record.checkouts.map((checkout, position) => new Checkout(location, checkout, position));
   }
 
   get outputFolder(): string {
     return join(this.stateFolder, "output");
+  }
+
+  /** What strictly isolated commands have as their home and their temporary folder. No checkpoint holds these. */
+  get privateFolders(): PrivateFolders {
+    return { home: join(this.stateFolder, "home"), temporary: join(this.stateFolder, "tmp") };
   }
 
   /** The checkout that commands start in, and that the command line refers to. */

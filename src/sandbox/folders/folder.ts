@@ -20,11 +20,17 @@ import { updateStaleFolder } from "./stale.ts";
 import { temporaryFolder } from "./temporary.ts";
 
 /** Whether the folder can be used as it is, without taking the lock. */
-export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
-  hasFolder && !record.written?.needsSetup && !record.pending && record.port !== null;
+export const isReady = (sandbox: Sandbox): boolean => {
+  const { hasFolder, record } = sandbox;
+  return hasFolder && !record.written?.needsSetup && !record.pending && record.port !== null && !becomesStrict(sandbox);
+};
+
+/** A sandbox from before its host turned strict isolation on is strict from its first use there, for good. */
+const becomesStrict = ({ isStrict, record }: Sandbox): boolean => isStrict && !record.isStrict && !record.here;
 
 /** Makes the folder ready for use: written, with a port, and set up. */
 export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
+  if (becomesStrict(lock.sandbox)) await lock.commit({ isStrict: true });
   if (!lock.sandbox.hasFolder && !(await updateStaleFolder(lock))) await writeFolder(lock);
   for (const checkout of lock.sandbox.checkouts) await followUserGit(checkout);
   if (lock.sandbox.record.port === null) await reservePort(lock);

@@ -10,6 +10,7 @@ import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
+import { clearPrivateFolders } from "./commands/strict.ts";
 import { temporaryFolder } from "./temporary.ts";
 import { unsavedIn } from "./unsaved.ts";
 
@@ -60,6 +61,7 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   const disturbed = await dropIfUndisturbed(sandbox, survey, force);
   if (disturbed) return disturbed;
   crashPoint("folder_dropped");
+  clearPrivateFolders(sandbox);
   await lock.commit({ written: { ...written, freed: true }, port: null });
   return outcome;
 }

@@ -11,7 +11,9 @@ import type { SandboxRuntime } from "../system/runtime.ts";
 import { Git } from "./git.ts";
 import { mirrorFolder } from "./sharing/mirror.ts";
 
-type SandboxLocation = Pick<Checkout, "runtime" | "sandboxId" | "folder" | "stateFolder" | "here">;
+type SandboxLocation = Pick<Checkout, "runtime" | "sandboxId" | "folder" | "stateFolder" | "here"> & {
+  readonly isStrict?: boolean;
+};
 
 /** Whatever the user's settings, our work trees are never sparse, and their index is one file. */
 export const fullTreeSettings = [
@@ -31,6 +33,7 @@ export class Checkout {
   readonly record: CheckoutRecord;
   readonly position: number;
   readonly here: boolean;
+  readonly isStrict: boolean;
   readonly folder: string;
   readonly stateFolder: string;
   /** The checkout's own git directory. In the user's own folder, it holds only the objects that we make. */
@@ -43,6 +46,7 @@ export class Checkout {
     this.record = record;
     this.position = position;
     this.here = location.here;
+    this.isStrict = location.isStrict ?? false;
     this.folder = join(location.folder, record.dir);
     this.stateFolder = join(location.stateFolder, `checkout-${position}`);
     this.gitDir = join(this.stateFolder, "git");

@@ -43,6 +43,7 @@ export function initGitDir(gitDir: string, options: { sha256: boolean; settings?
  */
 export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Promise<boolean> {
   const { gitDir } = checkout;
+  if (checkout.isStrict) removeRedirections(gitDir);
   const isWhole = () => ["HEAD", "objects", "refs"].every((name) => existsSync(join(gitDir, name)));
   if (isWhole()) {
     linkToUserRepository(checkout);
@@ -66,6 +67,17 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   if (source && !checkout.here) await writeHead(checkout, state);
   return true;
 }
+
+/** Our own git is not isolated, and would follow these into the repository, where other sessions' branches are. */
+function removeRedirections(gitDir: string): void {
+  if (!existsSync(gitDir)) return;
+  const paths = [...namesIn(gitDir, "").filter((name) => name !== usersHooks), ...leavesAt(gitDir, "refs")];
+  const links = paths.filter((path) => statOf(gitDir, path)?.isSymbolicLink());
+  for (const path of [...links, "commondir"]) rmSync(locate(gitDir, path), { force: true, recursive: true });
+}
+
+/** A link to the user's hook folder. */
+export const usersHooks = "user.hooks";
 
 export const gitCryptKeys = "git-crypt/keys";
 

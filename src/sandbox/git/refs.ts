@@ -17,7 +17,11 @@ export const refsListedIn = (file: string) =>
 export const copiedRefs = (checkout: Checkout): Map<string, string> => refsListedIn(copiesFile(checkout));
 
 export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void> {
-  const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
+  // Any other ref may be another session's. No branch is named by a space, so without a base none is listed.
+  const which = checkout.isStrict
+    ? [`refs/heads/${checkout.record.baseBranch ?? " "}`]
+    : ["refs/heads", "refs/tags", "refs/remotes"];
+  const list = ["for-each-ref", "--format=%(objectname) %(refname)", ...which];
   const { stdout } = await checkout.user.run(list);
   for (const file of [join(gitDir, "packed-refs"), copiesFile(checkout)]) writeFileSync(file, stdout);
 }

@@ -17,6 +17,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { ensureFile } from "../git/ensure-file.ts";
 import { userConfigOf } from "../git/user/config.ts";
 import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/user/hooks.ts";
+import { showStaged } from "../git/visible-objects.ts";
 import { readStart, statOf } from "../system/disk.ts";
 
 const hookTimeoutMs = 30 * 60_000;
@@ -98,6 +99,7 @@ export class CommitHooks {
     const git = checkout.workTree(checkout.folder, path);
     await git.run(["read-tree", "-i", "--reset", tree]);
     await git.run(["update-index", "-q", "--refresh"], { allow: [1] });
+    if (checkout.isStrict) await showStaged(checkout, path);
     return { path, [Symbol.dispose]: remove };
   }
 

@@ -133,7 +133,9 @@ export class SecretTracker {
       for (const value of committed) this.#committed.add(value);
       for (const folder of [checkout.folder, ...users]) this.#envFiles.watch(folder);
     }
-    this.#settled = new Secrets(secretsInEnvironment(runtime.caller.env));
+    this.#settled = new Secrets(
+      [runtime.caller.env, runtime.strict?.commandEnv ?? {}].flatMap((env) => secretsInEnvironment(env)),
+    );
     this.#settle((await secretFilesUpTo(runtime, checkpoint.id, rememberedCheckpoints)).flatMap(secretsInFile));
     return this;
   }

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Caller } from "../../core/caller.ts";
+import type { Environment } from "../../core/environment.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
 import type { Commands } from "../../exec/commands/commands.ts";
 import type { Repository } from "../../store/files/repositories.ts";
@@ -18,6 +19,8 @@ export interface SandboxRuntime extends StoreRuntime {
   /** Where new sandboxes' folders go: a real, absolute path, which need not exist yet. Throws if the config is broken. */
   foldersRoot(): string;
   readonly commands: Commands;
+  /** Set if all sandboxes are strictly isolated here. `commandEnv` may hold secrets, so it is never stored. */
+  readonly strict?: { readonly commandEnv: Environment };
   /** The command to run in each newly written folder of a repository, if the user has allowed one. */
   setupCommand(repository: Repository): Promise<string | undefined>;
   /** What to leave out of checkpoints, for the user's checkout at `repository`. It is cheap enough for every step. */

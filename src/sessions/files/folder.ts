@@ -4,7 +4,7 @@ import { badInput, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { unconfinedShell } from "../../sandbox/folders/commands/shell.ts";
+import { agentShell, unconfinedShell } from "../../sandbox/folders/commands/shell.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { useResource } from "../../store/coordination/resources.ts";
@@ -51,7 +51,7 @@ export async function execInSession(
   });
 }
 
-/** As `execInSession`, but runs a shell command and returns its output. */
+/** As `execInSession`, but runs a shell command and returns its output. In a strict sandbox it is isolated too. */
 export async function runInSession(
   runtime: SandboxRuntime,
   session: SessionRecord,
@@ -60,7 +60,11 @@ export async function runInSession(
 ): Promise<{ exitCode: number | null; output: string }> {
   const sandboxId = sandboxIdOf(session);
   await using _ = await runtime.store.leases.tryAcquire(useResource(sandboxId, newId()));
-  const shell = await unconfinedShell(await readySandbox(runtime, sandboxId));
+  const sandbox = await readySandbox(runtime, sandboxId);
+  // A host's command, such as `npm run build`, runs code that the sandbox's agent wrote.
+  const shell = sandbox.isStrict
+    ? { ...(await agentShell(sandbox, { network: session.settings.network ?? true })), secrets: undefined }
+    : await unconfinedShell(sandbox);
   const { exitCode, output } = await runtime.commands.run(shell, command, { ...options, id: newId() });
   return { exitCode, output };
 }

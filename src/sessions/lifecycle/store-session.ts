@@ -13,7 +13,7 @@ import { acceptPrompt } from "../../runs/input/accept.ts";
 import type { Message } from "../../runs/input/message.ts";
 import { SandboxLock, storeDraft } from "../../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import type { NewSandbox } from "../../sandbox/create.ts";
+import { type NewSandbox, storeSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { hasBranch } from "../../sandbox/git/head.ts";
 import { ignoresCase } from "../../sandbox/git/repository.ts";
@@ -24,7 +24,7 @@ import { getSession, insertSession, type SessionRecord } from "../../store/conve
 import { createThread } from "../../store/conversation/threads.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { insertSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
+import type { SandboxRecord } from "../../store/files/sandboxes.ts";
 
 export interface SessionPlan extends Partial<Pick<SessionRecord, "name" | "title" | "forkedFrom" | "parent">> {
   readonly settings: Settings;
@@ -77,7 +77,7 @@ async function storeWithName(runtime: SandboxRuntime, name: string, plan: Sessio
     const { draft, record } = sandbox ?? {};
     created = await store.transaction(async (tx) => {
       if (draft) await storeDraft(tx, draft);
-      if (record) await insertSandbox(tx, record);
+      if (record) await storeSandbox(runtime, tx, record);
       await sandbox?.along?.(tx, sandboxId);
       const files = record ?? plan.shares;
       const session: SessionRecord = {

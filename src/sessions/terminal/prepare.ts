@@ -22,6 +22,7 @@ import { holdSession } from "../../runs/leases.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { unconfinedShell } from "../../sandbox/folders/commands/shell.ts";
+import { checkAllowsOutsideAgents } from "../../sandbox/folders/commands/strict.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { getRecording, putRecording } from "../../store/conversation/recordings.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -66,6 +67,7 @@ export async function prepareLaunch(
   await finishRecording(runtime, session.id, lease);
   const journal = await Journal.open(store, session.id, lease);
   const sandbox = await readySandbox(runtime, sandboxIdOf(session));
+  checkAllowsOutsideAgents(sandbox.isStrict);
   const notes =
     journal.entries.length > 0
       ? [...(await sandboxNotes(journal.state, sandbox)), ...(await editNotes(journal, sandbox))]

@@ -104,6 +104,7 @@ export interface Schema {
     source_id: string | null;
     checkpoint_id: string;
     port: number | null;
+    is_strict: Generated<number>;
     written: string | null;
     pending: string | null;
   };

@@ -79,6 +79,8 @@ export interface SandboxRecord {
   readonly folder: string;
   /** The folder is the user's own. */
   readonly here: boolean;
+  /** Its commands are strictly isolated, in whichever process they run. This is never taken back. */
+  readonly isStrict?: true;
   /** The sandbox that this one was forked from. */
   readonly sourceId: string | null;
   readonly checkpointId: string;
@@ -90,7 +92,7 @@ export interface SandboxRecord {
 }
 
 export type SandboxChanges = Partial<
-  Pick<SandboxRecord, "checkpointId" | "port" | "written" | "pending" | "checkouts">
+  Pick<SandboxRecord, "checkpointId" | "port" | "written" | "pending" | "checkouts" | "isStrict">
 >;
 
 export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<void> {
@@ -100,9 +102,9 @@ export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<voi
 }
 
 export async function updateSandbox(tx: Db, id: string, changes: SandboxChanges): Promise<void> {
-  const { checkpointId, port, written, pending, checkouts = [] } = changes;
+  const { checkpointId, port, written, pending, isStrict, checkouts = [] } = changes;
   const columns = { id, checkpoint_id: checkpointId, port, written: toJson(written), pending: toJson(pending) };
-  await updateRows(tx, "sandboxes", { id }, columns);
+  await updateRows(tx, "sandboxes", { id }, { ...columns, is_strict: isStrict && 1 });
   for (const [position, checkout] of checkouts.entries()) {
     const moving = { branch: checkout.branch, published: checkout.published };
     const fixed = {
@@ -133,6 +135,7 @@ export async function getSandbox(db: Db, id: string): Promise<SandboxRecord | un
     id,
     folder: first.folder,
     here: Boolean(first.here),
+    ...(first.is_strict ? { isStrict: true } : {}),
     sourceId: first.source_id,
     checkpointId: first.checkpoint_id,
     port: first.port,

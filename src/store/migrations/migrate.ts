@@ -316,6 +316,10 @@ const migrations: readonly Migration[] = [
       "create index timed_prompts_by_session on timed_prompts (session_id, due_at, number)",
     ],
   },
+  {
+    name: "strictly isolated sandboxes",
+    statements: () => ["alter table sandboxes add column is_strict integer not null default 0"],
+  },
 ];
 
 export const schemaVersion = migrations.length;

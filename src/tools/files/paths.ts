@@ -62,7 +62,7 @@ async function locateAnywhere(sandbox: SandboxAccess, given: string): Promise<Re
   const [prefix] = outsidePrefix.exec(given) ?? [];
   const start = prefix && (await sandbox.outside())[prefix.includes("TMPDIR") ? "temporary" : "home"];
   const asked = resolve(sandbox.folder, start ? start + given.slice(prefix.length) : given);
-  const written = lookAlike(asked);
+  const written = lookAlike(isInside(sandbox.folder, asked) ? asked : (await sandbox.outside()).onHost(asked));
   const real = await follow(written, maxSymlinks);
   if (isInside(sandbox.folder, real)) return locate(sandbox, written);
   const refusal = (await sandbox.outside()).refusalAt(real);

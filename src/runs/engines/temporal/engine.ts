@@ -21,7 +21,7 @@ import { readRunners } from "../../../store/coordination/runners.ts";
 import type { AdvanceToOptions, Engine, EngineRuntime } from "../engine.ts";
 import { type Goal, hasMoreWork, isReached, readSessionSnapshot } from "../goal.ts";
 import { localEngine } from "../local.ts";
-import { agentCapability, canTake } from "./route.ts";
+import { agentCapability, canTake, isolationCapabilities } from "./route.ts";
 import { type TemporalSettings, temporalSettings } from "./settings.ts";
 import type { Slices } from "./slices.ts";
 import { causeOf, Waker } from "./waker.ts";
@@ -79,6 +79,7 @@ export class TemporalEngine implements Engine {
       ...[...new Set([agent.inCode && agent.name, reference?.key])].flatMap((name) =>
         name ? agentCapability(name) : [],
       ),
+      ...isolationCapabilities(runtime),
       ...((await runtime.givenExtensions?.(sessionId)) ?? []),
     ];
     const hasWorker = (await readRunners(runtime.store)).some((runner) => canTake(runner, needs));

@@ -1,4 +1,5 @@
 // Which runner a session's work goes to.
+import type { SandboxRuntime } from "../../../sandbox/system/runtime.ts";
 import { getSession, type SessionRecord } from "../../../store/conversation/sessions.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
 import {
@@ -13,6 +14,10 @@ import { getSandbox } from "../../../store/files/sandboxes.ts";
 import type { Store } from "../../../store/store.ts";
 
 export const agentCapability = (name: string): string => `agent ${name}`;
+
+/** A strict sandbox is isolated on any worker, but only one that was started so has a `commandEnv`. */
+export const isolationCapabilities = ({ strict }: Pick<SandboxRuntime, "strict">): string[] =>
+  strict ? ["strict isolation"] : [];
 
 export const canTake = ({ isOnline, isDraining, offers }: Runner, needs: readonly string[]): boolean =>
   isOnline && !isDraining && needs.every((need) => offers.includes(need));

@@ -14,7 +14,7 @@ import { addStop } from "../stops.ts";
 import { workflowBundle } from "./bundle.ts";
 import type { TemporalEngine } from "./engine.ts";
 import { runnerQueue, type SliceActivities, type StoreActivities, sharedQueue } from "./protocol.ts";
-import { agentCapability, canTake, chooseRunner } from "./route.ts";
+import { agentCapability, canTake, chooseRunner, isolationCapabilities } from "./route.ts";
 import { notInstalled, type TemporalSettings } from "./settings.ts";
 import { Slices } from "./slices.ts";
 import { causeOf } from "./waker.ts";
@@ -89,6 +89,7 @@ export async function runWorker(
   engine.slices = slices;
   const offers = [
     ...[...runtime.agents.keys()].map(agentCapability),
+    ...isolationCapabilities(runtime),
     ...((await runtime.givenExtensions?.(undefined)) ?? []),
   ];
   await registerRunner(store, offers);

@@ -6,6 +6,7 @@ import { option, phrase } from "../../../core/hints/phrase.ts";
 import type { ShellConfig } from "../../../exec/commands/shell-config.ts";
 import { confineMode, confiner } from "../../../exec/confinement.ts";
 import type { Confinement, ConfinementCheck } from "../../../exec/executor.ts";
+import { privateHome, systemSearchPath } from "../../../exec/system-files.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import { poolFolder } from "../../git/nested/pool.ts";
 import { followUserGit } from "../../git/user/follow.ts";
@@ -15,6 +16,7 @@ import { foldersToHide, ownSkillsFolder } from "../../system/location.ts";
 import { cachePerStore, type SandboxRuntime } from "../../system/runtime.ts";
 import { redirectedVariables } from "./environment.ts";
 import { withGitSettings } from "./git-settings.ts";
+import { strictConfinement } from "./strict.ts";
 
 const checks = cachePerStore<Promise<ConfinementCheck>>(1);
 
@@ -49,6 +51,7 @@ export async function agentShell(
   sandbox: Sandbox,
   { network, owners }: { network: boolean; owners?: readonly string[] },
 ): Promise<ShellConfig> {
+  if (sandbox.isStrict) return strictShell(sandbox, network);
   const confinement = (await isConfined(sandbox.runtime, { network }))
     ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
     : undefined;
@@ -57,19 +60,32 @@ export async function agentShell(
   return withGitSettings(sandbox, { ...(await unconfinedShell(sandbox)), confinement, secrets });
 }
 
+async function strictShell(sandbox: Sandbox, network: boolean): Promise<ShellConfig> {
+  const [shell, tracker] = [await bareShell(sandbox), await SecretTracker.of(sandbox)];
+  const only = {
+    PATH: systemSearchPath.join(":"),
+    HOME: privateHome,
+    LANG: "C.UTF-8",
+    ...sandbox.runtime.strict?.commandEnv,
+  };
+  return { ...shell, only, confinement: await strictConfinement(sandbox, network), secrets: () => tracker.current() };
+}
+
 export async function unconfinedShell(sandbox: Sandbox): Promise<ShellConfig> {
+  return { ...(await bareShell(sandbox)), redirected: await redirectedVariables(sandbox) };
+}
+
+async function bareShell(sandbox: Sandbox): Promise<ShellConfig> {
   const { record, folder, outputFolder, runtime } = sandbox;
   assert(record.port !== null, "A folder that is ready has a port.");
   mkdirSync(outputFolder, { recursive: true });
   for (const checkout of sandbox.checkouts) await followUserGit(checkout);
-  const redirected = await redirectedVariables(sandbox);
   return {
     sandboxId: record.id,
     folder,
     outputFolder,
     port: record.port,
     env: runtime.caller.env,
-    redirected,
     confinement: undefined,
   };
 }

@@ -17,6 +17,8 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
   linkToUserRepository(checkout);
   if (here || !existsSync(source)) return;
   const config = await userConfigOf(checkout);
+  if (checkout.isStrict)
+    return ensureFile(gitDir, overridesFile, configText([...strictSettings(config), ...shareHooks(checkout, config)]));
   const overrides = [
     ...(await overridesFor(checkout, config)),
     ...shareHooks(checkout, config),
@@ -26,6 +28,12 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
   ensureFile(gitDir, overridesFile, configText(overrides));
   linkFilterKeys(gitDir, source);
 }
+
+/** A strictly isolated command sees none of the user's config, which may hold tokens. It needs these keys to commit as we do. */
+const strictSettings = (config: GitConfig): ConfigEntry[] =>
+  ["user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode"].flatMap((key) =>
+    config.all(key).map((value) => ({ key, value })),
+  );
 
 /** A file system monitor would leave a daemon or a watch behind for each folder, and its hook is not where git looks. */
 const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>

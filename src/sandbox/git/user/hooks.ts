@@ -9,6 +9,7 @@ import { expandHome, readIfSmall, readIfThere, realPathOf, statInside, statOfTar
 import type { Checkout } from "../checkout.ts";
 import type { ConfigEntry, GitConfig } from "../config.ts";
 import { ensureFile, ensureLink } from "../ensure-file.ts";
+import { usersHooks } from "../git-dir.ts";
 
 export interface HookFolders {
   /** Where the user's git looks for hooks. */
@@ -60,7 +61,6 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
 }
 
 const sharedList = "shared-hooks";
-const usersHooks = "user.hooks";
 const maxCopiedBytes = 256 * 1024;
 const textOf = (hook: string) => readIfSmall(hook, maxCopiedBytes);
 
