@@ -132,3 +132,21 @@ test("a process that resumes takes over from one that is killed later, and leave
   expect(await outlineOf(session)).toEqual(["Go", "Resumed."]);
   expect(kindsOf(await asking.entries())).toEqual(["user", "assistant", "question"]);
 });
+
+test("a race is left interrupted, and no entrant loses for it", async () => {
+  const { held, ran, slow } = holding();
+  await using program = await createProgram({ tools: [slow] }, { files: { a: "0\n" } });
+  const { offshoot, session, provider } = program;
+  provider.reply(call("slow"), "Done.");
+  const racing = offshoot.race("Go", { from: session, check: "true" }).catch((error) => error);
+  await until(() => ran.length === 1);
+  const closing = offshoot.close({ suspend: true });
+  held.open();
+  await closing;
+  expect(await racing).toMatchObject({ code: "lease_lost" });
+
+  const later = await program.openAnother();
+  const { entrants } = await later.resumeRace((await later.listRaces())[0].id);
+  expect(entrants).toMatchObject([{ status: "completed" }]);
+  expect(ran).toHaveLength(1);
+});
