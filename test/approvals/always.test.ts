@@ -74,7 +74,7 @@ test("the command line adds, lists and revokes a rule, and an agent's command ca
   bench.agentFile("careful", { approve: ["bash"] });
   bench.provider.reply(bash("git log --oneline"), bash("git status"), bash("echo $OFFSHOOT_OUTPUT"), bash("ls"));
   const asked = await bench.offshoot("run", "go", "--name", "s", "--agent", "careful");
-  expect(asked.stdout).toMatch(/approve s --always +also allow commands that start with 'git log'/);
+  expect(asked.stdout).toMatch(/approve s --always --question \w{6} +also allow commands that start with 'git log'/);
   await bench.json("approve", "s", "--always-prefix", "git", { exit: 3 });
   await bench.json("approve", "s", { exit: 3 });
 
