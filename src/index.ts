@@ -70,14 +70,17 @@ export type {
 } from "./library/offshoot.ts";
 export type { AnswerOptions, PromptOptions, RunOptions, SendOptions } from "./library/options.ts";
 export type { Service } from "./library/service.ts";
-export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
+export type { ForkOptions, Ref, RestoreOptions, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { TimedPrompt } from "./runs/input/timed.ts";
+export type { ListFilesOptions } from "./sessions/files/browse.ts";
 export type { ListedSession, ListOptions } from "./sessions/history/list.ts";
+export type { FileContents } from "./sessions/lifecycle/given-files.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
 export type { PullRequestOptions, PullRequestResult } from "./sessions/pull-requests/open.ts";
 export type { PushOptions, PushResult } from "./sessions/pull-requests/push.ts";
+export type { RestoreResult } from "./sessions/rewind/restore.ts";
 export type { RewindResult } from "./sessions/rewind/rewind.ts";
 export type { ServiceOptions } from "./sessions/services/services.ts";
 export type { Diff } from "./sessions/work/diff.ts";

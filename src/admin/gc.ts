@@ -13,9 +13,15 @@ import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
 import { stateFolderOf } from "../sandbox/system/location.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
-import { sandboxResource } from "../store/coordination/resources.ts";
+import { deleteUnusedRepository } from "../store/board/tasks.ts";
+import { importResource, sandboxResource } from "../store/coordination/resources.ts";
 import { type ErasePlan, sweep } from "../store/files/garbage.ts";
-import { listRepositories, type Repository } from "../store/files/repositories.ts";
+import {
+  getRepository,
+  listRepositories,
+  type Repository,
+  unusedStandaloneRepositories,
+} from "../store/files/repositories.ts";
 import { getSandbox, hasCheckouts, sandboxesBeingRemoved } from "../store/files/sandboxes.ts";
 import { pendingErasures } from "../store/maintenance/erase.ts";
 import { type FreedFolders, freeIdleFolders } from "./idle-folders.ts";
@@ -54,6 +60,7 @@ export async function collectGarbage(
 
   // Pins are listed first. A pin that is made later is left alone, and the maker of a listed one has either
   // committed the checkpoint that needs it, or still holds its lock.
+  if (!dryRun) await forgetStandaloneRepositories(runtime);
   const repositories = await listRepositories(db);
   const pinsIn = (repository: Repository) =>
     repository.gitDir ? refsUnder(Git.in(repository.gitDir, runtime.caller.env), pinPrefix(repository)) : [];
@@ -84,6 +91,16 @@ export async function collectGarbage(
     pins,
     bytes: folders.reduce((sum, folder) => sum + folder.bytes, bytes + leftovers),
   };
+}
+
+/** No later session takes one of these up again, so they go even while others are at work. */
+async function forgetStandaloneRepositories({ store, home }: SandboxRuntime): Promise<void> {
+  const pools = pathsIn(poolFolder(home, ""));
+  for (const { id } of await unusedStandaloneRepositories(store.db))
+    if (!(await store.leases.holderOf(importResource(id))))
+      await store.transaction((tx) => deleteUnusedRepository(tx, id));
+  // Another machine's `gc` may have deleted the record.
+  for (const pool of pools) if (!(await getRepository(store.db, { id: basename(pool) }))) removeFolder(pool);
 }
 
 /** The sandboxes of erased sessions, and what crashes have left: half-made sandboxes and scratch folders. Gives the bytes. */

@@ -112,12 +112,13 @@ export function sessionsClient(http: Transport) {
 
     fork: (id: string, options?: wire.ForkSession) => post<wire.NewSession>(at(id, "/fork"), options),
     rewind: (id: string, options: work.Rewind) => post<work.Rewound>(at(id, "/rewind"), options),
+    restore: (id: string, options: work.Restore) => post<work.Restored>(at(id, "/restore"), options),
     /** The family of forks that the session is in, from its root. */
     tree: (id: string) => get<work.Tree>(at(id, "/tree")),
     diff: (id: string, query?: work.DiffQuery) => get<work.Diff>(at(id, "/diff"), query),
     blame: (id: string, query: BlameQuery) => get<Blame>(at(id, "/blame"), query),
     agentTrace: (id: string, query: BlameQuery) => get<AgentTrace>(at(id, "/agent-trace"), query),
-    files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),
+    files: (id: string, query?: work.ListFilesQuery) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
     draftMessage: (id: string, body: work.DraftRequest, { signal }: { signal?: AbortSignal } = {}) =>

@@ -108,7 +108,7 @@ export class Offshoot implements AsyncDisposable {
     bindScope(this, scope);
   }
 
-  /** With `repo`, or a `sandbox` to continue from, the session has files. */
+  /** With `repo`, `files`, or a `sandbox` to continue from, the session has files. */
   createSession(options: CreateSessionOptions = {}): Promise<Session> {
     return this.#scope.run(async (runtime) => {
       const { session } = await createSession(runtime, await createOptionsOf(runtime, options));

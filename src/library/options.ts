@@ -1,7 +1,7 @@
 // The options that several methods share, checked and put in the form that the operations take.
 
 import { types } from "node:util";
-import { checkCount, checkSchema, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkSchema, checkType, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModelChoice } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
@@ -13,6 +13,7 @@ import type { LoopRuntime } from "../loop/context.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";
+import type { RewindOptions } from "../sessions/rewind/rewind.ts";
 
 /** What a session remembers until it is given something else. */
 export interface SessionChoices {
@@ -132,3 +133,13 @@ export function checkRunOptions({ signal, output }: RunOptions) {
 
 /** Only these two of what the program passed are for the supervisor. */
 export const runOptionsOf = (options: RunOptions): RunOptions => ({ signal: options?.signal, output: options?.output });
+
+export function rewindOptionsOf({ dryRun, force, confirmed }: RewindOptions): RewindOptions {
+  checkType(force, "boolean", "force is not a boolean.", "Pass true, or leave it out.");
+  ensure(
+    confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),
+    "confirmed is not a list of paths.",
+    "Pass the overwrites that { dryRun: true } gave.",
+  );
+  return { dryRun, force, confirmed };
+}

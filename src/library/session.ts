@@ -16,6 +16,7 @@ import { cancelTimedPrompt, listTimedPrompts, type TimedPrompt } from "../runs/i
 import { RunSuspended } from "../runs/suspended.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
+import { type ListFilesOptions, listFiles, readFileAt } from "../sessions/files/browse.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";
 import { cutOf, findSession, rewindTargetOf } from "../sessions/find.ts";
 import { type Compacted, compactSession } from "../sessions/history/compact.ts";
@@ -32,6 +33,7 @@ import { pullRequestStatus } from "../sessions/pull-requests/status.ts";
 import type { ForEachCheckout } from "../sessions/pull-requests/summary.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSession } from "../sessions/removal/remove.ts";
+import { type RestoreResult, restoreSession } from "../sessions/rewind/restore.ts";
 import { type RewindOptions as ModeOptions, type RewindResult, rewindSession } from "../sessions/rewind/rewind.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listServices, type ServiceOptions, startService } from "../sessions/services/services.ts";
@@ -59,6 +61,7 @@ import {
   type PromptOptions,
   promptOf,
   type RunOptions,
+  rewindOptionsOf,
   runOptionsOf,
   type SendOptions,
   type SessionChoices,
@@ -90,6 +93,8 @@ export interface ForkOptions extends SessionChoices {
 }
 
 export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | { readonly undo: true }) & ModeOptions;
+
+export type RestoreOptions = { readonly at: Ref } & ModeOptions;
 
 /** A handle on a stored session. It holds no lease and no process, so it needs no closing, and any number may exist. */
 export class Session {
@@ -284,24 +289,46 @@ export class Session {
 
   rewind(options: RewindOptions): Promise<RewindResult> {
     return this.#with((runtime, session) => {
-      const { dryRun, force, confirmed, ...where } = { ...options };
-      const destination = rewindTargetOf(where, "Pass { to }, { before } or { undo: true }.");
-      checkType(force, "boolean", "force is not a boolean.", "Pass true, or leave it out.");
-      ensure(
-        confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),
-        "confirmed is not a list of paths.",
-        "Pass the overwrites that { dryRun: true } gave.",
-      );
-      return rewindSession(runtime, session, destination, { dryRun, force, confirmed });
+      const destination = rewindTargetOf({ ...options }, "Pass { to }, { before } or { undo: true }.");
+      return rewindSession(runtime, session, destination, rewindOptionsOf(options));
     });
   }
 
-  /** The session's unmerged work; or, with `other`, what turns its files into that session's. */
-  diff({ other, at }: { readonly other?: Session | string; readonly at?: Ref } = {}): Promise<Diff> {
+  /** Takes only the files back, and tells the model. What they replace stays in the conversation's earlier entries. */
+  restore(options: RestoreOptions): Promise<RestoreResult> {
+    return this.#with((runtime, session) => {
+      ensure(options?.at !== undefined, "A restore needs an entry to go to.", "Pass its seq, id or label as { at }.");
+      return restoreSession(runtime, session, options.at, rewindOptionsOf(options));
+    });
+  }
+
+  /** The paths in its checkpoint, in order. No folder is written. */
+  listFiles(options: ListFilesOptions = {}): Promise<string[]> {
+    return this.#with((runtime, session) => {
+      checkType(options.under, "string", "under is not a string.", "Pass a folder's path, such as src.");
+      return listFiles(runtime, session, options);
+    });
+  }
+
+  /** A file of its checkpoint, ignored or not, as of the entry `at` or of now. No folder is written. */
+  readFile(path: string, { at }: { readonly at?: Ref } = {}): Promise<Buffer> {
+    return this.#with((runtime, session) => readFileAt(runtime, session, path, at));
+  }
+
+  /** The session's unmerged work; or what has changed `since` an entry; or what turns its files into the `other` session's. */
+  diff({
+    other,
+    at,
+    since,
+  }: {
+    readonly other?: Session | string;
+    readonly at?: Ref;
+    readonly since?: Ref;
+  } = {}): Promise<Diff> {
     return this.#with(async (runtime, session) => {
       const theirs =
         other === undefined ? undefined : await findSession(runtime, typeof other === "string" ? other : other.id);
-      return diffSession(runtime, session, { other: theirs, at });
+      return diffSession(runtime, session, { other: theirs, at, since });
     });
   }
 

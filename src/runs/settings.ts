@@ -17,7 +17,7 @@ import { canonicalModelId, defaultModelId, resolveModel } from "../models/setup/
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import { checkAllowsOutsideAgents, checkCanIsolate } from "../sandbox/folders/commands/strict.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { getRepository } from "../store/files/repositories.ts";
+import { settingsFolderOf } from "../store/files/repositories.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
 import type { WithStore } from "../store/store.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
@@ -109,7 +109,7 @@ export async function repositoryPathOf(
   { store }: WithStore,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
-  return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
+  return settingsFolderOf(store.db, repositoryId);
 }
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */

@@ -146,7 +146,13 @@ async function initialFiles(checkout: Checkout, commit: string | null): Promise<
   return { state, tree: new Tree(await baseOf(checkout, commit)) };
 }
 
-function recordOf(id: string, folder: string, here: boolean, sources: readonly CheckoutSource[], checkpointId = "") {
+export function recordOf(
+  id: string,
+  folder: string,
+  here: boolean,
+  sources: readonly CheckoutSource[],
+  checkpointId = "",
+) {
   const checkouts = sources.map(({ repository, userFolder, baseBranch, branch, bring, dir = "" }) => ({
     dir,
     repository,

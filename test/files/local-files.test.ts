@@ -262,8 +262,9 @@ test("a local file's content is given by its own name only: not in a listing, a 
   await bench.run("s", "rm .env");
   const read = (path) => bench.open(async (runtime) => readFileAt(runtime, await findSession(runtime, "s"), path, at));
   expect([`${await read(".env")}`, `${await read("out/x")}`]).toEqual(["hidden\n", "inner\n"]);
-  for (const path of ["link", "folder/x", "out", "out/../.env"]) await refused(read(path), "not_found", "has no file");
-  const listed = await bench.open(async (runtime) => listFiles(runtime, await findSession(runtime, "s"), at));
+  for (const path of ["link", "folder/x", "out"]) await refused(read(path), "not_found", "has no file");
+  await refused(read("out/../.env"), "bad_input", "leaves the sandbox");
+  const listed = await bench.open(async (runtime) => listFiles(runtime, await findSession(runtime, "s"), { at }));
   expect(listed).toEqual([".gitignore", "a", "folder", "link"]);
   expect((await bench.diff("s", { at })).patch).not.toMatch(/hidden|inner/);
 });

@@ -5,6 +5,7 @@ import { badInput, busy } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
+import { isStandalone } from "../../store/files/repositories.ts";
 import type { WithStore } from "../../store/store.ts";
 import { readBundle } from "../omnigent/bundle.ts";
 import { paginate } from "../routing/paging.ts";
@@ -46,8 +47,9 @@ export const agentRoutes = [
     query: pageQuery(20, "desc").extend({ workspace: Name.optional().describe("Add this repository's own.") }),
     reply: pageOf(Agent),
     async handle({ runtime, server, query }) {
-      const places =
-        query.workspace && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(query.workspace) }));
+      const { workspace: path } = query;
+      const hasSettings = path && !isStandalone({ path });
+      const places = hasSettings && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(path) }));
       const specs = await server.agents.list(runtime, places ? places.repository : undefined);
       return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
     },

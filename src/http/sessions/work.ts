@@ -4,6 +4,7 @@ import { badInput } from "../../core/errors.ts";
 import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
 import { findEntry, findSession, rewindTargetOf } from "../../sessions/find.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
+import { restoreSession } from "../../sessions/rewind/restore.ts";
 import { rewindSession } from "../../sessions/rewind/rewind.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
@@ -29,6 +30,17 @@ export const workRoutes = [
       const { dry_run: dryRun, force, confirmed } = body;
       const place = rewindTargetOf(body, "Give one of to, before and undo.");
       const result = await rewindSession(runtime, session, place, { dryRun, force, confirmed }).catch(asBadInput);
+      return { ...snake(result), session: await presentSession(runtime, session) };
+    },
+  }),
+  sessionRoute({
+    on: "POST /v1/sessions/{id}/restore",
+    summary: "Take only its files back to an entry",
+    body: wire.Restore,
+    reply: wire.Restored,
+    async handle({ runtime, session, body }) {
+      const { at, dry_run: dryRun, force, confirmed } = body;
+      const result = await restoreSession(runtime, session, at, { dryRun, force, confirmed }).catch(asBadInput);
       return { ...snake(result), session: await presentSession(runtime, session) };
     },
   }),
@@ -64,9 +76,9 @@ export const workRoutes = [
   sessionRoute({
     on: "GET /v1/sessions/{id}/files",
     summary: "List its files",
-    query: wire.FilesQuery,
+    query: wire.ListFilesQuery,
     reply: wire.Files,
-    handle: async ({ runtime, session, query }) => ({ files: await listFiles(runtime, session, query.at) }),
+    handle: async ({ runtime, session, query }) => ({ files: await listFiles(runtime, session, query) }),
   }),
   sessionRoute({
     on: "GET /v1/sessions/{id}/files/content",

@@ -15,7 +15,7 @@ import { withConfig } from "../../models/setup/configured.ts";
 import { environmentFor } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
 import { getEndpoint } from "../../store/conversation/endpoints.ts";
-import { getRepository } from "../../store/files/repositories.ts";
+import { settingsFolderOf } from "../../store/files/repositories.ts";
 import type { LoopRuntime } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 
@@ -46,7 +46,7 @@ export async function modelOf(
   { repository, repositoryId, run }: ModelUse,
 ): Promise<Model> {
   const model = await findModel(runtime, settings, extensions, run);
-  const path = repositoryId ? (await getRepository(runtime.store.db, { id: repositoryId }))?.path : repository;
+  const path = repositoryId ? await settingsFolderOf(runtime.store.db, repositoryId) : repository;
   // A mistake in a config is reported where its other keys are read, and does not keep a session from continuing.
   const loaded = await loadConfig({ home: runtime.home, repository: path }).catch(() => undefined);
   return withConfig(model, loaded?.config.models?.[model.id]);

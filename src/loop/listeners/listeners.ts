@@ -4,7 +4,7 @@ import type { Settings } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { getRepository } from "../../store/files/repositories.ts";
+import { settingsFolderOf } from "../../store/files/repositories.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { Journal } from "../journal.ts";
 import type { AnswerAt, EventAt, PointName } from "./points.ts";
@@ -47,7 +47,7 @@ export async function extensionTargetOf(
   db: Db,
   { id, repositoryId, settings }: SessionRecord,
 ): Promise<ExtensionTarget> {
-  return { id, settings, repository: repositoryId ? (await getRepository(db, { id: repositoryId }))?.path : undefined };
+  return { id, settings, repository: await settingsFolderOf(db, repositoryId) };
 }
 
 export const noExtensions: Extensions = {

@@ -1,6 +1,5 @@
 import assert from "node:assert";
 import { fchmodSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { posix } from "node:path";
 import { type BytePath, childOf, isLeaf, type Leaf, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import { openFile } from "../../store/files/open-file.ts";
@@ -90,16 +89,6 @@ export function replaceLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buf
     rmSync(locate(root, temporary), { force: true });
     throw error;
   }
-}
-
-/** As `contentOf`, but follows links that stay within the checkpoint. */
-export async function readFollowingLinks(checkout: Checkout, files: Files, start: BytePath) {
-  for (let [path, hops] = [start, 0]; hops < 8; hops++) {
-    const bytes = await contentOf(checkout, files, path);
-    if (!bytes || files.tree.get(path)?.kind === "file") return bytes;
-    path = posix.join(parentOf(path), bytes.toString("latin1"));
-  }
-  return undefined;
 }
 
 /** Reads the local file at `path`. Undefined if there is none, or its content is not on this machine. */

@@ -5,6 +5,7 @@ import { OffshootError } from "../../core/errors.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
 import { type BytePath, childOf, toText } from "../../core/files.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import { isStandalone } from "../../store/files/repositories.ts";
 import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
 import { removeFolder } from "../system/disk.ts";
 import type { SandboxRuntime } from "../system/runtime.ts";
@@ -55,6 +56,11 @@ export class Checkout {
   /** Whether the user's repository is on another machine, so that `user` is a mirror of it. */
   get isMirrored(): boolean {
     return this.record.repository.path === mirrorFolder(this.runtime.home, this.record.repository.id);
+  }
+
+  /** Whether the checkout started from files that a program gave, so that no repository or folder of a user's is behind it. */
+  get isStandalone(): boolean {
+    return isStandalone(this.record.repository);
   }
 
   /** The work tree that the session started in, or else the main one. The session uses its git settings. */

@@ -56,6 +56,8 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   const settings = ["include.path=user.config", ...fullTreeSettings, ...(source ? requiredFilters(source) : [])];
   initGitDir(made, { sha256: state.base?.length === 64, settings });
   linkToUserRepository(checkout, made);
+  // A program seldom gives a `.gitignore`, and without one an install would be tens of thousands of work files.
+  if (checkout.isStandalone) ensureFile(made, "info/exclude", "node_modules/\n");
   if (source && !checkout.here) {
     writeFileSync(join(made, newMark), "");
     await copyRefs(checkout, made);

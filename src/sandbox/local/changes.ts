@@ -10,7 +10,7 @@ import {
   type ObjectPlace,
   sameEntry,
 } from "../../core/files.ts";
-import { MissingObject, readTree } from "../../store/files/trees.ts";
+import { findInTree, MissingObject, readTree } from "../../store/files/trees.ts";
 import type { LocalObjects } from "./objects.ts";
 
 /** A root that lies inside another overrides that part of it. A scan never gives such roots. */
@@ -87,8 +87,10 @@ export async function findLocal(
 ): Promise<StoredEntry | undefined> {
   const root = [...ancestorsOf(path), path].findLast((each) => roots.has(each));
   let found: StoredEntry | undefined = root === undefined ? undefined : roots.get(root);
-  for (const name of root === undefined || root === path ? [] : path.slice(root.length + 1).split("/"))
-    found = inside(found, (await childrenOf(objects, found)).get(name));
+  for (const name of root === undefined || root === path ? [] : path.slice(root.length + 1).split("/")) {
+    if (found?.entry.type !== "folder") return undefined;
+    found = inside(found, await findInTree<LocalEntry>(objects.pages(found.place), found.entry.tree, name));
+  }
   return found;
 }
 

@@ -36,7 +36,8 @@ export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Prom
   const { here, written } = sandbox.record;
   if (here) return [];
   const inCheckouts: UnmergedItem[][] = [];
-  for (const checkout of sandbox.checkouts)
+  // A standalone checkout has nowhere to merge to, so only what no undo brings back counts.
+  for (const checkout of sandbox.checkouts.filter(({ isStandalone }) => !isStandalone))
     inCheckouts.push(await unmergedInCheckout(checkout, filesOf(checkpoint, checkout), sandbox.hasFolder));
   // Skipped data is only ever in a folder, though that may be on another machine.
   const unsaved = (written && !written.freed ? unsavedIn(sandbox, checkpoint) : []).map(

@@ -1,4 +1,5 @@
 // The one way to start a session, for every surface, for tasks and for subagents.
+
 import assert from "node:assert";
 import { busy } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
@@ -6,12 +7,14 @@ import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings, settingsForLater } from "../../runs/settings.ts";
+import { planStandaloneSandbox } from "../../sandbox/standalone.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { reindexMetadata } from "../../store/conversation/session-metadata.ts";
 import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import type { WithStore } from "../../store/store.ts";
 import { viewSession } from "../../views/session.ts";
+import { checkGivenFiles, type FileContents } from "./given-files.ts";
 import { checkModes, findSourceThread, type Modes, type SandboxMode } from "./modes.ts";
 import { type CheckoutOptions, type FilesPlan, planFiles, planFilesFrom } from "./plan-files.ts";
 import { type CreatedSession, type SessionPlan, storeSession } from "./store-session.ts";
@@ -20,6 +23,8 @@ export interface CreateOptions extends Choices, CheckoutOptions, Modes {
   readonly name?: string;
   /** A folder in the repository that a new sandbox is a checkout of. By default the caller's; null for no files. */
   readonly repo?: string | null;
+  /** The files that a new sandbox starts with, in place of a repository. */
+  readonly files?: FileContents;
   readonly metadata?: Readonly<Record<string, unknown>>;
   /** The first prompt, which is stored with the session. It cannot go with the thread mode `continue`. */
   readonly prompt?: PromptOptions;
@@ -44,7 +49,8 @@ export async function createSession(
   checkModes(options, repo);
   const source = await findSourceThread(runtime, thread);
   const owner = thread.mode === "continue" ? source?.owner : undefined;
-  const keepsSandbox = owner && repo === null && (!options.sandbox || isSandboxOf(owner, options.sandbox));
+  const keepsSandbox =
+    owner && repo === null && !options.files && (!options.sandbox || isSandboxOf(owner, options.sandbox));
   // The same thread in the same sandbox is the same session.
   if (keepsSandbox && (name ?? owner.name) === owner.name)
     return { session: await reconfigure(runtime, owner, options), row: undefined };
@@ -100,8 +106,12 @@ async function filesFor(
   runtime: SandboxRuntime,
   sandbox: SandboxMode | undefined,
   repo: string | null,
-  options: CheckoutOptions,
+  options: CreateOptions,
 ): Promise<Partial<FilesPlan>> {
+  if (options.files !== undefined) {
+    const given = checkGivenFiles(options.files);
+    return { sandbox: (target) => planStandaloneSandbox(runtime, target, given) };
+  }
   if (sandbox && sandbox.mode !== "new") return planFilesFrom(runtime, sandbox);
   return repo === null ? {} : planFiles(runtime, repo, options);
 }

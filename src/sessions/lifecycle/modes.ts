@@ -31,13 +31,18 @@ export function checkModeNames({ thread, sandbox, sandboxShutdown }: Modes): voi
 export const isId = (id: unknown): boolean =>
   typeof id === "string" && id.length > 0 && id.length <= 200 && id === wellFormed(id);
 
-export function checkModes(options: Modes & CheckoutOptions, repo: string | null): void {
+export function checkModes(options: Modes & CheckoutOptions & { readonly files?: unknown }, repo: string | null): void {
   const { thread, sandbox, base, pr, withChanges, here } = options;
   const wantsCheckout = base !== undefined || pr !== undefined || withChanges || here;
   checkModeNames(options);
   if (thread && (thread.mode !== "new" || thread.threadId !== undefined) && !isId(thread.threadId)) {
     const message = `thread.mode '${thread.mode}' needs a threadId of 1 to 200 characters.`;
     throw badInput(message, "Pass a session's threadId.");
+  }
+  if (options.files !== undefined) {
+    if (repo === null && !wantsCheckout && (sandbox?.mode ?? "new") === "new") return;
+    const hint = "Leave out files; or leave out repo, base, pr, withChanges, here and sandbox.";
+    throw badInput("A session starts from files, from a repository or from a sandbox, and from only one.", hint);
   }
   if (sandbox && sandbox.mode !== "new") {
     const mode = `sandbox.mode '${sandbox.mode}'`;
@@ -46,7 +51,7 @@ export function checkModes(options: Modes & CheckoutOptions, repo: string | null
     const message = `base, withChanges and here are for a new sandbox, not for ${mode}.`;
     if (wantsCheckout) throw badInput(message, "Leave them out, or leave out sandbox.");
   } else if (repo === null && (sandbox || wantsCheckout))
-    throw badInput("A new sandbox needs a repository.", "Pass its path as repo.");
+    throw badInput("A new sandbox needs a repository.", "Pass its path as repo, or pass files.");
 }
 
 /** The thread to continue or fork, and the session that is on it now. A session's id or name stands for its thread. */

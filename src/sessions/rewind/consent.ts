@@ -10,29 +10,37 @@ export interface Consent {
   readonly confirmed?: readonly string[];
 }
 
+/** A rewind takes back the conversation and the files, and a restore only the files. */
+export type Operation = "rewind" | "restore";
+
+export const reversalOf = (operation: Operation) => (operation === "rewind" ? option("undo") : "another restore");
+
 /** The user has not been asked yet. A surface that can ask shows `overwrites`, and retries with them as `confirmed`. */
 export class Unconfirmed extends OffshootError {
   readonly overwrites: readonly string[];
 
-  constructor(overwrites: readonly string[]) {
+  constructor(overwrites: readonly string[], operation: Operation) {
     super(
       "refused",
       wouldOverwrite(overwrites),
-      phrase`They changed while the session's tools ran. If that was not your doing, add ${option("overwrite")}, which ${option("undo")} reverses.`,
+      phrase`They changed while the session's tools ran. If that was not your doing, add ${option("overwrite")}, which ${reversalOf(operation)} reverses.`,
     );
     this.overwrites = overwrites;
   }
 }
 
-export function checkConfirmed({ force, confirmed }: Consent, overwrites: readonly string[]): void {
+export function checkConfirmed(
+  { force, confirmed, operation }: Consent & { readonly operation: Operation },
+  overwrites: readonly string[],
+): void {
   if (!confirmed) {
-    if (!force && overwrites.length > 0) throw new Unconfirmed(overwrites);
+    if (!force && overwrites.length > 0) throw new Unconfirmed(overwrites, operation);
     return;
   }
   const agreed = new Set(confirmed);
   const unasked = overwrites.filter((path) => !agreed.has(path));
   if (unasked.length === 0) return;
-  const hint = "They were not in the list that was agreed to. Look at the new list, then rewind again.";
+  const hint = `They were not in the list that was agreed to. Look at the new list, then ${operation} again.`;
   throw refused(wouldOverwrite(unasked), hint);
 }
 

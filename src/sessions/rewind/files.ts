@@ -1,6 +1,6 @@
 // The file side of a rewind: the preview, the early checks, and the rewind itself.
+
 import { existsSync, readdirSync } from "node:fs";
-import type { Entry } from "../../core/entries.ts";
 import { busy } from "../../core/errors.ts";
 import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
@@ -11,14 +11,13 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { replacesLost, storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
 import { restorePlans } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 import { awaitingServices, pauseServices } from "../../sandbox/services/control.ts";
 import { processesUsing } from "../../sandbox/system/open-files.ts";
-import type { Db } from "../../store/db/schema.ts";
-import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
 import { checkConfirmed } from "./consent.ts";
 import { type CheckoutPlan, type FilesRewind, type FilesRewound, leftAlone, planRewind } from "./plan.ts";
 import { checkAlone } from "./shared-sandbox.ts";
@@ -39,7 +38,7 @@ export async function checkFiles(rewind: FilesRewind, { mayBeOurs }: { mayBeOurs
   // Nothing else can refuse the rewind of a sandbox's own folder, so it needs no scan.
   if (!record.here && !hasWriters) return;
   const { plans, result } = await previewRewind(rewind);
-  if (hasWriters) for (const each of plans) await checkNotInUse(each);
+  if (hasWriters) for (const each of plans) await checkNotInUse(rewind, each);
   checkConfirmed(rewind, result.overwrites);
 }
 
@@ -47,17 +46,22 @@ export async function checkFiles(rewind: FilesRewind, { mayBeOurs }: { mayBeOurs
 export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
   existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
 
-interface RewindSteps {
-  /** The last entry that is kept. */
-  readonly last: Entry | undefined;
-  /** The times whose changes are being undone. */
-  readonly undone: readonly TimeSpan[];
-  /** Runs in the transaction that commits the files. */
-  switchThread(tx: Db, leftAt: string): Promise<void>;
+/** How a change of the files is recorded in the conversation. */
+export interface Recording {
+  /** Commits that record together with the files. */
+  readonly transact: Transact;
+  readonly warnings: readonly string[];
 }
 
-export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Promise<FilesRewound> {
-  const { last, undone, switchThread } = steps;
+/**
+ * `undone` are the times whose changes are being undone. `prepareRecording` is called once the folder is saved and
+ * nothing can refuse, and must see to it that an entry names what is about to be replaced.
+ */
+export async function rewindFiles(
+  rewind: FilesRewind,
+  undone: readonly TimeSpan[],
+  prepareRecording: (lock: SandboxLock, planned: FilesRewound) => Promise<Recording>,
+): Promise<FilesRewound> {
   const { runtime, record, folder } = rewind.sandbox;
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
   await using _services = awaitingServices(rewind.sandbox);
@@ -68,23 +72,13 @@ export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Prom
   const now = await save(lock);
   const objects = await LocalObjects.open(runtime);
   const { plans, result } = await planRewind({ ...rewind, sandbox: lock.sandbox }, objects, now);
-  if (lock.sandbox.hasFolder) for (const each of plans) await checkNotInUse(each);
+  if (lock.sandbox.hasFolder) for (const each of plans) await checkNotInUse(rewind, each);
   checkConfirmed(rewind, result.overwrites);
   const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
   if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
-  const { edits, write: keepEdits } = await setEditsAside(lock, rewind.session);
-  const undoneEdits = await editWarnings(runtime.store.db, rewind.session, { edits, last, rewound: result });
+  const { transact, warnings } = await prepareRecording(lock, result);
 
-  const unwritten = await restorePlans(lock, now, plans, {
-    author: "rewind",
-    undone,
-    transact: (write) =>
-      runtime.store.transaction(async (tx) => {
-        await keepEdits(tx);
-        await switchThread(tx, now.id);
-        await write(tx);
-      }),
-  });
+  const unwritten = await restorePlans(lock, now, plans, { author: "rewind", undone, transact });
   const newlyLeft = unwritten.filter(({ path }) => !result.skipped.includes(toText(path)));
   const left = new Set(newlyLeft.map(({ path }) => toText(path)));
   return {
@@ -92,16 +86,12 @@ export async function rewindFiles(rewind: FilesRewind, steps: RewindSteps): Prom
     changed: result.changed.filter((path) => !left.has(path)),
     changedLocal: result.changedLocal.filter((path) => !left.has(path)),
     skipped: [...result.skipped, ...left],
-    warnings: [
-      ...undoneEdits.map((warning) => warning.wordedFor(runtime.caller)),
-      ...result.warnings,
-      ...leftAlone(newlyLeft, toText),
-    ],
+    warnings: [...warnings, ...result.warnings, ...leftAlone(newlyLeft, toText)],
   };
 }
 
 /** A program would keep writing to a file that has been replaced, and a database would be left torn. */
-async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
+async function checkNotInUse({ operation }: FilesRewind, { checkout, local }: CheckoutPlan): Promise<void> {
   if (local.length === 0) return;
   const changing = new Set(local.map(({ path }) => path));
   for (const { command, pid, writing } of await processesUsing(checkout.folder)) {
@@ -109,7 +99,7 @@ async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
     const inUse = open.filter((path) => withCompanions(path).some((each) => changing.has(each)));
     if (inUse.length === 0) continue;
     const names = listSome(inUse.map(checkout.display));
-    const message = `${command} (process ${pid}) has ${names} open for writing, and the rewind would replace that.`;
-    throw busy(`${message} Nothing was changed.`, "Stop that program, then rewind again. Or fork instead.");
+    const message = `${command} (process ${pid}) has ${names} open for writing, and the ${operation} would replace that.`;
+    throw busy(`${message} Nothing was changed.`, `Stop that program, then ${operation} again. Or fork instead.`);
   }
 }

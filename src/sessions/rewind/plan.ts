@@ -15,7 +15,7 @@ import type { LocalObjects } from "../../sandbox/local/objects.ts";
 import { notStored } from "../../sandbox/local/reasons.ts";
 import { landedAfterRewind } from "../../sandbox/merging/own-changes/landings.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import type { Consent } from "./consent.ts";
+import { type Consent, type Operation, reversalOf } from "./consent.ts";
 
 export interface FilesRewound extends FileChanges {
   /** Paths that differ from that moment, and were left as they are. */
@@ -27,6 +27,7 @@ export interface FilesRewound extends FileChanges {
 }
 
 export interface FilesRewind extends Consent {
+  readonly operation: Operation;
   readonly session: SessionRecord;
   readonly sandbox: Sandbox;
   readonly target: Checkpoint;
@@ -118,7 +119,7 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
   if (contested.length === 0 || force) return spared;
   throw conflict(
     `Changed both by ${session.name} and outside it: ${listSome(contested.map(toText))}. Nothing was changed.`,
-    phrase`Take those back too with ${option("force")}, which ${option("undo")} reverses. Or fork instead: ${fork}`,
+    phrase`Take those back too with ${option("force")}, which ${reversalOf(rewind.operation)} reverses. Or fork instead: ${fork}`,
   );
 }
 

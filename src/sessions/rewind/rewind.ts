@@ -10,6 +10,7 @@ import { Journal } from "../../loop/journal.ts";
 import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { since } from "../../sandbox/local/prune-caches.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -24,11 +25,12 @@ import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { type Cut, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
+import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
 import { endOpenRun } from "../lifecycle/end-open-run.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Consent } from "./consent.ts";
-import { checkFiles, hasCommands, previewRewind, rewindFiles } from "./files.ts";
-import type { FilesRewound } from "./plan.ts";
+import { checkFiles, hasCommands, previewRewind, type Recording, rewindFiles } from "./files.ts";
+import type { FilesRewind, FilesRewound } from "./plan.ts";
 import { checkAlone, forkInstead } from "./shared-sandbox.ts";
 import { holdBetweenTurns } from "./terminal.ts";
 
@@ -88,11 +90,12 @@ export async function rewindSession(
     const target = await loadTarget(session, sandbox, destination.checkpointId);
     const hasCutOffCall =
       dryRun && status === "interrupted" && sandbox.record.here && (await wasCutOff(runtime, session));
-    const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
-    const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
+    const rewind: FilesRewind = { session, sandbox, target, force, confirmed, hasCutOffCall, operation: "rewind" };
     files = dryRun
       ? (await previewRewind(rewind)).result
-      : await rewindFiles(rewind, { last: destination.last, undone, switchThread: toDestination });
+      : await rewindFiles(rewind, undoneTimes(sandbox, destination.last, later), (lock, rewound) =>
+          prepareSwitch(lock, session, { last: destination.last, rewound }, toDestination),
+        );
   } else if (!dryRun) await runtime.store.transaction((tx) => toDestination(tx, null));
 
   if (lease && summary) {
@@ -113,6 +116,27 @@ export async function rewindSession(
     warnings: [...moved, ...unkept, ...approximate, ...files.warnings, ...commandWarnings(later)],
     seq: last?.seq ?? 0,
     selectedText,
+  };
+}
+
+/** `switchThread` runs in the transaction that commits the files, after the edits by hand have been set aside. */
+async function prepareSwitch(
+  lock: SandboxLock,
+  session: SessionRecord,
+  change: { last: Entry | undefined; rewound: FilesRewound },
+  switchThread: (tx: Db, leftAt: string) => Promise<void>,
+): Promise<Recording> {
+  const { runtime, record } = lock.sandbox;
+  const { edits, write: keepEdits } = await setEditsAside(lock, session);
+  const warnings = await editWarnings(runtime.store.db, session, { edits, ...change });
+  return {
+    warnings: warnings.map((warning) => warning.wordedFor(runtime.caller)),
+    transact: (write) =>
+      runtime.store.transaction(async (tx) => {
+        await keepEdits(tx);
+        await switchThread(tx, record.checkpointId);
+        await write(tx);
+      }),
   };
 }
 
@@ -140,10 +164,10 @@ async function refuseEarly(
   const target = await loadTarget(session, sandbox, checkpointId);
   const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
   const mayBeOurs = isHeld || mayHaveCommands;
-  await checkFiles({ session, sandbox, target, ...consent, hasCutOffCall }, { mayBeOurs });
+  await checkFiles({ session, sandbox, target, ...consent, hasCutOffCall, operation: "rewind" }, { mayBeOurs });
 }
 
-async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
+export async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
   const target = await loadCheckpoint(sandbox, checkpointId);
   // The folder could not be written at that entry, so it has no files to go back to.
   if (!sandbox.record.written || !target.checkouts.some(({ state }) => state.fresh)) return target;
@@ -181,6 +205,10 @@ async function destinationOf(runtime: WithStore, session: SessionRecord, to: Cut
   const last = await lastEntry(db, threadId);
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
 }
+
+/** The times whose changes are undone by a return to `last`, which `later` follow. */
+export const undoneTimes = ({ record }: Sandbox, last: Entry | undefined, later: readonly Entry[]) =>
+  record.here ? callTimes(later) : since(last?.createdAt ?? 0);
 
 /**
  * The times when the session's commands ran. In the user's own folder, what was written at other times is theirs. The

@@ -79,7 +79,8 @@ export async function passGate(
 
 export function checkHasBranch({ name, sessionName }: Owner, { main }: Sandbox): void {
   if (!main.here && main.record.branch) return;
-  const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
+  const origin = main.isStandalone ? "has files but no repository" : "was forked from a folder that is not in git";
+  const where = main.here ? `works in ${main.folder} itself` : origin;
   const hint = main.here
     ? "Its changes are there already."
     : phrase`Copy what you want from ${action("path", sessionName)}.`;

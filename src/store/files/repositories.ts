@@ -13,6 +13,23 @@ export interface Repository extends RepositoryLocation {
   readonly id: string;
 }
 
+/** By Debian's convention nothing is ever at this path, so no machine finds settings or files of a user's there. */
+const standaloneRoot = "/nonexistent/offshoot/";
+
+/** Stands for the repository of a session that was given files instead, and of its forks. */
+export const standaloneLocation = (key: string): RepositoryLocation => ({
+  path: `${standaloneRoot}${key}/files`,
+  gitDir: null,
+});
+
+export const isStandalone = ({ path }: Pick<RepositoryLocation, "path">): boolean => path.startsWith(standaloneRoot);
+
+/** The folder whose settings and extensions apply to a repository's sessions, if it has one. */
+export async function settingsFolderOf(db: Db, id: string | null): Promise<string | undefined> {
+  const repository = id ? await getRepository(db, { id }) : undefined;
+  return repository && !isStandalone(repository) ? repository.path : undefined;
+}
+
 export async function getRepository(db: Db, by: { id: string } | { path: string }): Promise<Repository | undefined> {
   const query = db.selectFrom("repositories").selectAll();
   const row = await ("id" in by ? query.where("id", "=", by.id) : query.where("path", "=", by.path)).executeTakeFirst();
@@ -21,6 +38,16 @@ export async function getRepository(db: Db, by: { id: string } | { path: string 
 
 export const listRepositories = async (db: Db): Promise<Repository[]> =>
   (await db.selectFrom("repositories").selectAll().execute()).map(camelCased);
+
+export function unusedStandaloneRepositories(db: Db): Promise<{ id: string }[]> {
+  return db
+    .selectFrom("repositories")
+    .leftJoin("checkouts", "checkouts.repository_id", "repositories.id")
+    .select("id")
+    .where("path", "like", `${standaloneRoot}%`)
+    .where("sandbox_id", "is", null)
+    .execute();
+}
 
 /** Finds or creates the location's record. A plain folder that has become a repository keeps its record. */
 export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocation): Promise<Repository> {

@@ -1,7 +1,7 @@
 import type { BytePath, TimeSpan } from "../../core/files.ts";
 import { addRow, findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
-import type { Repository } from "./repositories.ts";
+import { isStandalone, type Repository } from "./repositories.ts";
 
 export interface CheckoutRecord {
   /** The checkout's folder inside the sandbox's. It is empty if there is only one checkout. */
@@ -97,6 +97,9 @@ export type SandboxChanges = Partial<
 
 export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<void> {
   const { id, folder, here, sourceId, checkpointId } = sandbox;
+  // Such a record commits with its first checkout, since `gc` deletes those that have none.
+  for (const { repository } of sandbox.checkouts.filter((checkout) => isStandalone(checkout.repository)))
+    await putRow(tx, "repositories", { id: repository.id }, { path: repository.path, git_dir: null });
   await addRow(tx, "sandboxes", { id, folder, here: Number(here), source_id: sourceId, checkpoint_id: checkpointId });
   await updateSandbox(tx, id, sandbox);
 }

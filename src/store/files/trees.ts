@@ -44,6 +44,15 @@ export async function readTree<Value>(pages: Pages, root: string | null): Promis
   return tree;
 }
 
+/** One name's value, for which only the pages on the way to it are read. */
+export async function findInTree<Value>(pages: Pages, root: string | null, name: string): Promise<Value | undefined> {
+  for (let [hash, depth] = [root, 0]; ; depth++) {
+    const [page = { entries: [] }] = await readPages<Value>(pages, hash ? [hash] : []);
+    if ("entries" in page) return page.entries.find(([each]) => each === name)?.[1];
+    hash = page.children[slotOf(name, depth)] ?? null;
+  }
+}
+
 /** The updates that turn one tree into another. Pages that both have are not read. */
 export async function diffTrees<Value>(
   pages: Pages,

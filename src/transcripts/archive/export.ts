@@ -72,6 +72,7 @@ export async function writeArchive(runtime: SandboxRuntime, session: SessionReco
 
   const labels = [...(await visibleLabels(runtime.store.db, session))].filter(([, entry]) => ids.has(entry));
   const baseBranch = sandbox?.main.record.baseBranch ?? null;
+  const standalone = sandbox?.main.isStandalone || undefined;
   const manifest: Manifest = {
     format: formatName,
     version: formatVersion,
@@ -84,7 +85,9 @@ export async function writeArchive(runtime: SandboxRuntime, session: SessionReco
       : null,
     labels: labels.map(([name, entry]) => ({ name, entry })),
     files:
-      files && checkpointId ? { base: files.base, needs: files.needs, baseBranch, checkpoint: checkpointId } : null,
+      files && checkpointId
+        ? { base: files.base, needs: files.needs, baseBranch, checkpoint: checkpointId, standalone }
+        : null,
   };
   const manifestText = `${JSON.stringify((await guard?.mask(manifest)) ?? manifest, null, 2)}\n`;
   await writeTarball(to, async function* () {

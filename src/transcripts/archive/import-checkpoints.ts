@@ -1,11 +1,12 @@
 import { type BytePath, type Change, commitsOf, isLeaf, ownBranch, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
+import { problemWithName } from "../../core/plain-paths.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Source } from "../../formats/source.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import type { StagedImport } from "../stage.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
-import { LinkWatch, problemWithChange, problemWithName } from "./paths.ts";
+import { LinkWatch, problemWithChange } from "./paths.ts";
 import type { PristineCheck } from "./pristine.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 

@@ -14,7 +14,8 @@ import { currentBranch, hasBranch } from "../../sandbox/git/head.ts";
 import { checkGit, findWorkTree } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
-import type { RepositoryLocation } from "../../store/files/repositories.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import { type RepositoryLocation, standaloneLocation } from "../../store/files/repositories.ts";
 import { currentFiles, type ImportOptions } from "../import-setup.ts";
 import type { StagedImport } from "../stage.ts";
 import { checkHas, checkNestedPacks, Quarantine, takeNested } from "./commits.ts";
@@ -52,10 +53,14 @@ export async function destinationOf(
   if (options.here)
     throw badInput(`${name} has files of its own, so it cannot work here.`, phrase`Leave out ${option("here")}.`);
   await checkGit(caller.env);
-  const found = await findWorkTree(caller.cwd, caller.env);
+  const found = files.standalone ? undefined : await findWorkTree(caller.cwd, caller.env);
   if (!found && files.base) throw needsRepository(name);
   if (found) await checkHas(Git.in(found.folder, caller.env), files.needs, name);
-  const workTree = found ?? { repository: { path: caller.cwd, gitDir: null }, folder: caller.cwd, subfolder: "" };
+  // The same export gets the same record, by which a second import finds the first.
+  const plain = files.standalone
+    ? standaloneLocation(hashOf(Buffer.from(files.checkpoint)))
+    : { path: caller.cwd, gitDir: null };
+  const workTree = found ?? { repository: plain, folder: plain.path, subfolder: "" };
   return {
     location: workTree.repository,
     branchIn: workTree.repository.gitDir,

@@ -3,6 +3,7 @@ import { toFailure } from "../../core/errors.ts";
 import { toBytePath } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { modelIdOf } from "../../core/model-references.ts";
+import { problemWithName } from "../../core/plain-paths.ts";
 import type { Settings } from "../../core/settings.ts";
 import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/setup/endpoints.ts";
@@ -12,7 +13,6 @@ import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Choices } from "../../runs/settings.ts";
 import { settingsForLater } from "../../runs/settings.ts";
 import type { Manifest } from "./layout.ts";
-import { problemWithName } from "./paths.ts";
 
 /**
  * The importer's own settings, with the few of the export's that can start no program and name no server. The export's

@@ -58,7 +58,14 @@ export const manifestSchema = z.object({
   undo: z.object({ last: id.nullable(), checkpoint: id.nullable() }).nullable(),
   labels: z.array(z.object({ name: z.string(), entry: id })).max(10_000),
   files: z
-    .object({ base: commit.nullable(), needs: z.array(commit), baseBranch: z.string().nullable(), checkpoint: id })
+    .object({
+      base: commit.nullable(),
+      needs: z.array(commit),
+      baseBranch: z.string().nullable(),
+      checkpoint: id,
+      /** The session was made from files, and belongs to no repository. */
+      standalone: z.literal(true).optional(),
+    })
     .nullable(),
 });
 export type Manifest = z.infer<typeof manifestSchema>;

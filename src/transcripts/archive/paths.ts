@@ -1,26 +1,6 @@
-import { ancestorsOf, type BytePath, type Change, type Node, toText } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, type Change, type Node } from "../../core/files.ts";
+import { isGitName, problemWithName } from "../../core/plain-paths.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
-
-const longestPath = 4000;
-const longestName = 255;
-const deepest = 200;
-
-/** Some file systems take other spellings for `.git`: any case, NTFS's short name and endings, and what HFS+ skips. */
-const isGit = (name: BytePath): boolean =>
-  /^(?:\.git|git~1)[. ]*(?:[:\\].*)?$/is.test(
-    toText(name).replace(/[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g, ""),
-  );
-
-/** What is wrong with a path that is only named, and never written. */
-export function problemWithName(path: BytePath): string | undefined {
-  const names = path.split("/");
-  if (path.startsWith("/") || names.includes("..")) return "leaves the sandbox";
-  if (path.length > longestPath || names.length > deepest || names.some((name) => name.length > longestName))
-    return "is too long";
-  // A character that is no byte would be cut to one on the disk, which could be a dot or a slash.
-  const isBytes = !path.includes("\0") && Buffer.from(path, "latin1").toString("latin1") === path;
-  return isBytes && !names.some((name) => name === "" || name === ".") ? undefined : "is not a plain path";
-}
 
 /** What is wrong with putting `node` at `path`. Only the mark of a nested repository may be at a `.git`. */
 export function problemWithChange([path, node]: Change): string | undefined {
@@ -28,7 +8,7 @@ export function problemWithChange([path, node]: Change): string | undefined {
   if (problem) return problem;
   const names = path.split("/");
   const isNested = names.length > 1 && names.at(-1) === ".git" && (!node || node.kind === "repository");
-  if ((isNested ? names.slice(0, -1) : names).some(isGit)) return "reaches into a git directory";
+  if ((isNested ? names.slice(0, -1) : names).some(isGitName)) return "reaches into a git directory";
   return node?.kind === "repository" && !isNested ? "is no place for a repository" : undefined;
 }
 

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, childOf, isWithin, type Leaf, parentOf, toText } from "../../core/files.ts";
+import { problemWithName } from "../../core/plain-paths.ts";
 import { type Base, readBase } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";
 import { gitHash, hasObject } from "../../sandbox/git/objects.ts";
 import type { StagedImport } from "../stage.ts";
-import { problemWithName } from "./paths.ts";
 
 /**
  * Verifies an export's `pristine` marks. `diff` and `merge` skip a pristine file, so a false mark could hide a change.

@@ -25,7 +25,12 @@ export const Session = component("Session", {
   active_response_id: z.string().nullable(),
   last_task_error: Failure.nullable(),
   pending_elicitations: z.array(Elicitation),
-  workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
+  workspace: z
+    .string()
+    .nullable()
+    .describe(
+      "The path of its repository, which is below /nonexistent if it was made from files. Null if it has no files.",
+    ),
   git_branch: z.string().nullable(),
   merged: z.boolean().describe("A merge took all its work, and it has done none since."),
   pull_request: PullRequest.nullable().describe("As the forge last told of it. With several checkouts, the first."),

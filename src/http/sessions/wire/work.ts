@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { CommonFields } from "../../../views/entry-fields.ts";
-import { Count, component, Name, Ref, Warnings } from "../../routing/wire.ts";
+import { Count, component, Flag, Name, Ref, Warnings } from "../../routing/wire.ts";
 import { Gate } from "./gate.ts";
 import { Session } from "./sessions.ts";
 
@@ -36,6 +36,14 @@ export const Rewound = z.object({
   selected_text: z.string().optional(),
 });
 export type Rewound = z.output<typeof Rewound>;
+
+export const Restore = Rewind.pick({ dry_run: true, confirmed: true, force: true }).extend({ at: Ref });
+export type Restore = z.output<typeof Restore>;
+
+export const Restored = Rewound.omit({ seq: true, selected_text: true }).extend({
+  previous_seq: z.int().describe("The entry that has the files as they were just before. Restoring it undoes this."),
+});
+export type Restored = z.output<typeof Restored>;
 
 export const DiffQuery = z.object({
   at: Name.optional().describe("Take its files as of this entry."),
@@ -117,7 +125,13 @@ export type Resolved = z.output<typeof Resolved>;
 
 export const FilesQuery = z.object({ at: Name.optional().describe("As of this entry; by default, as of now.") });
 
-export const Files = z.object({ files: Paths.describe("All that its checkpoint holds, in order.") });
+export const ListFilesQuery = FilesQuery.extend({
+  under: Name.optional().describe("Only what is below this folder. Of an ignored one, what is directly in it."),
+  ignored: Flag.optional().describe("Add the outermost ignored paths."),
+});
+export type ListFilesQuery = { at?: number | string; under?: string; ignored?: boolean };
+
+export const Files = z.object({ files: Paths.describe("In order. An ignored folder is one item, which ends in /.") });
 export type Files = z.output<typeof Files>;
 
 const Attempt = z.object({

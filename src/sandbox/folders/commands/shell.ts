@@ -103,7 +103,8 @@ function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
     const theirs = record.repository.gitDir;
     readOnly.push(poolFolder(home, record.repository.id));
     if (!here) {
-      writable.push(gitDir);
+      // Without a repository, only our own git uses that directory, and would run whatever its config names.
+      if (theirs) writable.push(gitDir);
       // The user's folders are named one by one, since they may lie in a temporary folder, which is writable.
       readOnly.push(join(gitDir, "hooks"), record.repository.path, record.userFolder, ...(theirs ? [theirs] : []));
     } else if (theirs) {
