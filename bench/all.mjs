@@ -27,7 +27,7 @@ console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${execFileSync(node, 
 run(node, ["peers.mjs"]);
 run(node, ["tracing.mjs"]);
 for (const file of ["repository.mjs", "store-size.mjs"]) for (const times of ["1", "10"]) run(node, [file, times]);
-for (const file of ["chat.mjs", "streams.mjs", "import.mjs", "recording.mjs", "blame.mjs", "timed.mjs"])
+for (const file of ["chat.mjs", "streams.mjs", "import.mjs", "recording.mjs", "blame.mjs", "timed.mjs", "library.mjs"])
   run(node, [file]);
 for (const [file, program] of [
   ["board.mjs", "chromium"],

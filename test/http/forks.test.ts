@@ -142,8 +142,9 @@ test("diffs and files are there for any entry, and reach nothing outside the ses
   expect((await sessions.diff(source.id, { entry: two.seq })).patch).toMatch(/^-1\n\+2\n$/m);
   expect((await sessions.diff(source.id, { entry: three.id })).files).toMatchObject([{ path: "b" }]);
   expect(await fileOf(source.id, "a", one.seq)).toBe("1\n");
-  for (const path of ["../../token", join(world.home, "token"), ".git"])
-    await expect(fileOf(source.id, path)).rejects.toMatchObject({ status: 404 });
+  for (const path of ["../../token", join(world.home, "token")])
+    await expect(fileOf(source.id, path)).rejects.toMatchObject({ status: 400 });
+  for (const path of [".git"]) await expect(fileOf(source.id, path)).rejects.toMatchObject({ status: 404 });
 });
 
 test("a rewind can be tried, made and undone; then the work is synced, merged and deleted", async () => {
@@ -172,4 +173,32 @@ test("a rewind can be tried, made and undone; then the work is synced, merged an
   expect(listed.filter(({ merged }) => merged).map((each) => each.id)).toEqual([id]);
   expect(await sessions.remove(id)).toEqual({ id, object: "conversation.deleted", deleted: true });
   await expect(sessions.get(id)).rejects.toMatchObject({ status: 404, code: "not_found" });
+});
+
+test("files are listed and read at a step, never as a page, and a restore takes only them back", async () => {
+  const { id } = await sessions.create({ workspace: world.repo });
+  const { files } = await sessions.files(id);
+  await turn(
+    id,
+    "build",
+    bash("echo '<script></script>' > index.html; mkdir out; echo '/out' > .gitignore; touch out/x"),
+  );
+  const at = (await sessions.entries(id)).entries.length;
+  const restored = await sessions.restore(id, { at: 1 });
+  expectShape("POST /v1/sessions/{id}/restore", restored);
+  expect(restored).toMatchObject({ changed: [".gitignore", "index.html"], changed_local: ["out"], previous_seq: at });
+  expect((await sessions.entries(id)).entries).toHaveLength(at + 1);
+  expect(await sessions.files(id, { ignored: true })).toEqual({ files });
+  expect((await sessions.files(id, { at, ignored: true })).files).toEqual([
+    ".gitignore",
+    ...files,
+    "index.html",
+    "out/",
+  ]);
+  expect((await sessions.files(id, { at, under: "out" })).files).toEqual(["out/x"]);
+  expect((await sessions.file(id, { at, path: "index.html" })).type).toBe("application/octet-stream");
+  for (const refusal of [sessions.file(id, { path: "../a" }), sessions.restore(id, { at: 99 })].map((each) =>
+    each.catch((error) => error),
+  ))
+    expect(await refusal).toMatchObject({ status: 400, hint: expect.any(String) });
 });

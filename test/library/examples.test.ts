@@ -47,7 +47,9 @@ test("an example uses the model that is named", async () => {
 test("the manual's samples run, one after another", async () => {
   const edits = (content) => [call("write", { path: "a", content }), "Fixed."];
   world.provider.reply("Shipped.", '{ "shipped": true, "reply": "" }', "Cancelled.");
-  world.provider.reply(...edits("1\n"), ...edits("2\n"), "Not yet.");
-  expect(await printedBy("manual")).toMatch(/^Shipped\.\ntrue\n.*-1\n\+2\n.*Not yet\..*role: 'tool'/s);
+  world.provider.reply(...edits("1\n"), ...edits("2\n"), ...edits("3\n"), "Not yet.");
+  expect(await printedBy("manual")).toMatch(
+    /^Shipped\.\ntrue\n.*-1\n\+2\n.*<h1>Hello.*\+3\n.*Not yet\..*role: 'tool'/s,
+  );
   expect(world.git("show", "main:a")).toBe("2");
 });

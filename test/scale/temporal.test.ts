@@ -151,6 +151,19 @@ describe.runIf(hasServers)("on Temporal", async () => {
     expect(traceIdsOf(spans)).toHaveLength(1);
   });
 
+  test("a session from files runs on a worker, and its client reads and restores them with no folder", async () => {
+    await using world = await cluster();
+    await world.startWorker("worker");
+    const session = await (await world.open("laptop")).createSession({ files: { a: "1\n" } });
+    world.provider.reply(bash("echo 2 >> a"), "Done", bash("cat a"), "Done");
+    await session.prompt("Add");
+    expect(`${await session.readFile("a")}`).toBe("1\n2\n");
+    await session.restore({ at: 1 });
+    await session.prompt("Look");
+    expect(world.provider.requests.at(-1).results.at(-1).text.trim()).toBe("1");
+    expect(existsSync(join(world.homeOf("laptop"), "sandboxes"))).toBe(false);
+  });
+
   test("a history that an earlier version recorded replays, and one that this workflow could not make does not", async () => {
     const text = readFileSync(recorded, "utf8");
     await replay(JSON.parse(text));
