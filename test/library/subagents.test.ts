@@ -15,6 +15,9 @@ const apply = (request) => call("apply", { subagent: /subagent "(.+?)"/.exec(req
 
 const statuses = async (sessions) => Promise.all(sessions.map(async (each) => (await each.info()).status));
 
+const sentTo = ({ requests }) => requests.reduce((sum, { tokens }) => sum + tokens, 0);
+const countedBy = async (session) => (await session.info()).usage.inputTokens;
+
 test("several run at the same time, and their answers come back in the order of the calls", async () => {
   await using bench = await team();
   const all = gate();
@@ -31,7 +34,7 @@ test("several run at the same time, and their answers come back in the order of 
   const session = await bench.create();
   const { usage } = await session.prompt("Split it");
   expect(bench.sentTo("lead")[1].results.map(({ text }) => text)).toEqual(["Did x", "Did y", "Did z"]);
-  expect(usage.inputTokens).toBe(bench.provider.requests.reduce((sum, { tokens }) => sum + tokens, 0));
+  expect(usage.inputTokens).toBe(sentTo(bench.provider));
   expect((await bench.library.tree(session))[0].forks).toHaveLength(3);
 });
 
@@ -214,14 +217,16 @@ describe("a child that needs a person", () => {
   });
 
   test("cannot be removed meanwhile, and is stopped with its parent", async () => {
-    await using bench = await team();
-    bench.script({ lead: [delegate("worker")], worker: [call("ask", { question: "Which?" })] });
+    await using bench = await team({ thread: "fork" });
+    bench.script({ lead: ["Hello", delegate("worker")], worker: [call("ask", { question: "Which?" })] });
     const session = await bench.create();
+    await session.prompt("Hi");
     await session.prompt("Go");
     const [child] = await session.children();
     await expect(child.remove()).rejects.toThrow(/has not had its answer yet/);
     await session.stop();
     expect(await statuses([session, child])).toEqual(["idle", "idle"]);
+    expect(await countedBy(session)).toBe(sentTo(bench.provider));
     expect((await child.remove()).removed).toBe(true);
   });
 });
@@ -331,6 +336,7 @@ describe("from agent files", () => {
     expect(await statuses([await bench.session(), child])).toEqual(["idle", "idle"]);
     expect(bench.folders()).toHaveLength(1);
     expect(await changedIn(child)).toEqual(["b"]);
+    expect(await countedBy(await bench.session())).toBe(sentTo(bench.provider));
   });
 });
 

@@ -6,6 +6,7 @@ import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
 import { getIntent, type Intent } from "../../store/conversation/intents.ts";
+import { childrenOf } from "../../store/conversation/sessions.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { editNotes, notesSinceCutOff } from "../notes/edit-notes.ts";
 import { type CallOutcome, commitResult, commitResultWithFiles, packLog } from "./commit-result.ts";
@@ -35,7 +36,7 @@ export async function endOrphans({ runtime, journal }: StepContext, open: OpenCa
 export async function settleInterrupted(context: StepContext, open: OpenCall, intent: Intent): Promise<void> {
   const { runtime, journal } = context;
   const { sandboxId } = journal.session;
-  const outcome = await endOrphans(context, open);
+  const outcome = { ...(await endOrphans(context, open)), ...(await subagentUsage(context, open)) };
   if (!sandboxId || !intent.checkpointId) return commitResult(context, open, outcome);
   try {
     await using lock = await lockSandbox(runtime, sandboxId);
@@ -53,7 +54,7 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
 }
 
 export async function settleWithoutFiles(context: StepContext, open: OpenCall): Promise<void> {
-  const outcome = await endOrphans(context, open);
+  const outcome = { ...(await endOrphans(context, open)), ...(await subagentUsage(context, open)) };
   await commitResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
 }
 
@@ -62,6 +63,13 @@ export async function closeCalls(context: StepContext, text: string, settle = se
   for (const open of context.journal.state.openCalls) {
     const intent = await getIntent(context.runtime.store.db, open.key);
     if (intent) await settle(context, open, intent);
-    else await commitResult(context, open, { status: "not_run", text });
+    else await commitResult(context, open, { status: "not_run", text, ...(await subagentUsage(context, open)) });
   }
+}
+
+/** What the call's subagent has spent, if it has one. No answer will come to carry that. */
+async function subagentUsage({ runtime, journal }: StepContext, open: OpenCall): Promise<Pick<CallOutcome, "usage">> {
+  const children = await childrenOf(runtime.store.db, journal.session.id);
+  const child = children.find(({ parent }) => parent?.callKey === open.key);
+  return child ? { usage: child.summary.usage } : {};
 }
