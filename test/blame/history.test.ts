@@ -127,6 +127,19 @@ test("one merged line outlasts a squash with other changes, but one that was nev
   expect([await bench.written("a"), await bench.written("b")]).toEqual([{ merged: step }, {}]);
 });
 
+test("a new file keeps its steps when an amend renames it, but not when one copies it", async () => {
+  await using bench = await createBlameBench();
+  await bench.create("s");
+  const [step] = await bench.steps("s", "echo one > new");
+  await bench.merge("s");
+  await bench.steps("s", "echo later > other");
+  const amend = "git add -A; git commit -q --amend --no-edit";
+  bench.sh(`cp new copy; ${amend}`);
+  expect(await bench.written("copy")).toEqual({});
+  bench.sh(`rm copy; mv new renamed; ${amend}; echo two >> renamed; ${commit}`);
+  expect(await bench.written("renamed")).toEqual({ one: step });
+});
+
 test.each(dialects)("a fork takes over the steps that it has of a source that is removed, in %s", async (dialect) => {
   await using database = await createDatabase(dialect);
   const { databaseUrl } = database.where;

@@ -15,7 +15,11 @@ export interface GitBlame {
   readonly lines: readonly AddedLine[];
   /** The names that the file had in those commits, and just before them. */
   readonly names: readonly BytePath[];
+  /** The commits among those in which the file was new. */
+  readonly starts: readonly Start[];
 }
+
+export type Start = Pick<FileChange, "commit" | "path" | "madeAt">;
 
 export async function gitBlame(git: Git, texts: Texts, commit: string, path: BytePath): Promise<GitBlame> {
   // Git gives a `textconv` program the file as the filters write it, which is the form that checkpoints have.
@@ -31,20 +35,28 @@ export async function gitBlame(git: Git, texts: Texts, commit: string, path: Byt
   const { stdout } = await git.with({ config }).run(["blame", ...options, commit, "--", toText(path)]);
 
   const [lines, names] = [[] as AddedLine[], new Set([path])];
-  let header: string[] = [];
+  const starts: Start[] = [];
+  // Git gives a commit's time only with its first hunk, and `previous` only if a parent has the file.
+  let [header, newAt] = [[] as string[], undefined as number | undefined];
   for (const [, hunk, key, name = ""] of stdout.toString("latin1").matchAll(blameFields)) {
-    if (hunk) header = hunk.split(" ");
+    if (hunk) [header, newAt] = [hunk.split(" "), undefined];
+    else if (key === "committer-time") newAt = latestAt(name);
     else names.add(unquoted(name));
+    if (key?.startsWith("previous")) newAt = undefined;
     // The file's name is the last field of a hunk.
     if (key !== "filename") continue;
     const [id = "", from, to, count] = header;
+    if (newAt) starts.push({ commit: id, path: unquoted(name), madeAt: newAt });
     for (let offset = 0; offset < Number(count); offset++)
       lines[Number(to) - 1 + offset] = { commit: id, path: unquoted(name), line: Number(from) - 1 + offset };
   }
-  return { lines, names: [...names] };
+  return { lines, names: [...names], starts };
 }
 
-const blameFields = /(?<=^|\n)(?:([0-9a-f]{40,} \d+ \d+ \d+)|(filename|previous \w+) ([^\n]*))/g;
+/** Git's times are whole seconds. */
+const latestAt = (seconds = ""): number => Number(seconds) * 1000 + 999;
+
+const blameFields = /(?<=^|\n)(?:([0-9a-f]{40,} \d+ \d+ \d+)|(committer-time|filename|previous \w+) ([^\n]*))/g;
 
 const escapes: Readonly<Record<string, string>> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 
@@ -102,7 +114,7 @@ export async function fileHistory(
       const [id = "", ...earlier] = ids.trim().split(" ");
       parents.set(id, earlier);
       const pullNumber = Number(field.match(/ \([#!](\d+)\)$/)?.[1]) || undefined;
-      current = { commit: id, authorship, pullNumber, madeAt: Number(seconds) * 1000 + 999 };
+      current = { commit: id, authorship, pullNumber, madeAt: latestAt(seconds) };
       continue;
     }
     const [, , blob = "", after = "", status = ""] = field.split(" ");

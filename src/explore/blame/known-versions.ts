@@ -9,6 +9,7 @@ import { versionsOf } from "../../sessions/authorship/versions.ts";
 import type { CheckoutKey } from "../../store/files/pushes.ts";
 import {
   type FileVersion,
+  pathsThatMayHave,
   putVersions,
   readTracedFiles,
   staleCheckouts,
@@ -34,6 +35,18 @@ export class KnownVersions {
     const files = this.#byPath.get(path) ?? this.#load(path);
     this.#byPath.set(path, files);
     return files;
+  }
+
+  /** The paths at which merged or pushed work had this blob by then. Only those that are `wanted` are traced. */
+  async pathsOf(blob: string, madeAt: number, isWanted: (path: BytePath) => Promise<boolean>): Promise<BytePath[]> {
+    const paths = await pathsThatMayHave(this.#runtime.store.db, this.#repositoryId, blob, madeAt);
+    const wanted = await Promise.all(paths.map(isWanted));
+    const hasBlob = ({ isDelivered, versions }: KnownFile) =>
+      isDelivered && versions.some((each) => each.blob === blob);
+    const found: BytePath[] = [];
+    for (const path of paths.filter((_, index) => wanted[index]))
+      if ((await this.at(path)).some(hasBlob)) found.push(path);
+    return found;
   }
 
   async #load(path: BytePath): Promise<KnownFile[]> {

@@ -6,7 +6,7 @@ import type { Readers } from "../../sessions/authorship/edits.ts";
 import { entryIdOf, keyOfSource, type Origin } from "../../sessions/authorship/origins.ts";
 import { linesOf, type Text } from "../../sessions/authorship/texts.ts";
 import { saysSomething } from "./candidates.ts";
-import { type FileChange, type FileHistory, fileHistory, gitBlame } from "./git-history.ts";
+import { type FileChange, type FileHistory, fileHistory, gitBlame, type Start } from "./git-history.ts";
 import type { KnownVersions } from "./known-versions.ts";
 import { originsOf } from "./match.ts";
 
@@ -75,10 +75,11 @@ export class Tracer {
     // A commit that a session once took lines from may have been pruned since.
     if (!(await this.#readers.texts.blobAt(commit, path))) return [];
     // Most files have only ever had one name, so their history is read while git blames.
-    const [{ lines, names }] = await Promise.all([
+    const [{ lines, starts, names: inHistory }] = await Promise.all([
       gitBlame(this.#git, this.#readers.texts, commit, path),
       this.#known.at(path).then((files) => (files.length > 0 ? this.#history(commit, [path]) : undefined)),
     ]);
+    const names = [...new Set([...inHistory, ...(await this.#namesBefore(starts))])];
     const files = await this.#filesAt(names);
     if (files.length === 0) return [];
     const wasUncommitted = files.some(({ versions }) => versions.some(({ over }) => over !== undefined));
@@ -87,6 +88,19 @@ export class Tracer {
       wasUncommitted ? fileHistory(this.#git, ["--reflog", `^${commit}`], names) : undefined,
     ]);
     return originsOf(this.#readers, lines, { ...history, drafts: unreachable?.changes }, files);
+  }
+
+  /** Git knows nothing of the name that a new file had before a squash or an amend renamed it. */
+  async #namesBefore(starts: readonly Start[]): Promise<BytePath[]> {
+    const { texts } = this.#readers;
+    const names: BytePath[] = [];
+    for (const { commit, path, madeAt } of starts) {
+      const blob = await texts.blobAt(commit, path);
+      // If the commit has the other path too, this file is a copy.
+      const isGone = async (name: BytePath) => !(await texts.blobAt(commit, name));
+      if (blob) names.push(...(await this.#known.pathsOf(blob.id, madeAt, isGone)));
+    }
+    return names;
   }
 
   async #filesAt(names: readonly BytePath[]) {

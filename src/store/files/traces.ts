@@ -100,8 +100,8 @@ export function staleCheckouts(db: Db, repositoryId: string): Promise<CheckoutKe
     .execute();
 }
 
-export async function readTracedFiles(db: Db, repositoryId: string, path: BytePath): Promise<TracedFile[]> {
-  const rows = await db
+const tracedFilesIn = (db: Db, repositoryId: string) =>
+  db
     .selectFrom("traced_files as files")
     .innerJoin("traced_checkouts as traced", (join) =>
       join.onRef("traced.sandbox_id", "=", "files.sandbox_id").onRef("traced.position", "=", "files.position"),
@@ -109,6 +109,10 @@ export async function readTracedFiles(db: Db, repositoryId: string, path: BytePa
     .innerJoin("checkouts", (join) =>
       join.onRef("checkouts.sandbox_id", "=", "files.sandbox_id").onRef("checkouts.position", "=", "files.position"),
     )
+    .where("repository_id", "=", repositoryId);
+
+export async function readTracedFiles(db: Db, repositoryId: string, path: BytePath): Promise<TracedFile[]> {
+  const rows = await tracedFilesIn(db, repositoryId)
     .leftJoin("pushes", (join) =>
       join.onRef("pushes.sandbox_id", "=", "files.sandbox_id").onRef("pushes.position", "=", "files.position"),
     )
@@ -117,7 +121,6 @@ export async function readTracedFiles(db: Db, repositoryId: string, path: BytePa
     )
     .select(["files.sandbox_id", "files.position", "path", "versions", "is_delivered"])
     .select(["pushes.payload as push", "pulls.payload as pull"])
-    .where("repository_id", "=", repositoryId)
     .where("path", "=", path)
     .execute();
   return rows.map((row) => ({
@@ -129,6 +132,23 @@ export async function readTracedFiles(db: Db, repositoryId: string, path: BytePa
     isPushed: row.push !== null,
     pullNumber: fromJson(row.pull)?.status.number,
   }));
+}
+
+/** The paths at which merged or pushed work that began before `madeAt` has had this blob, or is not traced yet. */
+export async function pathsThatMayHave(
+  db: Db,
+  repositoryId: string,
+  blob: string,
+  madeAt: number,
+): Promise<BytePath[]> {
+  const rows = await tracedFilesIn(db, repositoryId)
+    .select("files.path")
+    .distinct()
+    .where("is_delivered", "=", 1)
+    .where("files.sandbox_id", "in", db.selectFrom("sessions").select("sandbox_id").where("created_at", "<=", madeAt))
+    .where((where) => where("versions", "is", null).or("versions", "like", `%"blob":"${blob}"%`))
+    .execute();
+  return rows.map(({ path }) => path);
 }
 
 /** A fork's rows name the paths of checkpoints that it inherited, so they must go when some of those are erased. */
