@@ -14,7 +14,7 @@ const seeds = first === undefined ? usual : Array.from({ length: last - first + 
 const slots = Array.from({ length: 60 }, (_, slot) => `slot ${slot}\n}\n\nafter ${slot}\n`).join("");
 
 async function createGame(seed) {
-  const bench = withBlame(await benchWithRemote({ files: { "src/0.txt": slots, other: "0\n" } }));
+  const bench = withBlame(await benchWithRemote({ files: { "src/0.txt": slots, other: slots } }));
   const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 500 });
   const pick = (choices) => choices[numbers.pop() % choices.length];
   const [authors, log] = [new Map(), []];
@@ -34,16 +34,18 @@ async function createGame(seed) {
       return { id, command: `sed -i 's/^slot ${id}$/&\\nstart ${id}\\n}\\n\\nend ${id}\\nnote ${id}/' src/*` };
     },
 
+    /** Only steps write to `other`, so a merge with the user's commits leaves that file as it is. */
     async step(session = game.session, after = "") {
       const { id, command } = game.write();
-      authors.set(id, (await bench.steps(session, `${command}${after}`))[0]);
+      authors.set(id, (await bench.steps(session, `${command} other${after}`))[0]);
     },
 
     userCommits: () => bench.sh(`${game.write().command}; git commit -qam Theirs`),
 
     async check(session?) {
       const folder = session ? await bench.path(session) : bench.repo;
-      const found = authorsIn(await bench.blame(bench.sh("ls src/*", folder), session));
+      const files = [bench.sh("ls src/*", folder), "other"];
+      const found = (await Promise.all(files.map((file) => bench.blame(file, session)))).flatMap(authorsIn);
       let id: number | undefined;
       const expected = found.map(([text]) => {
         if (/^(start|note) /.test(text)) id = Number(text.split(" ")[1]);

@@ -51,6 +51,33 @@ test("lines that a session takes from another's unmerged branch stay that sessio
   expect([await bench.written("a"), await bench.written("b")]).toEqual([{ picked }, { merged }]);
 });
 
+test.each(["merges", "rebases"])("a sync that %s keeps the steps of files that it does not touch", async (how) => {
+  await using bench = await createBlameBench();
+  bench.sh("echo 1 > theirs; git add -A; git commit -qm Theirs");
+  await bench.create("s");
+  const steps = await bench.steps("s", "echo one > b; git add b; git commit -qm B --date=2001-01-01", "echo two > c");
+  bench.sh(`echo 2 > theirs; git commit -qam Again ${how === "rebases" ? "--amend" : ""}`);
+  await bench.sync("s");
+  const [three] = await bench.steps("s", "echo three > d");
+  bench.sh("echo 3 > theirs; git commit -qam Later");
+  await bench.sync("s");
+  await bench.merge("s");
+  const written = [await bench.written("b"), await bench.written("c"), await bench.written("d")];
+  expect(written).toEqual([{ one: steps[0] }, { two: steps[1] }, { three }]);
+});
+
+test("a sync that only moves on to another session's commits leaves those their steps", async () => {
+  await using bench = await createBlameBench();
+  await bench.create("source");
+  const [first] = await bench.steps("source", "echo first >> a");
+  await bench.commitWork("source");
+  await bench.create("s");
+  await bench.sync("s", { from: "session/source" });
+  const [own] = await bench.steps("s", "echo own >> a");
+  await bench.merge("s");
+  expect(await bench.written("a")).toEqual({ first, own });
+});
+
 test("what the user brought along, and what a hook wrote, has no step", async () => {
   await using bench = await createBlameBench();
   bench.sh(`echo brought >> a; printf '#!/bin/sh\\necho hooked >> a; git add a' > .git/hooks/pre-commit

@@ -11,6 +11,8 @@ export interface Commit {
   readonly parents: readonly string[];
   /** The author's date, in Unix seconds, and address. */
   readonly authorship: string;
+  /** The committer's address. */
+  readonly committer: string;
 }
 
 export interface HeadMove {
@@ -24,12 +26,12 @@ export const authorshipFormat = "%at %ae";
 
 /** `range` is what `git rev-list` reads from its input. Parents come before their children. */
 export async function listCommits(git: Git, range: readonly string[]): Promise<Commit[]> {
-  const format = ["--no-commit-header", `--format=%H %P%x00${authorshipFormat}`];
+  const format = ["--no-commit-header", `--format=%H %P%x00${authorshipFormat}%x00%ce`];
   const args = ["rev-list", "--topo-order", "--reverse", ...format, "--ignore-missing", "--stdin"];
   return (await git.lines(args, { input: lineSeparated(range) })).map((line) => {
-    const [ids = "", authorship = ""] = line.split("\0");
+    const [ids = "", authorship = "", committer = ""] = line.split("\0");
     const [id = "", ...parents] = ids.trim().split(" ");
-    return { id, parents, authorship };
+    return { id, parents, authorship, committer };
   });
 }
 
@@ -46,6 +48,9 @@ export async function headMovesOf({ checkout, moments }: Timeline): Promise<Head
     const arrived = inheritedBy(state).filter((commit) => !known.has(commit));
     const all = [state.head, ...made.flatMap(({ parents }) => parents), state.merging?.head, ...arrived];
     const sources = all.flatMap((commit) => (commit && !made.some(({ id }) => id === commit) ? commit : []));
+    // A sync that only moves on to others' commits is logged as if it had made them.
+    if (state.head && !checkout.here && ![...moment.changes.values()].some(({ step }) => step))
+      sources.push(state.head);
     moves.push({ made, sources: [...new Set(sources)] });
   }
   return moves;
@@ -55,19 +60,31 @@ async function madeIn(checkout: Checkout, { state, previous, createdAt }: Moment
   const known = [previous.head, ...inheritedBy(state)].flatMap((commit) => (commit ? `^${commit}` : []));
   const added = state.head ? await listCommits(checkout.user, [state.head, ...known]) : [];
   const logged = linesBetween(reflog, previous.head, state.head);
-  if (logged) return added.filter(({ id }) => logged.some(({ to, reason }) => to === id && madeHere.test(reason)));
+  if (logged) {
+    const byGit = logged.filter(({ reason }) => madeHere.test(reason)).map(({ to }) => to);
+    const made = new Set([...byGit, ...logged.flatMap(({ to, reason }) => (reason ? [] : chainTo(to, added)))]);
+    return added.filter(({ id }) => made.has(id));
+  }
   // The user's reflog expires, and nothing else says what their folder has pulled.
   const isOfThatTime = ({ authorship }: Commit) =>
     Math.abs(createdAt - Number.parseInt(authorship, 10) * 1000) < 60_000;
   return checkout.here ? added.filter(isOfThatTime) : added;
 }
 
-/**
- * The reasons that git logs for a commit of the folder's own work. We log none for ours. A cherry-pick is left out,
- * since its lines may be anybody's.
- */
+/** A move of ours is logged once, with no reason, although a sync makes several commits: the work's, then a merge or more. */
+function chainTo(tip: string, added: readonly Commit[]): string[] {
+  const chain: Commit[] = [];
+  for (const commit of added.toReversed()) {
+    const child = chain.at(-1);
+    if (child ? commit.id === child.parents[0] && commit.committer === child.committer : commit.id === tip)
+      chain.push(commit);
+  }
+  return chain.map(({ id }) => id);
+}
+
+/** The reasons that git logs for a commit of the folder's own work. A cherry-pick's lines may be anybody's. */
 const madeHere =
-  /^(?:$|commit\b|revert\b|[^:]*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\):|: Merge made by))/;
+  /^(?:commit\b|revert\b|[^:]*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\):|: Merge made by))/;
 
 interface ReflogLine {
   readonly from: string | null;
