@@ -12,6 +12,8 @@ import { readIfThere } from "../system/disk.ts";
 export interface ServiceRecord {
   readonly name: string;
   readonly command: string;
+  /** The owner's open store. */
+  readonly holderId: string;
   /** How long it has to start listening. */
   readonly timeoutMs: number;
   readonly status: "starting" | "running" | "failed";
@@ -55,12 +57,14 @@ export class ServiceFiles {
 
   /** Undefined if there is no record, or its owner has died. */
   async read(): Promise<ServiceRecord | undefined> {
-    if (!(await this.#sandbox.runtime.store.leases.holderOf(this.resource))) return undefined;
+    const { leases } = this.#sandbox.runtime.store;
     // The owner records `starting` before it deletes the request, so in this order a restart is never missed.
     const { mustRestart } = this;
     const text = readIfThere(join(this.folder, "record.json"));
     const record: ServiceRecord | undefined = text ? JSON.parse(text) : undefined;
-    return record && mustRestart ? { ...record, status: "starting", error: undefined } : record;
+    // The lease would not tell: a new owner takes that before it clears a dead one's record.
+    if (!record || (record.holderId !== leases.holderId && !(await leases.isLive(record.holderId)))) return undefined;
+    return mustRestart ? { ...record, status: "starting", error: undefined } : record;
   }
 
   write(record: ServiceRecord): void {

@@ -36,7 +36,8 @@ export class ServiceOwner implements AsyncDisposable {
   constructor(service: OwnedService, leases: AsyncDisposable) {
     const { name, command, timeoutMs, port } = service;
     this.#service = service;
-    this.#record = { name, command, timeoutMs, port, host: "localhost", status: "starting" };
+    const { holderId } = service.sandbox.runtime.store.leases;
+    this.#record = { name, command, holderId, timeoutMs, port, host: "localhost", status: "starting" };
     let keeping = Promise.resolve();
     this.started = new Promise((resolve, reject) => {
       const stopped = () => refused(`The service '${name}' was stopped before it listened.`, "Start it again.");

@@ -18,7 +18,7 @@ import type { Runtime } from "../runtime.ts";
 import { type OwnedService, ServiceOwner } from "./owner.ts";
 import { leasePort } from "./port.ts";
 
-export const defaultTimeoutMs = 30_000;
+const defaultTimeoutMs = 30_000;
 const maxTimeoutMs = 3_600_000;
 const maxCommandChars = 100_000;
 /** How long the owner of a service that has been ended gets to release its name. */
@@ -92,10 +92,7 @@ async function startIfFree(
   leases.use(lease);
   // What a killed owner has left must not be taken for this service.
   const { port } = await disposeOnError(leases, async () => {
-    await endServices(
-      sandbox,
-      [wanted.files].filter(({ isWanted }) => isWanted),
-    );
+    if (wanted.files.isWanted) await endServices(sandbox, [wanted.files]);
     return leases.use(await leasePort(sandbox, wanted.name));
   });
   const owner = new ServiceOwner({ ...wanted, sandbox, port }, leases);
