@@ -186,6 +186,22 @@ describe.skipIf(!has("bubblewrap", hasBubblewrap))("strict isolation", () => {
     ).toBe("0");
   });
 
+  test("a session from files is isolated too, and its service comes back after a restore", async () => {
+    await using host = await createHost();
+    const session = await host.offshoot.createSession({ agent: "coder", files });
+    const service = await session.service({ command: "node server.cjs" });
+    const commit = "git init -q /tmp/own && git -C /tmp/own commit -q --allow-empty -m Own";
+    const results = await host.run(
+      session,
+      write("page", "two"),
+      bash(`${commit}; ${seen([join(host.home, "offshoot.db")])}`),
+      write("page", "three"),
+    );
+    expect(results[1]).toBe("[No output.]");
+    await session.restore({ at: (await session.entries()).find(({ kind }) => kind === "tool_result").seq });
+    expect((await ask(service)).page).toBe("two");
+  });
+
   test("a submodule works, and another session's nested repository is not seen", async () => {
     await using host = await createHost();
     const library = join(host.repo, "library");
