@@ -10,7 +10,7 @@ test("every table whose rows go with a session is saved for its undo", async () 
   await using database = await createDatabase("sqlite");
   const { rows } = await sql`select tables.name from sqlite_schema tables, pragma_foreign_key_list(tables.name) keys
     where tables.type = 'table' and keys."table" = 'sessions'`.execute((await database.open()).db);
-  expect(rows.map(({ name }) => name).sort()).toEqual([...sessionTables, "served_runs"].sort());
+  expect(rows.map(({ name }) => name).sort()).toEqual([...sessionTables, "served_runs", "session_metadata"].sort());
 });
 
 describe.each(dialects)("on %s", (dialect) => {

@@ -35,7 +35,10 @@ export interface RemovedRecord {
 
 export type Removal = Pick<RemovedRecord, "groupId" | "removedAt">;
 
-/** The tables whose rows go with a session. `served_runs` is left out, so that an undo starts nothing. */
+/**
+ * The tables whose rows go with a session. `served_runs` is left out, so that an undo starts nothing, and so is
+ * `session_metadata`, which an undo derives again.
+ */
 export const sessionTables: readonly (keyof Schema)[] = [
   "labels",
   "inbox",
