@@ -84,7 +84,7 @@ function neverListened(command: Command, { name, port, timeoutMs }: ServiceRecor
   const hint =
     others.length > 0
       ? `It has opened port ${others.join(" and ")}. Have it listen on $PORT, at 127.0.0.1.`
-      : "Have it listen on $PORT, as in 'vite --port $PORT'. If it is only slow to start, give it a longer time limit.";
+      : "Have it listen on $PORT, as in 'vite --port=$PORT'. If it is only slow to start, give it a longer time limit.";
   return serviceFailed(command, message, hint);
 }
 

@@ -132,7 +132,7 @@ function checkOptions({ name, command, timeoutMs }: Record<keyof ServiceOptions,
   if (command !== undefined && (!isCommand || command.includes("\0")))
     throw badInput(
       "The service's command is not text, is empty or too long, or holds a NUL character.",
-      "Give one such as 'vite --port $PORT'.",
+      "Give one such as 'vite --port=$PORT'.",
     );
   if (typeof timeoutMs !== "number" || !(timeoutMs > 0 && timeoutMs <= maxTimeoutMs))
     throw badInput("The service's time limit is not valid.", "Give one above 0, and up to an hour.");
@@ -144,7 +144,7 @@ async function devCommandOf({ runtime, main }: Sandbox): Promise<string> {
   if (config.dev?.trim()) return config.dev;
   const hint = untrusted
     ? phrase`${untrusted} is not used until you read it and run ${action("trust")}.`
-    : phrase`Set one in .offshoot/config.yaml, such as 'dev: npm run dev -- --port $PORT', and run ${action("trust")}.`;
+    : phrase`Set one in .offshoot/config.yaml, such as 'dev: npm run dev -- --port=$PORT', and run ${action("trust")}.`;
   throw badInput("There is no 'dev' command to start the project's server with.", hint);
 }
 
