@@ -7,6 +7,8 @@ export interface ClientOptions {
   /** A page that the server serves can leave this out too, since it has the cookie. */
   readonly token?: string;
   readonly fetch?: typeof fetch;
+  /** Sent with each POST, for a client that is made for one action. What it creates or sends twice then happens once. */
+  readonly idempotencyKey?: string;
 }
 
 export interface RequestOptions {
@@ -82,7 +84,7 @@ export class Transport {
 
   /** Rejects with an `ApiError` unless the status is 2xx. */
   async send(method: string, route: string, { query, body, headers, signal }: RequestOptions = {}): Promise<Response> {
-    const { token, fetch: request = fetch } = this.#options;
+    const { token, idempotencyKey, fetch: request = fetch } = this.#options;
     const isJson = body !== undefined && !(body instanceof FormData);
     const response = await request(this.url(route, query), {
       method,
@@ -91,13 +93,10 @@ export class Transport {
       headers: {
         ...(token && { authorization: `Bearer ${token}` }),
         ...(isJson && { "content-type": "application/json" }),
+        ...(idempotencyKey && method === "POST" && { "idempotency-key": idempotencyKey }),
         ...headers,
       },
-    }).catch((cause: unknown) => {
-      signal?.throwIfAborted();
-      const hint = "Check that 'offshoot serve' is running.";
-      throw new ApiError(0, { code: "unreachable", message: "The server cannot be reached.", hint }, { cause });
-    });
+    }).catch((cause: unknown) => throwUnreachable(cause, signal));
     if (response.ok) return response;
     // A proxy in between words its errors in its own way.
     const reply = (await response.json().catch(() => undefined)) as Partial<ErrorReply> | undefined;
@@ -106,7 +105,9 @@ export class Transport {
   }
 
   async json<Reply>(method: string, route: string, options?: RequestOptions): Promise<Reply> {
-    return (await (await this.send(method, route, options)).json()) as Reply;
+    const response = await this.send(method, route, options);
+    // The connection can be cut after the status has come.
+    return JSON.parse(await response.text().catch((cause: unknown) => throwUnreachable(cause, options?.signal)));
   }
 
   readonly get = <Reply>(route: string, query?: object) => this.json<Reply>("GET", route, { query });
@@ -159,6 +160,12 @@ export class Transport {
       hangUp();
     }
   }
+}
+
+function throwUnreachable(cause: unknown, signal: AbortSignal | undefined): never {
+  signal?.throwIfAborted();
+  const hint = "Check that 'offshoot serve' is running.";
+  throw new ApiError(0, { code: "unreachable", message: "The server cannot be reached.", hint }, { cause });
 }
 
 function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {

@@ -7,8 +7,10 @@ import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries.ts";
 import { App } from "./app/app.tsx";
 import { applySavedTheme } from "./app/theme.tsx";
+import { handOverDrafts } from "./ui/drafts.ts";
 
 applySavedTheme();
+handOverDrafts();
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <QueryClientProvider client={queryClient}>

@@ -4,10 +4,12 @@ import { createSignal } from "../ui/signal.ts";
 /** Set by the first 401, whichever request meets it. */
 export const signedOut = createSignal(false);
 
-export const client = createClient({
-  async fetch(input, init) {
-    const response = await fetch(input, init);
-    if (response.status === 401) signedOut.set(true);
-    return response;
-  },
-});
+const request: typeof fetch = async (input, init) => {
+  const response = await fetch(input, init);
+  if (response.status === 401) signedOut.set(true);
+  return response;
+};
+
+export const client = createClient({ fetch: request });
+
+export const clientWithKey = (idempotencyKey: string) => createClient({ fetch: request, idempotencyKey });

@@ -20,9 +20,9 @@ import {
   Textarea,
   Toolbar,
   toast,
+  useDraft,
   useParam,
 } from "../ui/index.ts";
-import { useDraft } from "../ui/stored.ts";
 import { fieldsOf, type StepsDraft, StepsForm } from "./steps-form.tsx";
 import css from "./workflow.module.css";
 

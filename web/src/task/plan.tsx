@@ -3,9 +3,19 @@ import { NotebookText, Pencil } from "lucide-react";
 import type { Task } from "offshoot/client";
 import { client } from "../api/client.ts";
 import { Markdown } from "../session/markdown.tsx";
-import { Actions, Button, EmptyState, ErrorNotice, Notice, Pending, Section, Sheet, Textarea } from "../ui/index.ts";
+import {
+  Actions,
+  Button,
+  EmptyState,
+  ErrorNotice,
+  Notice,
+  Pending,
+  Section,
+  Sheet,
+  Textarea,
+  useDraft,
+} from "../ui/index.ts";
 import { onModEnter } from "../ui/keys.ts";
-import { useDraft } from "../ui/stored.ts";
 import css from "./plan.module.css";
 
 /** `base` is the plan as it was when the edit started. */

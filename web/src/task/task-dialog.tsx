@@ -5,8 +5,8 @@ import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields, useModels } from "../api/agents.tsx";
 import { useRepositories } from "../api/board.ts";
 import { client } from "../api/client.ts";
-import { Checkbox, Dialog, Field, Input, Textarea, toast } from "../ui/index.ts";
-import { useDraft, useStored } from "../ui/stored.ts";
+import { Checkbox, Dialog, Field, Input, Textarea, toast, useDraft } from "../ui/index.ts";
+import { useStored } from "../ui/stored.ts";
 import { type Checkout, CheckoutFields } from "./checkout-fields.tsx";
 
 interface Draft extends AgentChoice {

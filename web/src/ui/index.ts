@@ -1,6 +1,7 @@
 export { Button, IconButton } from "./button.tsx";
 export { cx } from "./classes.ts";
 export { Dialog } from "./dialog.tsx";
+export { drafts, useDraft } from "./drafts.ts";
 export { Checkbox, Field, FieldRow, Input, Select, Textarea } from "./field.tsx";
 export { Ago, formatCost, modelName, plural } from "./format.tsx";
 export { moveFocus, useShortcut } from "./keys.ts";

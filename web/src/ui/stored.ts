@@ -1,4 +1,4 @@
-import { useMemo, useState } from "react";
+import { useState } from "react";
 
 /** Text that outlives its component and a reload: in `sessionStorage` for a draft, `localStorage` for a preference. */
 export function useStored(storage: Storage, name: string, initial = ""): [string, (text: string) => void] {
@@ -14,11 +14,4 @@ export function useStored(storage: Storage, name: string, initial = ""): [string
     }
   }
   return [text, set];
-}
-
-/** A form's values, kept as a draft is until they are set to undefined. */
-export function useDraft<Draft>(name: string): [Draft | undefined, (draft: Draft | undefined) => void] {
-  const [json, setJson] = useStored(sessionStorage, name);
-  const draft = useMemo(() => (json ? (JSON.parse(json) as Draft) : undefined), [json]);
-  return [draft, (next) => setJson(JSON.stringify(next) ?? "")];
 }

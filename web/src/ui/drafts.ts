@@ -1,0 +1,63 @@
+// The one store for what has been typed and not yet sent or saved. Each browser tab has drafts of its own, so two tabs
+// never overwrite each other's. Those of a tab that is closed pass to the next one that loads.
+import { useSyncExternalStore } from "react";
+import { toastError } from "./toast.tsx";
+
+const prefix = "offshoot.draft.";
+const values = new Map<string, unknown>();
+const listeners = new Set<() => void>();
+
+const tooLarge = {
+  message: "This draft is too large for the browser to keep.",
+  hint: "It is still on the page. Send it or copy it before you reload.",
+};
+
+/** Drafts by name, such as `prompt ID`. A draft is JSON, and undefined removes it. */
+export const drafts = {
+  get<Draft>(name: string): Draft | undefined {
+    if (!values.has(name)) values.set(name, JSON.parse(sessionStorage.getItem(prefix + name) ?? "null") ?? undefined);
+    return values.get(name) as Draft | undefined;
+  },
+  set<Draft>(name: string, draft: Draft | undefined): void {
+    values.set(name, draft);
+    try {
+      if (draft === undefined) sessionStorage.removeItem(prefix + name);
+      else sessionStorage.setItem(prefix + name, JSON.stringify(draft));
+    } catch {
+      toastError(tooLarge);
+    }
+    for (const listener of listeners) listener();
+  },
+};
+
+function subscribe(listener: () => void) {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/**
+ * State that outlives its component, Escape and a reload, until it is set to undefined. Components that use one name
+ * share one draft.
+ */
+export function useDraft<Draft>(name: string): [Draft | undefined, (draft: Draft | undefined) => void] {
+  return [useSyncExternalStore(subscribe, () => drafts.get<Draft>(name)), (draft) => drafts.set(name, draft)];
+}
+
+const keysIn = (storage: Storage) => Object.keys(storage).filter((key) => key.startsWith(prefix));
+
+/** A page cannot tell a reload from being closed, so it always leaves a copy of its drafts for the next page to take. */
+export function handOverDrafts(): void {
+  function take() {
+    for (const key of keysIn(localStorage)) {
+      const [left, own] = [localStorage.getItem(key), sessionStorage.getItem(key)];
+      if (left === null || (own !== null && own !== left)) continue;
+      drafts.set(key.slice(prefix.length), JSON.parse(left));
+      localStorage.removeItem(key);
+    }
+  }
+  take();
+  addEventListener("pageshow", ({ persisted }) => persisted && take());
+  addEventListener("pagehide", () => {
+    for (const key of keysIn(sessionStorage)) localStorage.setItem(key, sessionStorage.getItem(key) as string);
+  });
+}
