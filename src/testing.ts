@@ -11,6 +11,8 @@ export type ScriptedReply =
       readonly calls?: readonly { readonly tool: string; readonly args?: Readonly<Record<string, unknown>> }[];
       /** Milliseconds between words. */
       readonly pace?: number;
+      /** The same, for the words of a call's arguments. */
+      readonly argsPace?: number;
     };
 
 /** Answers each prompt that holds the words in `when`, with one reply for each turn. */
@@ -18,6 +20,7 @@ export interface ScriptedRule {
   readonly when: string;
   readonly replies: readonly ScriptedReply[];
   readonly pace?: number;
+  readonly argsPace?: number;
 }
 
 /**

@@ -69,6 +69,20 @@ test("a pace streams word by word, and can be stopped", async () => {
   await expect(stopped).rejects.toBe("the reason");
 });
 
+test("a call's arguments stream only at a pace of their own", async () => {
+  const deltasAt = async (pace) => {
+    const id = await scriptOf(
+      `- when: Go\n  ${pace}: 1\n  replies: [{ calls: [{ tool: a, args: { b: one two } }] }]\n`,
+    );
+    const deltas = [];
+    const { parts } = await next(id, thread(user("Go")), { onEvent: ({ delta }) => deltas.push(delta) });
+    expect(parts).toMatchObject([{ name: "a", input: '{"b":"one two"}' }]);
+    return deltas;
+  };
+  expect(await deltasAt("argsPace")).toEqual(['{"b":"one ', 'two"}']);
+  expect(await deltasAt("pace")).toEqual(['{"b":"one two"}']);
+});
+
 test("a file with a BOM and CRLF works", async () => {
   const id = await scriptOf("\ufeff- text: |\r\n    One\r\n    two\r\n");
   expect(textOf(await next(id, thread(user("Go"))))).toBe("One\ntwo\n");

@@ -11,12 +11,16 @@ const isJson = (value: unknown): boolean => orUndefined(() => JSON.stringify(val
 
 const args = z.record(z.string(), z.unknown()).refine(isJson, "'args' holds itself, through an alias");
 
+const pace = z.number().min(0).max(60_000).optional();
+
 const replyFields = {
   text: words.optional(),
   reasoning: words.optional(),
   calls: z.array(z.strictObject({ tool: z.string().min(1), args: args.optional() })).optional(),
   /** Milliseconds between words. */
-  pace: z.number().min(0).max(60_000).optional(),
+  pace,
+  /** The same, for the words of a call's arguments. */
+  argsPace: pace,
 };
 
 const orText = <Schema extends z.ZodType>(schema: Schema) =>
@@ -46,8 +50,8 @@ export interface Script {
 export const scriptItems = z.array(item).min(1, "a script needs at least one reply");
 
 export const scriptOf = (items: z.output<typeof scriptItems>): Script => ({
-  rules: items.flatMap(({ when, replies = [], pace }) =>
-    when === undefined ? [] : [{ when, replies: replies.map((each) => ({ pace, ...each })) }],
+  rules: items.flatMap(({ when, replies = [], pace, argsPace }) =>
+    when === undefined ? [] : [{ when, replies: replies.map((each) => ({ pace, argsPace, ...each })) }],
   ),
   replies: items.filter((each) => each.when === undefined),
 });

@@ -61,17 +61,15 @@ async function* play(
   reply: ScriptedReply,
   { entries, signal }: PreparedRequest,
 ): AsyncGenerator<LanguageModelV3StreamPart> {
-  const { calls = [], pace = 0 } = reply;
+  const { calls = [], pace = 0, argsPace = 0 } = reply;
   for (const type of ["reasoning", "text"] as const) {
-    const text = reply[type] ?? "";
-    for (const delta of pace > 0 ? text.split(/(?<=\s)(?=\S)/) : [text]) {
-      if (pace > 0 && delta) await sleep(pace, undefined, { signal });
-      yield { type: `${type}-delta`, id: type, delta };
-    }
+    for await (const delta of paced(reply[type] ?? "", pace, signal)) yield { type: `${type}-delta`, id: type, delta };
   }
   for (const [index, { tool, args = {} }] of calls.entries()) {
-    const toolCallId = `script_${entries.length}_${index}`;
-    yield { type: "tool-call", toolCallId, toolName: tool, input: JSON.stringify(args) };
+    const [id, input] = [`script_${entries.length}_${index}`, JSON.stringify(args)];
+    yield { type: "tool-input-start", id, toolName: tool };
+    for await (const delta of paced(input, argsPace, signal)) yield { type: "tool-input-delta", id, delta };
+    yield { type: "tool-call", toolCallId: id, toolName: tool, input };
   }
   yield {
     type: "finish",
@@ -81,4 +79,12 @@ async function* play(
       outputTokens: { total: 0, text: 0, reasoning: 0 },
     },
   };
+}
+
+/** Word by word, or with no pace all at once. */
+async function* paced(text: string, paceMs: number, signal: AbortSignal | undefined): AsyncGenerator<string> {
+  for (const delta of paceMs > 0 ? text.split(/(?<=\s)(?=\S)/) : [text]) {
+    if (paceMs > 0 && delta) await sleep(paceMs, undefined, { signal });
+    yield delta;
+  }
 }
