@@ -41,7 +41,7 @@ import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
 import { type IsolationOptions, strictnessOf } from "./isolation.ts";
-import { listOptionsOf, metadataAsJson } from "./metadata.ts";
+import { findByMetadata, listOptionsOf, metadataAsJson } from "./metadata.ts";
 import { choicesOf, graceMsOf, type SessionChoices } from "./options.ts";
 import { Session } from "./session.ts";
 import { Tasks } from "./tasks.ts";
@@ -141,10 +141,10 @@ export class Offshoot implements AsyncDisposable {
     );
   }
 
-  /** By its name or its id. */
-  getSession(session: string): Promise<Session> {
+  /** By its name or its id. With `metadata`, a session that `listSessions` would leave out is `not_found` too. */
+  getSession(session: string, options: Pick<ListOptions, "metadata"> = {}): Promise<Session> {
     return this.#scope.run(
-      async (runtime) => new Session(this.#scope, await findSession(runtime, String(session), { exact: true })),
+      async (runtime) => new Session(this.#scope, await findByMetadata(runtime, String(session), options)),
     );
   }
 

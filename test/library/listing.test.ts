@@ -21,6 +21,21 @@ describe.each(dialects)("on %s", (dialect) => {
     };
   }
 
+  test("another customer's session is not found, in the words for one that is missing or removed", async () => {
+    await using store = await createStore();
+    const { offshoot } = store;
+    const get = (metadata) => offshoot.getSession("a", { metadata }).catch(({ code, message }) => ({ code, message }));
+    const missing = await get({ user: 1 });
+    expect(missing.code).toBe("not_found");
+    const session = await offshoot.createSession({ name: "a", metadata: { user: 1, team: { x: 1, y: 2 } } });
+    for (const metadata of [{ user: 1 }, { team: { y: 2, x: 1 } }]) expect((await get(metadata)).id).toBe(session.id);
+    for (const metadata of [{ user: 2 }, { user: "1" }, { user: 1, plan: null }])
+      expect(await get(metadata)).toEqual(missing);
+    expect((await get({ user: undefined })).code).toBe("bad_input");
+    await session.remove();
+    expect(await get({ user: 1 })).toEqual(missing);
+  });
+
   test("sessions are found by equal metadata, whatever its text, through forks, changes and removals", async () => {
     await using store = await createStore();
     const { offshoot, db } = store;
