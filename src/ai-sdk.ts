@@ -21,7 +21,10 @@ export async function handleChat(
   return (await handlers()).handleChat(session, request, options);
 }
 
-/** Answers the GET with which `useChat` reconnects: the run under way, from its start, or 204. */
-export async function resumeChat(session: Session): Promise<Response> {
-  return (await handlers()).resumeChat(session);
+/**
+ * Answers the GET with which `useChat` reconnects: the run under way, from its start, or 204. With `replyId`, the id of a
+ * reply that the client has only a part of, it gives that reply, even if its run has ended.
+ */
+export async function resumeChat(session: Session, options: { readonly replyId?: string } = {}): Promise<Response> {
+  return (await handlers()).resumeChat(session, options.replyId);
 }

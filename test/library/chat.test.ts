@@ -472,6 +472,34 @@ describe("a run that is cut short", () => {
     await expectHistory(back, next);
   });
 
+  test("a client gets the rest of a reply that ended while it was away, and its seq names that reply's files", async () => {
+    await using program = await createProgram({ tools: [write] }, { files: { a: "0" } });
+    const { session, provider } = program;
+    const { open, opened } = gate();
+    const version = (content) => call("write", { path: "a", content });
+    provider.reply(hang(say("First.", version("1")), opened), "Second.", version("2"), "Third.");
+    const chat = chatWith(session);
+    const sending = chat.sendMessage({ text: "Go" });
+    await seen(chat, "First.");
+    await Promise.all([chat.stop(), sending]);
+    open();
+    await until(async () => expect((await resumeChat(session)).status).toBe(204));
+
+    const fetch = (_, { headers }) => resumeChat(session, { replyId: headers["reply-id"] });
+    const back = new Chat({ messages: chat.messages, transport: new DefaultChatTransport({ fetch }) });
+    await back.resumeStream({ headers: { "Reply-Id": back.lastMessage.id } });
+    expect(textsOf(back)).toEqual(["Go", "First.|Second."]);
+    await expectHistory(back, session);
+
+    await session.prompt("Again");
+    const { id, metadata } = back.lastMessage;
+    expect(`${await session.readFile("a")} ${await session.readFile("a", { at: metadata.seq })}`).toBe("2 1");
+    await session.restore({ at: metadata.seq });
+    expect(`${await session.readFile("a")}`).toBe("1");
+    await session.rewind({ before: 1 });
+    expect((await resumeChat(session, { replyId: id })).status).toBe(404);
+  });
+
   test("closing ends each stream, read or not", async () => {
     await using program = await createProgram();
     const { session, provider, offshoot } = program;

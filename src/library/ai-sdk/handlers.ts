@@ -4,10 +4,11 @@ import { isKind } from "../../core/inbox.ts";
 import { readSessionSnapshot } from "../../runs/engines/goal.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { readSession } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
 import { chatResource } from "../../store/coordination/resources.ts";
 import { type PromptOptions, promptOf, runOptionsOf } from "../options.ts";
 import type { Session } from "../session.ts";
-import { forEndUser, RequestError } from "./failures.ts";
+import { forEndUser, RequestError, reloadHint } from "./failures.ts";
 import { readRequest } from "./request.ts";
 import { RunStream } from "./run-stream.ts";
 import { sendAnswer } from "./send-answer.ts";
@@ -40,11 +41,17 @@ export async function handleChat(session: Session, request: Request | object, op
   });
 }
 
-export function resumeChat(session: Session): Promise<Response> {
+export function resumeChat(session: Session, replyId?: string): Promise<Response> {
   const scope = scopeBehind(session);
   return answering(scope, () =>
     scope.run(async ({ store }) => {
       const { session: record, inbox } = await readSessionSnapshot(store.db, session.id);
+      if (replyId) {
+        const known = [...inbox, ...(await readEntries(store.db, record.threadId))];
+        if (known.some(({ runId }) => runId === replyId))
+          return respondWith(await RunStream.open(scope, session.id, replyId));
+        throw new RequestError("not_found", "This conversation has no such reply.", reloadHint);
+      }
       const { phase, runId: latest } = record.summary;
       const runId = phase === "open" || phase === "waiting" ? latest : inbox.find(isKind("prompt"))?.runId;
       return runId ? respondWith(await RunStream.open(scope, session.id, runId)) : new Response(null, { status: 204 });
