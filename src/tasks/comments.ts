@@ -35,7 +35,12 @@ function checkBody(body: string): string {
   throw badInput("The comment is empty.", "Say what should change.");
 }
 
-export async function addComment(runtime: SandboxRuntime, task: TaskRecord, given: NewComment): Promise<Comment> {
+export async function addComment(
+  runtime: SandboxRuntime,
+  task: TaskRecord,
+  given: NewComment,
+  along?: (tx: Db, comment: Comment) => Promise<void>,
+): Promise<Comment> {
   const { side, line } = given;
   const startLine = given.startLine && given.startLine !== line ? given.startLine : null;
   if (startLine && startLine > line)
@@ -48,6 +53,7 @@ export async function addComment(runtime: SandboxRuntime, task: TaskRecord, give
       throw refused(`A task has at most ${plural(maxComments, "comment")}.`, "Delete some that have been sent.");
     const whole = { ...comment, sentAt: null, createdAt: Date.now() };
     await putComment(tx, whole);
+    await along?.(tx, whole);
     return whole;
   });
 }
@@ -63,7 +69,7 @@ async function linesNow(runtime: SandboxRuntime, task: TaskRecord, { path, side,
   return lines.slice((startLine ?? line) - 1, line).join("\n");
 }
 
-async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Comment> {
+export async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Comment> {
   const comment = (await readComments(tx, task.id)).find((each) => each.id === id);
   if (comment) return comment;
   throw noSuch("comment", id, "List its comments again.", `Task ${task.number}`);
@@ -80,19 +86,19 @@ export const editComment = (runtime: WithStore, task: TaskRecord, id: string, bo
 export const removeComment = (runtime: WithStore, task: TaskRecord, id: string): Promise<void> =>
   changeBoard(runtime, async (tx) => deleteComment(tx, await findComment(tx, task, id)));
 
+export type SentReview = Started & { readonly sent: number };
+
 export interface Review {
   /** The session's id or name. By default, the session that was used last. */
   readonly session?: string;
   /** Goes before the comments. */
   readonly message?: string;
+  /** Writes what must commit with the message. */
+  along?(tx: Db, sent: SentReview): Promise<void>;
 }
 
 /** Sends the unsent comments as one message, and marks them as sent in the transaction that accepts it. */
-export async function sendComments(
-  runtime: Runtime,
-  stale: TaskRecord,
-  review: Review = {},
-): Promise<Started & { sent: number }> {
+export async function sendComments(runtime: Runtime, stale: TaskRecord, review: Review = {}): Promise<SentReview> {
   const { db } = runtime.store;
   await using _ = await holdTask(runtime, stale);
   const task = await findTask(db, stale.id);
@@ -101,7 +107,8 @@ export async function sendComments(
   if (unsent.length === 0)
     throw conflict(`Task ${task.number} has no unsent comments.`, "Comment on a line of its diff first.");
   const bodies = new Map(unsent.map(({ id, body }) => [id, body]));
-  const markSent = async (tx: Db) => {
+  const markSent = async (tx: Db, started: Started) => {
+    await review.along?.(tx, { ...started, sent: unsent.length });
     // A comment that has been edited in the meantime stays unsent.
     for (const comment of await readComments(tx, task.id))
       if (bodies.get(comment.id) === comment.body) await putComment(tx, { ...comment, sentAt: Date.now() });
@@ -113,11 +120,11 @@ export async function sendComments(
   const text = reviewMessage(masked, review.message);
   const session = recipientOf(task, await sessionsOf(db, task), review.session);
   if (!session) return { ...(await startHeld(runtime, task, { prompt: text }, markSent)), sent: unsent.length };
-  const along = async (tx: Db, { entryId }: InboxRow) => {
+  const along = async (tx: Db, row: InboxRow) => {
     await startBoardChange(tx);
-    await linkSession(tx, task.id, session.id, entryId);
+    await linkSession(tx, task.id, session.id, row.entryId);
     await moveOnMessage(tx, await findTask(tx, task.id), "person");
-    await markSent(tx);
+    await markSent(tx, { task, session, row });
   };
   const row = await runtime.runs.accept(session, { kind: "prompt", text, steer: true, along }, runtime.caller);
   return { task, session, row, sent: unsent.length };

@@ -35,18 +35,26 @@ export interface Started {
 
 export type StartOptions = Omit<AgentStart, "session">;
 
+/** Writes what must commit with a start. */
+export type AlongStart = (tx: Db, started: Started) => Promise<void>;
+
 /** Starts a new session now. Without a prompt it uses the pending start's, or else the task's description. */
-export async function startSession(runtime: Runtime, stale: TaskRecord, options: StartOptions = {}): Promise<Started> {
+export async function startSession(
+  runtime: Runtime,
+  stale: TaskRecord,
+  options: StartOptions = {},
+  along?: AlongStart,
+): Promise<Started> {
   await using _ = await holdTask(runtime, stale);
-  return await startHeld(runtime, stale, options);
+  return await startHeld(runtime, stale, options, along);
 }
 
-/** As `startSession`, for a caller that holds the task. `along` commits with the session. */
+/** As `startSession`, for a caller that holds the task. */
 export async function startHeld(
   runtime: Runtime,
   { id }: TaskRecord,
   { prompt, agent, model }: StartOptions,
-  along?: (tx: Db) => Promise<void>,
+  along?: AlongStart,
 ): Promise<Started> {
   const { db } = runtime.store;
   await applyTaskEvents(runtime);
@@ -64,11 +72,11 @@ export async function startHeld(
     ...(model && { model }),
     prompt: prompt ?? pending?.prompt,
   };
-  return makeStart(runtime, task, { session: "new", ...start }, async (tx, now) => {
+  return makeStart(runtime, task, { session: "new", ...start }, async (tx, now, started) => {
     const isPending = pending && pending.key === now.pendingStart?.key;
     if (!isPending || pending.asked) await moveOnMessage(tx, now, "person");
     await updateTask(tx, id, { pendingStart: isPending ? null : undefined, unattended: 0, problem: null });
-    await along?.(tx);
+    await along?.(tx, started);
   });
 }
 
@@ -130,7 +138,7 @@ export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<S
 }
 
 /** What a start changes on the board. It is given the task as it is in the transaction that accepts the prompt. */
-type OnBoard = (tx: Db, task: TaskRecord) => Promise<void>;
+type OnBoard = (tx: Db, task: TaskRecord, started: Started) => Promise<void>;
 
 async function makeStart(runtime: Runtime, task: TaskRecord, start: AgentStart, onBoard: OnBoard): Promise<Started> {
   if (start.session === "latest") {
@@ -151,10 +159,12 @@ async function makeStart(runtime: Runtime, task: TaskRecord, start: AgentStart, 
 const promptOf = ({ description, title }: TaskRecord, { prompt }: StartOptions) =>
   prompt ?? (description.trim() || title);
 
-async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBoard: OnBoard): Promise<void> {
+async function commitStart(tx: Db, started: Started, onBoard: OnBoard): Promise<void> {
+  const { task, session, row } = started;
+  const { id } = task;
   await startBoardChange(tx);
   await linkSession(tx, id, session.id, row.entryId);
-  await onBoard(tx, await updateTask(tx, (await findTask(tx, id)).id, { sandboxId: session.sandboxId }));
+  await onBoard(tx, await updateTask(tx, (await findTask(tx, id)).id, { sandboxId: session.sandboxId }), started);
   crashPoint("task_start_recorded");
 }
 

@@ -1,4 +1,5 @@
 // Starts a race. It is stored together with its first entrant, whose starting point all the others get.
+
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
@@ -35,6 +36,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { entryAt } from "../../store/conversation/threads.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { raceResource } from "../../store/coordination/resources.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import { checkCommandOf, timeoutOf } from "../check-command.ts";
 
@@ -71,8 +73,12 @@ interface Origin {
   ): Promise<CreatedSession>;
 }
 
-/** Stores the race and its entrants, and runs nothing. Every refusal comes before anything is created. */
-export async function startRace(runtime: EngineRuntime, options: RaceOptions): Promise<HeldRace> {
+/** Stores the race and its entrants, and runs nothing. Every refusal comes before anything is created. `along` commits with it. */
+export async function startRace(
+  runtime: EngineRuntime,
+  options: RaceOptions,
+  along?: (tx: Db, raceId: string) => Promise<void>,
+): Promise<HeldRace> {
   const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
   const allChoices = choicesPerEntrant(options);
@@ -105,6 +111,7 @@ export async function startRace(runtime: EngineRuntime, options: RaceOptions): P
         const repositoryId = session.repositoryId ?? "";
         race = { ...plan, id, name, repositoryId, checkpointId, createdAt: Date.now(), ending: null };
         await insertRace(tx, race);
+        await along?.(tx, id);
         for (const [position, settings] of allSettings.entries()) {
           const link = position === 0 ? linkTo(created) : { sessionId: null };
           await insertEntrant(tx, { raceId: id, position, settings, ...link });

@@ -7,6 +7,7 @@ import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
 import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { asBadInput } from "../routing/errors.ts";
+import { once, type Remember } from "../routing/once.ts";
 import { paginate } from "../routing/paging.ts";
 import { workspaceAt } from "../routing/request.ts";
 import { route } from "../routing/route.ts";
@@ -24,23 +25,31 @@ export const raceRoutes = [
     body: wire.CreateRace,
     status: 201,
     reply: wire.NewRace,
-    async handle({ runtime, server, body, warnings }) {
+    async handle(call) {
+      const { runtime, server, body, warnings } = call;
       const { session_id, workspace, at, before, entrants, timeout_seconds, max_turns, max_cost_usd, ...options } =
         body;
       const where = workspace === undefined ? runtime : withCaller(runtime, { cwd: workspaceAt(workspace) });
-      const start = async () =>
-        startRace(where, {
-          ...options,
-          timeoutSeconds: timeout_seconds,
-          maxTurns: max_turns,
-          maxCostUsd: max_cost_usd,
-          entrants: entrants?.map(({ agent_id, model }) => ({ agent: agent_id, model })),
-          from: session_id === undefined ? undefined : await findSession(runtime, session_id, { exact: true }),
-          cut: cutOf(at, before),
-        });
-      const holding = await start().catch(asBadInput);
-      runInBackground(server, holding);
-      return { ...(await presentRace(runtime, holding.race)), warnings };
+      const start = async (remember: Remember<string>) =>
+        startRace(
+          where,
+          {
+            ...options,
+            timeoutSeconds: timeout_seconds,
+            maxTurns: max_turns,
+            maxCostUsd: max_cost_usd,
+            entrants: entrants?.map(({ agent_id, model }) => ({ agent: agent_id, model })),
+            from: session_id === undefined ? undefined : await findSession(runtime, session_id, { exact: true }),
+            cut: cutOf(at, before),
+          },
+          remember,
+        );
+      const id = await once<string>(call, async (remember) => {
+        const holding = await start(remember).catch(asBadInput);
+        runInBackground(server, holding);
+        return holding.race.id;
+      });
+      return { ...(await presentRace(runtime, await findRace(runtime, id))), warnings };
     },
   }),
   route({

@@ -1,6 +1,8 @@
 // All that a client sends to a session's run.
+
 import type { Attachment } from "../../core/entries.ts";
 import { badInput } from "../../core/errors.ts";
+import type { InboxRow } from "../../core/inbox.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Prompt } from "../../runs/input/send.ts";
 import { type Choices, checkRunnable } from "../../runs/settings.ts";
@@ -12,6 +14,7 @@ import { getUploadedAgent, getUploadedFile } from "../../store/conversation/uplo
 import type { WithStore } from "../../store/store.ts";
 import { answerOf, type EventOf, promptOf } from "../omnigent/events.ts";
 import { SessionEvent } from "../omnigent/wire.ts";
+import { idempotencyKeyOf, once } from "../routing/once.ts";
 import { sessionRoute } from "./find.ts";
 import { presentSession } from "./present.ts";
 import { Accepted, Session } from "./wire/sessions.ts";
@@ -23,13 +26,18 @@ export const inputRoutes = [
     body: SessionEvent,
     status: 202,
     reply: Accepted,
-    async handle({ runtime, server, session, body: event, request }) {
+    async handle(call) {
+      const { runtime, server, session, body: event, request } = call;
       switch (event.type) {
-        case "message": {
-          const prompt = () => promptFor(runtime, session, event, request);
-          const { row } = await runtime.runs.submit(session, prompt, server.background.options);
-          return { queued: true, item_id: row.entryId, response_id: row.runId };
-        }
+        case "message":
+          // The prompt's own key lasts as long as the prompt does, which a stop can take out of the queue.
+          return once<Accepted>({ ...call, body: event.data }, async (remember) => {
+            const prompt = async (): Promise<Prompt> => ({
+              ...(await promptFor(runtime, session, event, request)),
+              along: (tx, row) => remember(tx, acceptedAs(row)),
+            });
+            return acceptedAs((await runtime.runs.submit(session, prompt, server.background.options)).row);
+          });
         case "function_call_output":
         case "approval": {
           const open = await openQuestions(runtime.store.db, session.threadId);
@@ -63,6 +71,8 @@ export const inputRoutes = [
   }),
 ];
 
+const acceptedAs = ({ entryId, runId }: InboxRow) => ({ queued: true, item_id: entryId, response_id: runId });
+
 async function promptFor(
   runtime: WithStore,
   session: SessionRecord,
@@ -77,7 +87,7 @@ async function promptFor(
     if (!file) throw badInput(`${session.name} has no file '${clip(fileId, 80)}'.`, hint);
     attach.push(file);
   }
-  const idempotencyKey = request.headers.get("idempotency-key") || undefined;
+  const idempotencyKey = idempotencyKeyOf(request);
   return { ...prompt, ...(await newerAgent(runtime, session)), attach, idempotencyKey };
 }
 

@@ -1,9 +1,12 @@
 // Pushing a session's work, and its pull request.
+
+import type { InboxRow } from "../../core/inbox.ts";
 import { sendFeedback } from "../../sessions/pull-requests/feedback.ts";
 import { openPullRequest } from "../../sessions/pull-requests/open.ts";
 import { pushSession } from "../../sessions/pull-requests/push.ts";
 import { pullRequestStatus } from "../../sessions/pull-requests/status.ts";
 import { eachOf } from "../../sessions/pull-requests/summary.ts";
+import { once } from "../routing/once.ts";
 import { sessionRoute } from "./find.ts";
 import { presentPullRequest } from "./present.ts";
 import * as wire from "./wire/pull-requests.ts";
@@ -40,10 +43,16 @@ export const pullRequestRoutes = [
     body: wire.SendFeedback,
     status: 202,
     reply: wire.SentFeedback,
-    async handle({ runtime, server, session, body, warnings }) {
-      const row = await sendFeedback(runtime, session, { fromAnyone: body.from_anyone });
-      if (row) runtime.runs.attach(session, row, server.background.options);
-      return { item_id: row?.entryId ?? null, response_id: row?.runId ?? null, warnings };
+    async handle(call) {
+      const { runtime, server, session, body, warnings } = call;
+      const idsOf = (row?: InboxRow) => ({ item_id: row?.entryId ?? null, response_id: row?.runId ?? null });
+      const ids = await once<ReturnType<typeof idsOf>>(call, async (remember) => {
+        const options = { fromAnyone: body.from_anyone };
+        const row = await sendFeedback(runtime, session, options, (tx, row) => remember(tx, idsOf(row)));
+        if (row) runtime.runs.attach(session, row, server.background.options);
+        return idsOf(row);
+      });
+      return { ...ids, warnings };
     },
   }),
 ];

@@ -1,6 +1,9 @@
 // Tasks themselves, their plans and their sessions.
+
 import { z } from "zod";
+import { findSession } from "../../sessions/find.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { createTask } from "../../tasks/create.ts";
 import { findTask } from "../../tasks/find.ts";
 import { removeTasks } from "../../tasks/remove.ts";
@@ -9,6 +12,7 @@ import { startIfDue, startSession } from "../../tasks/start.ts";
 import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
 import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
+import { once } from "../routing/once.ts";
 import { paginate } from "../routing/paging.ts";
 import { type RouteCall, route, routeFinding } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
@@ -71,7 +75,11 @@ export const cardRoutes = [
     reply: wire.UpdatedTask,
     async handle(call) {
       const { title, start_agent: start } = call.body;
-      return startAndPresent(call, await createTask(call.runtime, { ...fieldsOf(call.body), title, start }));
+      const id = await once<string>(call, async (remember) => {
+        const along = (tx: Db, task: TaskRecord) => remember(tx, task.id).then(() => task);
+        return (await createTask(call.runtime, { ...fieldsOf(call.body), title, start }, along)).id;
+      });
+      return startAndPresent(call, await findTask(call.runtime.store.db, id));
     },
   }),
   route({
@@ -140,11 +148,17 @@ export const cardRoutes = [
     body: wire.StartSession,
     status: 201,
     reply: NewSession,
-    async handle({ runtime, server, task, body, warnings }) {
+    async handle(call) {
+      const { runtime, server, task, body, warnings } = call;
       const options = { prompt: body.prompt, agent: body.agent_id ?? undefined, model: body.model ?? undefined };
-      const { session, row } = await startSession(runtime, task, options);
-      runtime.runs.attach(session, row, server.background.options);
-      return { ...(await presentSession(runtime, session)), warnings };
+      const id = await once<string>(call, async (remember) => {
+        const { session, row } = await startSession(runtime, task, options, (tx, { session }) =>
+          remember(tx, session.id),
+        );
+        runtime.runs.attach(session, row, server.background.options);
+        return session.id;
+      });
+      return { ...(await presentSession(runtime, await findSession(runtime, id, { exact: true }))), warnings };
     },
   }),
 ];

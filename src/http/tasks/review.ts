@@ -1,6 +1,14 @@
 // A task's files, the comments on them, and landing them.
+
 import { readComments } from "../../store/board/task-comments.ts";
-import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
+import {
+  addComment,
+  editComment,
+  findComment,
+  removeComment,
+  type SentReview,
+  sendComments,
+} from "../../tasks/comments.ts";
 import { openTaskPullRequests } from "../../tasks/files/pull-requests.ts";
 import {
   diffTask,
@@ -10,6 +18,7 @@ import {
   syncTask,
   taskFolderOf,
 } from "../../tasks/files/work.ts";
+import { once } from "../routing/once.ts";
 import { paginate } from "../routing/paging.ts";
 import { snake } from "../routing/snake.ts";
 import { pageOf, pageQuery } from "../routing/wire.ts";
@@ -20,6 +29,8 @@ import { whileWanted, withGateOptions } from "../sessions/work.ts";
 import { taskRoute } from "./cards.ts";
 import { presentComment, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
+
+const presentSent = ({ session, row, sent }: SentReview) => ({ session_id: session.id, item_id: row.entryId, sent });
 
 export const reviewRoutes = [
   taskRoute({
@@ -110,9 +121,13 @@ export const reviewRoutes = [
     body: wire.CreateComment,
     status: 201,
     reply: wire.Comment,
-    async handle({ runtime, task, body }) {
+    async handle(call) {
+      const { runtime, task, body } = call;
       const { start_line: startLine, ...fields } = body;
-      return presentComment(await addComment(runtime, task, { ...fields, startLine }));
+      const id = await once<string>(call, async (remember) => {
+        return (await addComment(runtime, task, { ...fields, startLine }, (tx, { id }) => remember(tx, id))).id;
+      });
+      return presentComment(await findComment(runtime.store.db, task, id));
     },
   }),
   taskRoute({
@@ -121,12 +136,17 @@ export const reviewRoutes = [
     body: wire.SendComments,
     status: 202,
     reply: wire.SentComments,
-    async handle({ runtime, server, task, body }) {
-      const review = { session: body.session_id, message: body.message };
-      const { session, row, sent } = await sendComments(runtime, task, review);
-      runtime.runs.attach(session, row, server.background.options);
-      return { session_id: session.id, item_id: row.entryId, sent };
-    },
+    handle: (call) =>
+      once<wire.SentComments>(call, async (remember) => {
+        const { runtime, server, task, body } = call;
+        const sent = await sendComments(runtime, task, {
+          session: body.session_id,
+          message: body.message,
+          along: (tx, review) => remember(tx, presentSent(review)),
+        });
+        runtime.runs.attach(sent.session, sent.row, server.background.options);
+        return presentSent(sent);
+      }),
   }),
   taskRoute({
     on: "PATCH /v1/tasks/{id}/comments/{comment_id}",

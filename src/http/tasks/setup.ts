@@ -1,4 +1,5 @@
 // Repositories and workflows.
+
 import type { z } from "zod";
 import { badInput } from "../../core/errors.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
@@ -6,6 +7,7 @@ import { addRepository, forgetRepository, gitRepositories, viewRepository } from
 import { findWorkflow } from "../../tasks/find.ts";
 import { parseWorkflow, type WorkflowDefinition } from "../../tasks/workflows/definition.ts";
 import { createWorkflow, editWorkflow, removeWorkflow } from "../../tasks/workflows/workflows.ts";
+import { once } from "../routing/once.ts";
 import { paginate } from "../routing/paging.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
@@ -63,10 +65,15 @@ export const setupRoutes = [
     body: wire.WorkflowFields,
     status: 201,
     reply: wire.Workflow,
-    async handle({ runtime, body }) {
+    async handle(call) {
+      const { runtime, body } = call;
       const { name, steps } = definitionIn(body);
-      if (name && steps) return presentWorkflow(await createWorkflow(runtime, { name, steps }));
-      throw badInput("A workflow needs a name and steps.", "Send both, or send yaml.");
+      if (!name || !steps) throw badInput("A workflow needs a name and steps.", "Send both, or send yaml.");
+      const id = await once<string>(
+        call,
+        async (remember) => (await createWorkflow(runtime, { name, steps }, remember)).id,
+      );
+      return presentWorkflow(await findWorkflow(runtime.store.db, id));
     },
   }),
   route({

@@ -77,7 +77,11 @@ async function sendToClient(runtime: EngineRuntime, session: SessionRecord, prom
   if (!prompt.steer) await checkNotAttached(runtime, session, hint);
   const message = await prepareMessage(runtime, prompt, settings.agent);
   runtime.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
-  return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
+  return runtime.store.transaction(async (tx) => {
+    const row = await acceptPrompt(tx, session.id, message, { steer: true });
+    await prompt.along?.(tx, row);
+    return row;
+  });
 }
 
 async function sendAnswer(runtime: EngineRuntime, session: SessionRecord, answer: Answer): Promise<InboxRow> {

@@ -44,6 +44,7 @@ export async function sendFeedback(
   runtime: Runtime,
   session: SessionRecord,
   { fromAnyone = false, signal }: FeedbackOptions = {},
+  alongPrompt?: (tx: Db, row: InboxRow) => Promise<void>,
 ): Promise<InboxRow | undefined> {
   const { caller, store } = runtime;
   const had = await feedbackHad(store.db, session);
@@ -62,10 +63,11 @@ export async function sendFeedback(
 
   const secrets = await secretsOf(runtime, session.sandboxId);
   const { text, keys } = feedbackPrompt(found, (each) => secrets.mask(each));
-  const along = async (tx: Db, { entryId }: InboxRow) => {
-    const others = await feedbackHad(tx, session, entryId);
+  const along = async (tx: Db, row: InboxRow) => {
+    const others = await feedbackHad(tx, session, row.entryId);
     if (keys.some((key) => others.has(key)))
       throw conflict(`${session.name} has just been given that feedback.`, "Ask again once it has acted on it.");
+    await alongPrompt?.(tx, row);
   };
   const row = await runtime.runs.accept(session, { kind: "prompt", text, feedback: keys, along }, caller);
   if (keys.length < found.length)

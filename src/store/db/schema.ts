@@ -183,6 +183,7 @@ export interface Schema {
     model_override: string | null;
   };
   served_runs: { run_id: string; session_id: string; server_id: string };
+  keyed_requests: { id: string; body_digest: string; result: string; created_at: number };
   uploaded_files: { session_id: string; id: string; created_at: number; payload: string };
   uploaded_agents: { id: string; version: number; spec: string; created_at: number; updated_at: number };
   endpoints: { id: string; provider: "anthropic" | "openai"; base_url: string; api_key: string };

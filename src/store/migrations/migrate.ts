@@ -320,6 +320,14 @@ const migrations: readonly Migration[] = [
     name: "strictly isolated sandboxes",
     statements: () => ["alter table sandboxes add column is_strict integer not null default 0"],
   },
+  {
+    name: "idempotency keys",
+    statements: () => [
+      `create table keyed_requests (
+        id text primary key, body_digest text not null, result text not null, created_at bigint not null)`,
+      "create index keyed_requests_by_age on keyed_requests (created_at)",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -9,8 +9,18 @@ import { changeBoard } from "../board/change.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
 import { toSteps, type WorkflowDefinition } from "./definition.ts";
 
-export const createWorkflow = (runtime: WithStore, { name, steps }: WorkflowDefinition): Promise<Workflow> =>
-  changeBoard(runtime, (tx) => store(tx, { id: newId(), name: wellFormed(name), steps: toSteps(steps) }));
+/** `along` commits with the workflow. */
+export function createWorkflow(
+  runtime: WithStore,
+  { name, steps }: WorkflowDefinition,
+  along?: (tx: Db, id: string) => Promise<void>,
+): Promise<Workflow> {
+  return changeBoard(runtime, async (tx) => {
+    const workflow = await store(tx, { id: newId(), name: wellFormed(name), steps: toSteps(steps) });
+    await along?.(tx, workflow.id);
+    return workflow;
+  });
+}
 
 /** Cards stay in the steps that keep their ids, and no automation is run for them. */
 export function editWorkflow(runtime: WithStore, given: string, edit: Partial<WorkflowDefinition>): Promise<Workflow> {
