@@ -1,11 +1,12 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { CheckoutState } from "../../core/files.ts";
+import type { BytePath, CheckoutState } from "../../core/files.ts";
 import {
   leavesAt,
   locate,
   moveFolder,
   namesIn,
+  oddPathsAt,
   readIfThere,
   removeFolder,
   signatureOf,
@@ -73,10 +74,15 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
 /** Our own git is not isolated, and would follow these into the repository, where other sessions' branches are. */
 function removeRedirections(gitDir: string): void {
   if (!existsSync(gitDir)) return;
-  const paths = [...namesIn(gitDir, "").filter((name) => name !== usersHooks), ...leavesAt(gitDir, "refs")];
-  const links = paths.filter((path) => statOf(gitDir, path)?.isSymbolicLink());
-  for (const path of [...links, "commondir"]) rmSync(locate(gitDir, path), { force: true, recursive: true });
+  for (const path of [...redirectionsIn(gitDir), "commondir"])
+    rmSync(locate(gitDir, path), { force: true, recursive: true });
 }
+
+/** The links, pipes and the like in a git directory. Our own git runs no hooks, so those do not count. */
+export const redirectionsIn = (gitDir: string): BytePath[] =>
+  namesIn(gitDir, "")
+    .flatMap((name) => oddPathsAt(gitDir, name))
+    .filter((path) => path !== usersHooks && !path.startsWith("hooks/"));
 
 /** A link to the user's hook folder. */
 export const usersHooks = "user.hooks";

@@ -7,6 +7,7 @@ export const notStored = "its content is not on this machine";
 export const nameTaken = "its name is taken on this file system";
 export const otherWorktree = "another git worktree";
 export const topRepository = "a git directory at the top of a session that has no repository";
+export const unreadableRepository = "not a repository that git can read within the sandbox";
 export const excluded = "excluded in the config";
 
 /** The reason for an error that concerns one path alone. Any other, such as a full disk, is thrown again. */

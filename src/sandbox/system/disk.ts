@@ -62,6 +62,18 @@ export function leavesAt(root: string, path: BytePath): BytePath[] {
   return namesIn(root, path).flatMap((name) => leavesAt(root, `${path}/${name}`));
 }
 
+/** What is neither a plain file nor a folder, at or below `path`. A folder may be deleted meanwhile. */
+export function oddPathsAt(root: string, path: BytePath): BytePath[] {
+  const stat = statOf(root, path);
+  if (!stat?.isDirectory()) return !stat || stat.isFile() ? [] : [path];
+  try {
+    return namesIn(root, path).flatMap((name) => oddPathsAt(root, `${path}/${name}`));
+  } catch (error) {
+    if (isMissing(error)) return [];
+    throw error;
+  }
+}
+
 /** What would have to go for a file to be written at `path`: a file or a link above it, or all that is there. */
 export function inTheWayOf(root: string, path: BytePath): BytePath[] {
   const above = ancestorsOf(path).find((folder) => !statOf(root, folder)?.isDirectory());

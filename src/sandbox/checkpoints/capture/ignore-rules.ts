@@ -3,9 +3,9 @@ import { type BytePath, childOf, toText } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { type Git, nulSeparated } from "../../git/git.ts";
 import { headFolderOf } from "../../git/head.ts";
+import { isContained, realGitDirAt } from "../../git/nested/contained.ts";
 import { nestedGit } from "../../git/nested/repositories.ts";
 import { ownExcludesFile } from "../../git/user/info-rules.ts";
-import { gitDirAt } from "../../system/disk.ts";
 import { type GitIndex, readIndex } from "../git/git-index.ts";
 
 /** One repository's ignore rules. Paths are relative to the checkout's root, for a nested repository too. */
@@ -28,10 +28,15 @@ export async function rulesOf(checkout: Checkout, root: string): Promise<IgnoreR
 }
 
 /** The rules of the repository in `folder`, or undefined if git cannot read it. */
-export function nestedRulesOf(checkout: Checkout, root: string, folder: BytePath): Promise<IgnoreRules | undefined> {
+export async function nestedRulesOf(
+  checkout: Checkout,
+  root: string,
+  folder: BytePath,
+): Promise<IgnoreRules | undefined> {
   const path = join(root, toText(folder));
-  const git = nestedGit(checkout, path);
-  return readRules(checkout, git, join(gitDirAt(path), "index"), folder).catch(() => undefined);
+  const gitDir = realGitDirAt(path);
+  if (!isContained(checkout, gitDir, root)) return undefined;
+  return readRules(checkout, nestedGit(checkout, path), join(gitDir, "index"), folder).catch(() => undefined);
 }
 
 async function readRules(checkout: Checkout, git: Git, index: string, top: BytePath): Promise<IgnoreRules> {

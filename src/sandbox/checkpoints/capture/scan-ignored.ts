@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import { type BytePath, type CheckoutState, type Node, parentOf, type Skipped, toText } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
+import { isContained, realGitDirAt } from "../../git/nested/contained.ts";
 import { readNested } from "../../git/nested/repositories.ts";
 import { databaseSkipped, withCompanions } from "../../local/classes.ts";
 import { type LocalListing, listLocal, pastLimit } from "../../local/listing.ts";
 import type { LocalObjects } from "../../local/objects.ts";
+import { unreadableRepository } from "../../local/reasons.ts";
 import { scanLocal } from "../../local/scan.ts";
 import { areaOf } from "../areas.ts";
 import type { Files } from "../checkpoint.ts";
@@ -92,9 +94,11 @@ export async function scanNested(target: ScanTarget, before: Files, paths: reado
       : undefined;
   const skipped = [...(scan?.skipped ?? [])];
   for (const path of paths) {
-    const node = await readNested(checkout, join(root, toText(parentOf(path))), before.tree.get(path));
+    const folder = join(root, toText(parentOf(path)));
+    const node =
+      isContained(checkout, realGitDirAt(folder), root) && (await readNested(checkout, folder, before.tree.get(path)));
     if (node) nodes.set(path, { ...node, git: scan?.roots.get(path) });
-    else skipped.push({ path, reason: "not a repository that git can read" });
+    else skipped.push({ path, reason: unreadableRepository });
   }
   return { nodes, skipped };
 }

@@ -3,12 +3,13 @@ import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, toText } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
+import { isContained } from "../../git/nested/contained.ts";
 import { copyKeptGitDir } from "../../git/nested/repositories.ts";
 import { writeLocal } from "../../local/apply.ts";
 import { type LocalRoots, localChanges } from "../../local/changes.ts";
 import { LocalObjects } from "../../local/objects.ts";
 import { ScanCache } from "../../local/scan-cache.ts";
-import { gitDirAt } from "../../system/disk.ts";
+import { gitDirAt, realPathOf } from "../../system/disk.ts";
 import { areaOf } from "../areas.ts";
 import type { Files } from "../checkpoint.ts";
 
@@ -34,8 +35,9 @@ export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder 
   const nestedIn = (root: string, own: string) =>
     folders.flatMap((folder) => {
       // A submodule that the agent's git created has its git directory inside the checkout's.
-      const gitDir = gitDirAt(join(root, toText(folder))).replace(/^.*\/checkout-\d+\/git(?=\/modules\/)/, () => own);
-      return existsSync(join(gitDir, "HEAD")) && !existsSync(join(gitDir, "commondir")) ? [{ folder, gitDir }] : [];
+      const named = gitDirAt(join(root, toText(folder))).replace(/^.*\/checkout-\d+\/git(?=\/modules\/)/, () => own);
+      const gitDir = realPathOf(named);
+      return existsSync(join(gitDir, "HEAD")) && isContained(checkout, gitDir, root, own) ? [{ folder, gitDir }] : [];
     });
   if (hasFolder)
     return { own: checkout.gitDir, nested: nestedIn(checkout.folder, checkout.gitDir), [Symbol.dispose]() {} };

@@ -2,11 +2,13 @@ import { join } from "node:path";
 import { parentOf, type Skipped, sameNode, toText } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { headOf } from "../../git/head.ts";
+import { isContained, realGitDirAt } from "../../git/nested/contained.ts";
 import { copyKeptGitDir, nestedGit, repointSubmodule, writeNested } from "../../git/nested/repositories.ts";
+import { unreadableRepository } from "../../local/reasons.ts";
 import { statInside } from "../../system/disk.ts";
 import type { Tree } from "../tree.ts";
 
-/** Finishes the nested repositories in `root`, once their `.git` is written. Returns those whose commit is lost. */
+/** Finishes the nested repositories in `root`, once their `.git` is written. Returns those that it cannot. */
 export async function restoreNested(checkout: Checkout, root: string, tree: Tree, from?: Tree): Promise<Skipped[]> {
   const lost: Skipped[] = [];
   for (const path of tree.pathsOf("repository")) {
@@ -15,6 +17,10 @@ export async function restoreNested(checkout: Checkout, root: string, tree: Tree
     await repointSubmodule(checkout, root, parentOf(path));
     if (sameNode(node, from?.get(path))) continue;
     if (!node.git) copyKeptGitDir(checkout, root, path);
+    if (statInside(root, path) && !isContained(checkout, realGitDirAt(folder), root)) {
+      lost.push({ path, reason: unreadableRepository });
+      continue;
+    }
     const git = nestedGit(checkout, folder);
     const isWhole =
       node.git && (await headOf(git))?.head === node.head && (await git.succeeds(["rev-list", "-1", "--all"]));

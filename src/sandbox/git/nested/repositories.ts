@@ -11,6 +11,7 @@ import { clearGitLocks, initGitDir } from "../git-dir.ts";
 import { headOf, setHead } from "../head.ts";
 import { hasObject } from "../objects.ts";
 import { copyCommit } from "../pins/pins.ts";
+import { realGitDirAt } from "./contained.ts";
 import { poolFolder } from "./pool.ts";
 
 export function poolFor(checkout: Checkout, commit: string): string {
@@ -21,7 +22,7 @@ export function poolFor(checkout: Checkout, commit: string): string {
 }
 
 export function nestedGit(checkout: Checkout, folder: string): Git {
-  const git = untrustedGit(checkout.runtime, join(folder, ".git"));
+  const git = untrustedGit(checkout.runtime, realGitDirAt(folder));
   return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: fullTreeSettings });
 }
 
