@@ -3,7 +3,7 @@ import { scopeOf } from "../../dist/app/scope.js";
 import { newId } from "../../dist/core/ids.js";
 import { noUsage } from "../../dist/core/usage.js";
 import { defineAgent, defineTool, open } from "../../dist/index.js";
-import { indexEntry } from "../../dist/store/conversation/search.js";
+import { indexEntry } from "../../dist/store/conversation/search-index.js";
 import { insertEntry } from "../../dist/store/conversation/threads.js";
 import { messageText, toolDescription } from "./work.mjs";
 

@@ -46,7 +46,7 @@ export function sessionsClient(http: Transport) {
     at(id, path`/entries/${entryId}/attachments/${index}`);
 
   return {
-    list: (query?: wire.SessionsQuery) => get<Page<wire.Session>>("/v1/sessions", query),
+    list: (query?: wire.SessionsQuery) => get<Page<work.FoundSession>>("/v1/sessions", query),
     get: (id: string, query?: { include_items?: boolean }) => get<wire.Session>(at(id), query),
     create: (fields?: wire.CreateSession) => post<wire.NewSession>("/v1/sessions", fields),
     /** `bundle` is a tar.gz that holds an agent file. */

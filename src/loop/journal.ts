@@ -6,7 +6,7 @@ import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { noteForTask } from "../store/board/task-sessions.ts";
 import { readInbox, takeFromInbox } from "../store/conversation/inbox.ts";
-import { indexEntry } from "../store/conversation/search.ts";
+import { indexEntry } from "../store/conversation/search-index.ts";
 import { lockSession, readSession, type SessionChanges, type SessionRecord } from "../store/conversation/sessions.ts";
 import { insertEntry, readEntries } from "../store/conversation/threads.ts";
 import type { Lease } from "../store/coordination/leases.ts";

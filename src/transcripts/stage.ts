@@ -9,7 +9,7 @@ import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import { type SessionPlan, storeSession } from "../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { recordImport } from "../store/conversation/imports.ts";
-import { indexEntry } from "../store/conversation/search.ts";
+import { indexEntry } from "../store/conversation/search-index.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { dropStaged, handOverStaged } from "../store/conversation/staging.ts";
 import { createThread, getEntry, insertEntry } from "../store/conversation/threads.ts";

@@ -8,8 +8,15 @@ import { describe, expect, test } from "vitest";
 import { emptySummary } from "../../src/core/fold.ts";
 import { newId } from "../../src/core/ids.ts";
 import { addToInbox, readInbox, takeFromInbox } from "../../src/store/conversation/inbox.ts";
-import { indexEntry, searchEntries } from "../../src/store/conversation/search.ts";
-import { deleteSession, getSession, insertSession, sessionsByPrefix } from "../../src/store/conversation/sessions.ts";
+import { searchEntries, sessionsHolding } from "../../src/store/conversation/search.ts";
+import { indexAllEndings, indexEntry } from "../../src/store/conversation/search-index.ts";
+import {
+  deleteSession,
+  getSession,
+  insertSession,
+  sessionsByPrefix,
+  updateSession,
+} from "../../src/store/conversation/sessions.ts";
 import {
   createThread,
   entryAt,
@@ -184,7 +191,7 @@ describe.each(dialects)("the %s store", (dialect) => {
     const remove = (session) => store.transaction((tx) => deleteSession(tx, session.id).then(() => pruneThreads(tx)));
     await remove(source);
     expect(await textsOf(store.db, fork.threadId)).toEqual(["kept"]);
-    expect(await searchEntries(store.db, dialect, "dropped", { limit: 9 })).toEqual([]);
+    expect(await searchEntries(store, "dropped", { limit: 9 })).toEqual([]);
     await remove(fork);
     expect([await count(store.db, "entries"), await count(store.db, "threads")]).toEqual([0, 0]);
   });
@@ -255,12 +262,72 @@ describe.each(dialects)("the %s store", (dialect) => {
     const { threadId } = await addSession(store.db, "a");
     for (const text of ["Fix src/cache.ts or not", "the cache of ts files", "缓存已经修复", "Größe"])
       await append(store, threadId, text);
-    const find = async (text) => (await searchEntries(store.db, dialect, text, { limit: 9 })).map(({ seq }) => seq);
+    const find = async (text) => (await searchEntries(store, text, { limit: 9 })).map(({ entry }) => entry.seq);
     expect(await find("CACHE")).toEqual([2, 1]);
     expect(await find("cache.ts")).toEqual([1]);
-    expect(await find("fix OR files")).toEqual([]);
+    expect(await find("fix OR nothing")).toEqual([]);
     expect(await find('-fix "cache NOT (or* ')).toEqual([1]);
     expect([await find("修复"), await find("größe"), await find("*:()")]).toEqual([[3], [4], []]);
+  });
+
+  test("finds the start of a word, and any run of a camel-case word's parts, also in an older store", async () => {
+    await using database = await createDatabase(dialect);
+    const store = await database.open();
+    const { threadId } = await addSession(store.db, "a");
+    await append(store, threadId, "See util.parseDurationMs(text) in readHTTPHeader.ts, and utf8Decode");
+    const terms = [
+      "Duration",
+      "durationms",
+      "ParseDur",
+      "util.parseDurationMs(text",
+      "http",
+      "Header.ts",
+      "decode",
+      "uti",
+    ];
+    const missed = async (...texts) => {
+      const counts = await Promise.all(texts.map(async (text) => (await sessionsHolding(store, text)).size));
+      return texts.filter((_, index) => counts[index] === 0);
+    };
+    expect(await missed(...terms, "ut", "Durations", "Header.js")).toEqual(["ut", "Durations", "Header.js"]);
+
+    await store.db.deleteFrom("entry_words").execute();
+    await store.transaction((tx) => indexAllEndings(tx, dialect));
+    expect(await missed(...terms)).toEqual([]);
+
+    // Encoded data has many parts, and must not outgrow what PostgreSQL can index.
+    await append(store, threadId, `${randomBytes(150_000).toString("base64").slice(0, 199_000)} lastWord`);
+    expect(await missed("lastWord")).toEqual([]);
+  });
+
+  test("finds a session by words in different entries, by what it inherits, and behind any number of hits", async () => {
+    await using database = await createDatabase(dialect);
+    const store = await database.open();
+    const old = await addSession(store.db, "old");
+    const first = await append(store, old.threadId, "a heron");
+    const second = await append(store, old.threadId, "a badger");
+    const fork = await addSession(store.db, "fork", first);
+    const grandchild = await addSession(store.db, "grandchild", await append(store, fork.threadId, "an otter"));
+    const noisy = await addSession(store.db, "noisy");
+    await store.transaction(async (tx) => {
+      for (let count = 0; count < 1001; count++) await append(store, noisy.threadId, "heron", tx);
+    });
+    for (const [updatedAt, { id }] of [grandchild, fork, old, noisy].entries())
+      await updateSession(store.db, id, { updatedAt });
+    const find = async (text, limit = 9) =>
+      (await searchEntries(store, text, { limit })).map(
+        ({ sessionName, entry, abandoned }) => `${sessionName}:${entry.seq}${abandoned ? " abandoned" : ""}`,
+      );
+    expect(await find("heron", 5)).toEqual(["noisy:1001", "noisy:1000", "old:1", "fork:1", "grandchild:1"]);
+    expect(await find("heron badger")).toEqual(["old:2"]);
+    expect(await find("otter heron")).toEqual(["fork:2", "grandchild:2"]);
+    expect([await find("otter badger"), (await sessionsHolding(store, "heron")).size]).toEqual([[], 4]);
+
+    // A rewind to the first entry. What the session still has is preferred.
+    await append(store, old.threadId, "the heron again");
+    await updateSession(store.db, old.id, { threadId: await createThread(store.db, old.id, first) });
+    expect(await find("badger")).toEqual([`old:${second.seq} abandoned`]);
+    expect(await find("heron", 1)).toEqual(["old:1"]);
   });
 
   test("gives a lease to one of those who race for it, and a higher epoch to the next", async () => {

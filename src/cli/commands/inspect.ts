@@ -83,6 +83,6 @@ export async function search(cli: Cli, words: string[], flags: { all?: boolean; 
     ]);
     printTable(out, rows, ["SESSION", "ENTRY", "TEXT"]);
     if (hits.length === flags.limit)
-      out.line(out.paint("dim", `These are the newest ${flags.limit}. --limit shows more.`));
+      out.line(out.paint("dim", `These are the first ${flags.limit}. --limit shows more.`));
   });
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Settings } from "../../core/settings.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
-import { searchSessions } from "../../sessions/history/search.ts";
+import { bestHits, matchingSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
@@ -16,12 +16,14 @@ import { withProvider } from "../omnigent/protocol.ts";
 import { asBadInput } from "../routing/errors.ts";
 import { paginate } from "../routing/paging.ts";
 import { route } from "../routing/route.ts";
+import { snake } from "../routing/snake.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { findRunner } from "../system/routes.ts";
 import { updateDetails } from "./details.ts";
 import { sessionRoute } from "./find.ts";
 import { presentSession, presentSessions, presentSessionsById, presentWithItems } from "./present.ts";
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
+import { FoundSession } from "./wire/work.ts";
 
 /** The model that the session has with this override. Null asks for the one that it would have without any. */
 async function modelWith(runtime: EngineRuntime, session: SessionRecord, override: string | null | undefined) {
@@ -30,21 +32,18 @@ async function modelWith(runtime: EngineRuntime, session: SessionRecord, overrid
   return agent.model ?? (await firstSettings(runtime, await repositoryPathOf(runtime, session), {})).model;
 }
 
-const maxSearchHits = 1000;
-
 export const lifecycleRoutes = [
   route({
     on: "GET /v1/sessions",
     summary: "List sessions",
     query: SessionsQuery,
-    reply: pageOf(Session),
+    reply: pageOf(FoundSession),
     async handle({ runtime, query }) {
       const { db } = runtime.store;
       const { agent_id, agent_name, include_archived } = query;
       const words = query.search_query?.trim().toLowerCase();
-      const hits = words ? await searchSessions(runtime, words, { all: true, limit: maxSearchHits }) : [];
-      const found = new Set(hits.map(({ sessionId }) => sessionId));
-      const heads = await sessionHeads(db, { withSettings: Boolean(agent_id ?? agent_name) });
+      const found = words ? await matchingSessions(runtime, words) : new Set();
+      const heads = await sessionHeads(db, { withSettings: Boolean(agent_id ?? agent_name), sortBy: query.sort_by });
       const page = paginate(heads, query, ({ id, name, title, archived, settings }) => {
         const agent = settings === undefined ? undefined : (JSON.parse(settings) as Settings).agent;
         if (agent && ((agent_id && agentIdOf(agent) !== agent_id) || (agent_name && agent.name !== agent_name)))
@@ -52,7 +51,14 @@ export const lifecycleRoutes = [
         const matches = !words || found.has(id) || `${name}\n${title}`.toLowerCase().includes(words);
         return matches && (include_archived || !archived);
       });
-      return { ...page, data: await presentSessionsById(runtime, page.data) };
+      const sessions = await presentSessionsById(runtime, page.data);
+      const foundIds = sessions.map(({ id }) => id).filter((id) => found.has(id));
+      const hits = await bestHits(runtime, words ?? "", foundIds);
+      const withHit = (session: Session): FoundSession => {
+        const hit = hits.get(session.id);
+        return hit ? { ...session, search_hit: snake(hit) } : session;
+      };
+      return { ...page, data: sessions.map(withHit) };
     },
   }),
   sessionRoute({

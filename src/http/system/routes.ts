@@ -73,7 +73,7 @@ export const systemRoutes = [
   }),
   route({
     on: "GET /v1/search",
-    summary: "Find the newest entries that hold all of some words",
+    summary: "Find the sessions that hold all of some words, and where",
     query: SearchQuery,
     reply: z.object({ data: z.array(SearchHit) }),
     handle: async ({ runtime, query: { q, limit } }) => ({

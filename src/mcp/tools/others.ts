@@ -33,7 +33,7 @@ const search = defineMcpTool({
   name: "search",
   description:
     "Finds words in the prompts, replies, calls and output of this repository's sessions, to learn what has been tried before. To search files, use grep.",
-  schema: z.object({ text: z.string().describe("Words that an entry must all hold.") }),
+  schema: z.object({ text: z.string().describe("Words that a session must all hold.") }),
   effect: "reads",
   isConcurrent: true,
   async run({ text }, { runtime }) {
@@ -41,7 +41,7 @@ const search = defineMcpTool({
       ({ sessionName, seq, abandoned, snippet }) =>
         `${sessionName} ${abandoned ? "(rewound)" : `entry ${seq}`}: ${snippet}`,
     );
-    return lines.join("\n") || "No entry holds all those words.";
+    return lines.join("\n") || "No session holds all those words.";
   },
 });
 

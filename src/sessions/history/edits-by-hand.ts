@@ -8,7 +8,7 @@ import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
 import { editNotes } from "../../loop/notes/edit-notes.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
-import { indexEntry } from "../../store/conversation/search.ts";
+import { indexEntry } from "../../store/conversation/search-index.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { createThread, insertEntry, readEntries } from "../../store/conversation/threads.ts";
 import type { Lease } from "../../store/coordination/leases.ts";

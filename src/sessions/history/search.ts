@@ -3,9 +3,9 @@ import { badInput } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { findWorkTree } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
-import { searchableText, searchEntries, wordsOf } from "../../store/conversation/search.ts";
-import { getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { entryAt, getThread } from "../../store/conversation/threads.ts";
+import { type SearchScope, searchEntries, sessionsHolding } from "../../store/conversation/search.ts";
+import { searchableText, wordsOf } from "../../store/conversation/search-index.ts";
+import type { WithStore } from "../../store/store.ts";
 import { currentRepository } from "../find.ts";
 
 const maxSearchWords = 64;
@@ -21,38 +21,41 @@ export interface SearchHit {
   readonly abandoned: boolean;
 }
 
-/** Finds the newest entries that hold all the words, in this repository's sessions, or outside a repository in all. */
+/** Finds the sessions that hold all the words, and where: in this repository, or outside a repository in all. */
 export async function searchSessions(
   runtime: SandboxRuntime,
   text: string,
   { all = false, limit = 50 } = {},
 ): Promise<SearchHit[]> {
-  const { db, dialect } = runtime.store;
-  const words = wordsOf(text);
-  if (!text.trim() || words.length > maxSearchWords) {
-    throw badInput(`A search takes from 1 to ${maxSearchWords} words.`, "Give a few that the entry holds.");
-  }
+  checkSearch(text);
   const repository = all ? undefined : await currentRepository(runtime);
   if (!all && !repository && (await findWorkTree(runtime.caller.cwd, runtime.caller.env))) return [];
+  return hitsIn(runtime, text, { repositoryId: repository?.id, limit });
+}
 
-  const hits: SearchHit[] = [];
-  const has = async (session: SessionRecord, entry: Entry) =>
-    (await entryAt(db, session.threadId, entry.seq))?.id === entry.id;
-  const forkWith = async (entry: Entry) => {
-    for (const fork of await listSessions(db, { repositoryId: repository?.id }))
-      if (await has(fork, entry)) return fork;
-    return undefined;
-  };
-  for (const entry of await searchEntries(db, dialect, text, { repositoryId: repository?.id, limit })) {
-    const session =
-      (await getSession(db, { id: (await getThread(db, entry.threadId)).sessionId })) ?? (await forkWith(entry));
-    if (!session) continue;
+/** The ids of all the sessions that hold all the words. */
+export async function matchingSessions({ store }: WithStore, text: string): Promise<Set<string>> {
+  checkSearch(text);
+  return sessionsHolding(store, text);
+}
+
+/** The best hit in each of these matching sessions, by the session's id. */
+export async function bestHits(runtime: WithStore, text: string, sessionIds: readonly string[]) {
+  const hits = await hitsIn(runtime, text, { sessionIds, limit: sessionIds.length });
+  return new Map(hits.toReversed().map((hit) => [hit.sessionId, hit]));
+}
+
+function checkSearch(text: string): void {
+  if (!text.trim() || wordsOf(text).length > maxSearchWords)
+    throw badInput(`A search takes from 1 to ${maxSearchWords} words.`, "Give a few that the session holds.");
+}
+
+async function hitsIn({ store }: WithStore, text: string, scope: SearchScope): Promise<SearchHit[]> {
+  const words = wordsOf(text);
+  return (await searchEntries(store, text, scope)).map(({ entry, sessionId, sessionName, abandoned }) => {
     const { seq, kind, id: entryId } = entry;
-    const snippet = snippetOf(searchableText(entry), words);
-    const abandoned = !(await has(session, entry));
-    hits.push({ sessionId: session.id, seq, snippet, sessionName: session.name, kind, entryId, abandoned });
-  }
-  return hits;
+    return { sessionId, seq, snippet: snippetOf(searchableText(entry), words), sessionName, kind, entryId, abandoned };
+  });
 }
 
 function snippetOf(text: string, words: readonly string[]): string {

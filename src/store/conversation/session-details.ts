@@ -35,14 +35,17 @@ export async function setDetails(db: Db, sessionId: string, changes: Partial<Ses
   markChanged(db, sessionTopic(sessionId));
 }
 
-/** Enough of every session to filter and page by, oldest first. */
-export async function sessionHeads(db: Db, { withSettings = false } = {}) {
+/** Enough of every session to filter and page by, oldest first by the time in `sortBy`. */
+export async function sessionHeads(
+  db: Db,
+  { withSettings, sortBy }: { withSettings: boolean; sortBy: "created_at" | "updated_at" },
+) {
   return db
     .selectFrom("sessions")
     .leftJoin("session_details", "session_id", "id")
     .select(["id", "name", "title", "archived"])
     .$if(withSettings, (query) => query.select("settings"))
-    .orderBy("created_at")
+    .orderBy(sortBy)
     .orderBy("id")
     .execute();
 }

@@ -54,7 +54,7 @@ export async function leaveThread(db: Db, id: string, checkpointId: string | nul
   await updateRows(db, "threads", { id }, { left_checkpoint_id: checkpointId });
 }
 
-const maxSeq = 2 ** 31 - 1;
+export const maxSeq = 2 ** 31 - 1;
 
 /** A thread and its ancestors, nearest first, each with the last of its entries that the thread inherits. */
 export async function chainOf(db: Db, threadId: string): Promise<(Thread & { lastSeq: number })[]> {

@@ -7,7 +7,7 @@ interface Migration {
   readonly name: string;
   statements(dialect: DialectName): string[];
   /** Rewrites rows after the statements, in the same transaction. */
-  convert?(tx: Db): Promise<void>;
+  convert?(tx: Db, dialect: DialectName): Promise<void>;
 }
 
 const types = {
@@ -328,6 +328,11 @@ const migrations: readonly Migration[] = [
       "create index keyed_requests_by_age on keyed_requests (created_at)",
     ],
   },
+  {
+    name: "parts of words",
+    statements: () => [],
+    convert: async (tx, dialect) => (await import("../conversation/search-index.ts")).indexAllEndings(tx, dialect),
+  },
 ];
 
 export const schemaVersion = migrations.length;
@@ -344,7 +349,7 @@ export async function migrate(db: Db, dialect: DialectName, name: string): Promi
     for (const [index, migration] of migrations.entries()) {
       if (index < version) continue;
       for (const statement of migration.statements(dialect)) await sql.raw(statement).execute(tx);
-      await migration.convert?.(tx);
+      await migration.convert?.(tx, dialect);
       await tx
         .insertInto("migrations")
         .values({ version: index + 1, name: migration.name })

@@ -12,7 +12,7 @@ import {
   SquareKanban,
   SquareTerminal,
 } from "lucide-react";
-import type { Session } from "offshoot/client";
+import type { FoundSession } from "offshoot/client";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { client } from "../api/client.ts";
@@ -36,6 +36,7 @@ import {
   useParam,
   useShortcut,
 } from "../ui/index.ts";
+import { Hit, hrefOfHit } from "./hit.tsx";
 import { NewSessionDialog } from "./new-session.tsx";
 import css from "./sessions-page.module.css";
 
@@ -49,13 +50,17 @@ export function SessionsPage() {
   const filter = { search_query: search.trim() || undefined, include_archived: archived !== "" };
   const query = useInfiniteQuery({
     queryKey: ["session-list", filter],
-    queryFn: ({ pageParam }) => client.sessions.list({ ...filter, limit: 50, after: pageParam || undefined }),
+    queryFn: ({ pageParam }) =>
+      client.sessions.list({ ...filter, sort_by: "updated_at", limit: 50, after: pageParam || undefined }),
     initialPageParam: "",
     getNextPageParam: (page) => (page.has_more ? page.last_id : null),
     placeholderData: keepPreviousData,
     meta: { live: true },
   });
-  const sessions = query.data?.pages.flatMap((page) => page.data);
+  // A session that becomes active between two pages' requests can be in both.
+  const sessions = query.data && [
+    ...new Map(query.data.pages.flatMap(({ data }) => data.map((each) => [each.id, each] as const))).values(),
+  ];
 
   return (
     <>
@@ -81,7 +86,7 @@ export function SessionsPage() {
         <div className={css.scroller}>
           <ul aria-label="Sessions" className={css.list} onKeyDown={(event) => moveFocus(event, "a", "vertical")}>
             {sessions.map((session) => (
-              <Row key={session.id} session={session} />
+              <Row key={session.id} session={session} search={search} />
             ))}
           </ul>
           {query.hasNextPage && (
@@ -96,11 +101,11 @@ export function SessionsPage() {
   );
 }
 
-function Row({ session }: { session: Session }) {
-  const { id, name, title, workspace, total_cost_usd: cost } = session;
+function Row({ session, search }: { session: FoundSession; search: string }) {
+  const { id, name, title, workspace, total_cost_usd: cost, search_hit: hit } = session;
   return (
     <li>
-      <Link href={`/s/${id}`} className={css.row}>
+      <Link href={hit ? hrefOfHit(hit) : `/s/${id}`} className={css.row}>
         <StatusIcon status={statusOf(session)} />
         <span className={css.title}>
           <span className="truncate">{title || name}</span>
@@ -122,6 +127,7 @@ function Row({ session }: { session: Session }) {
         </span>
         <span className={css.figure}>{cost ? formatCost(cost) : null}</span>
         <Ago at={session.updated_at} className={css.figure} />
+        {hit && <Hit hit={hit} search={search} />}
       </Link>
     </li>
   );

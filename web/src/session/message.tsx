@@ -25,7 +25,7 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
   const isLinked = hasEntry(message, useActions().step);
   if (entry.kind === "user") {
     return (
-      <article aria-label="Prompt" className={css.prompt}>
+      <article aria-label="Prompt" aria-current={isLinked || undefined} className={css.prompt}>
         <header>
           <strong>You</strong>
           <Ago at={entry.created_at} />

@@ -57,7 +57,8 @@ export function messagesOf(entries: readonly Entry[]): Message[] {
 }
 
 export const hasEntry = ({ entry, calls }: Message, seq: number | undefined): boolean =>
-  seq !== undefined && (entry.seq === seq || calls.some(({ result }) => result?.seq === seq));
+  seq !== undefined &&
+  (entry.seq === seq || calls.some(({ result, question }) => result?.seq === seq || question?.seq === seq));
 
 export const endsRun = ({ entry, calls }: Message): boolean =>
   entry.kind === "end" || (entry.kind === "assistant" && calls.length === 0);

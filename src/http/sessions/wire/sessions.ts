@@ -58,7 +58,8 @@ export type NewSession = z.output<typeof NewSession>;
 export const SessionsQuery = pageQuery(20, "desc").extend({
   agent_id: Name.optional(),
   agent_name: Name.optional(),
-  search_query: z.string().max(1000).optional().describe("Part of its title or name, or words that an entry holds."),
+  search_query: z.string().max(1000).optional().describe("Part of its title or name, or words that its entries hold."),
+  sort_by: z.enum(["created_at", "updated_at"]).default("created_at"),
   include_archived: Flag.default(false),
 });
 export type SessionsQuery = Partial<z.output<typeof SessionsQuery>>;

@@ -165,3 +165,8 @@ export const SearchHit = z.object({
   abandoned: z.boolean().describe("It is in an attempt that a rewind left behind."),
 });
 export type SearchHit = z.output<typeof SearchHit>;
+
+export const FoundSession = Session.extend({
+  search_hit: SearchHit.optional().describe("With search_query: the entry that holds most of its words."),
+});
+export type FoundSession = z.output<typeof FoundSession>;
