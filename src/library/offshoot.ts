@@ -195,7 +195,7 @@ export class Offshoot implements AsyncDisposable {
   /** Newest first. */
   listRaces(): Promise<RaceView[]> {
     return this.#scope.run(async (runtime) =>
-      Promise.all((await listRaces(runtime.store.db)).map((each) => viewRace(runtime, each))),
+      Promise.all((await listRaces(runtime.store.db)).map((each) => viewRace(runtime, each, { brief: true }))),
     );
   }
 

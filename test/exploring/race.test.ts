@@ -296,3 +296,39 @@ test("a binary file is no small change, and a stop ends a check", async () => {
   ]);
   expect(race.winner).toBe(race.entrants[1].session.id);
 });
+
+test("an entrant wins only while it is as it was checked, and any merge of one is the race's only merge", async () => {
+  await using world = await createWorld();
+  await using offshoot = await open({ env: world.env });
+  await using server = await serveInProcess(world);
+  const { races, sessions } = server.client;
+  const entrants = script(world, { short: [write("b", "1\n")], long: [write("c", "1\n2\n")] });
+  await offshoot.race("Go", { repo: world.repo, name: "r", entrants, check: "true" });
+  const [short, long] = await Promise.all(["r-1", "r-2"].map((name) => offshoot.getSession(name)));
+  const standing = async () => {
+    const { winner, entrants } = await races.get("r");
+    return [winner, ...entrants.map(({ changed_since_check }) => changed_since_check)];
+  };
+
+  await short.commit();
+  expect(await standing()).toEqual([short.id, false, false]);
+  writeFiles(await short.path(), { b: "unchecked\n" });
+  expect(await standing()).toEqual([long.id, true, false]);
+  await expect(races.merge("r", { session_id: short.id })).rejects.toThrow("has changed since");
+  writeFiles(await short.path(), { b: "1\n" });
+  expect(await standing()).toEqual([short.id, false, false]);
+
+  const outcomes = await Promise.allSettled([short, long].map(({ id }) => sessions.merge(id)));
+  expect(outcomes.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
+  const [[first, file], [second]] =
+    outcomes[0].status === "fulfilled" ? [[short, "b"], [long]] : [[long, "c"], [short]];
+  writeFiles(await first.path(), { later: "1\n" });
+  expect(await standing()).toEqual([short.id, false, false]);
+  expect((await races.get("r")).merged).toEqual({
+    ...{ session_id: first.id, into: "main", files: [file] },
+    commit: world.git("rev-parse", "main"),
+  });
+  await expect(second.merge()).rejects.toThrow("has been merged already");
+  await (await second.fork()).merge();
+  expect(world.git("ls-files")).toBe("a\nb\nc");
+});

@@ -16,8 +16,9 @@ function stateOf({ status, timedOut, question }: EntrantView): Cell {
   return status === "completed" ? "done" : [outcomes[status].word.toLowerCase(), outcomes[status].style];
 }
 
-function checkOf({ check }: EntrantView): Cell {
+function checkOf({ check, changedSinceCheck }: EntrantView): Cell {
   if (!check || check.exitCode === null) return ["-", "dim"];
+  if (changedSinceCheck) return ["outdated", "yellow"];
   return check.passed ? ["passed", "green"] : [`failed (${check.exitCode})`, "red"];
 }
 
@@ -119,7 +120,9 @@ export function printRace(out: Screen, race: RaceView): void {
 function printEnding(out: Screen, { entrants, winner: winnerId, status, merged }: RaceView): void {
   const nameOf = (id: string | null) => entrants.find(({ session }) => session.id === id)?.session.name;
   const winner = nameOf(winnerId);
-  const why = entrants.some(({ passed }) => passed) ? "those that passed changed nothing" : "no entrant passed";
+  const passers = entrants.filter(({ passed }) => passed);
+  const flaw = passers.some((each) => each.changedSinceCheck) ? "have changed since" : "changed nothing";
+  const why = passers.length > 0 ? `those that passed ${flaw}` : "no entrant passed";
   const among = status === "stopped" ? "of those that passed before the stop" : "that passes";
   out.line(
     winner

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { busy, conflict, notFound, refused, toFailure } from "../../core/errors.ts";
+import { busy, notFound, refused, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { isUnrecordable, type LoopRuntime } from "../../loop/context.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
@@ -16,6 +16,7 @@ import {
   type EntrantRecord,
   endRace,
   entrantsOf,
+  getRace,
   type RaceEnding,
   type RaceRecord,
 } from "../../store/conversation/races.ts";
@@ -24,6 +25,7 @@ import { raceResource } from "../../store/coordination/resources.ts";
 import type { WithStore } from "../../store/store.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
+import { judgedCheckpointOf, winnerOf } from "./standing.ts";
 import { type HeldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
@@ -72,21 +74,7 @@ export async function finishRace(runtime: Runtime, held: HeldRace, watch: RaceWa
     await held.fence(tx);
     await endRace(tx, race.id, ending);
   });
-  return viewRace(runtime, { ...race, ending });
-}
-
-/** A binary file has no lines, but nobody can review it, so it must not pass for a small change. */
-const linesForBinary = 1000;
-
-/** Of the entrants that changed something and passed, the fewest lines win, then the fewest files, then the first. */
-function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
-  const sized = entrants.flatMap((entrant) => {
-    const diff = entrant.verdict?.check?.passed && entrant.run?.diff;
-    if (!diff || diff.files === 0) return [];
-    const { files, additions, deletions, binaries = 0 } = diff;
-    return [{ entrant, files, lines: additions + deletions + binaries * linesForBinary }];
-  });
-  return sized.sort((a, b) => a.lines - b.lines || a.files - b.files)[0]?.entrant;
+  return viewRace(runtime, (await getRace(store.db, race.id)) ?? { ...race, ending });
 }
 
 async function freeFolderOf(runtime: LoopRuntime, id: string): Promise<void> {
@@ -122,31 +110,29 @@ async function mergeOne(runtime: SandboxRuntime, session: SessionRecord, options
   return { sessionId: session.id, ...result };
 }
 
-/** Lands the entrant that a person has picked, whether it won or not. A race lands only one. */
+/**
+ * Lands the entrant that a person has picked, whether it won or not. Its files must be those that the race judged, unless
+ * `reviewed` names later ones.
+ */
 export async function mergeEntrant(
   runtime: SandboxRuntime,
   stale: RaceRecord,
-  entrant: string,
+  given: string,
   options: Omit<MergeOptions, "commit"> = {},
 ): Promise<RaceView> {
   const { db } = runtime.store;
   await using held = await lockRace(runtime, stale);
   const { race } = held;
-  const session = (await getSession(db, { id: entrant })) ?? (await getSession(db, { name: entrant }));
-  if (!session || !(await entrantsOf(db, race.id)).some(({ sessionId }) => sessionId === session.id))
-    throw notFound(`The race ${race.name} has no such entrant.`, "Give the id of its session.");
+  const session = (await getSession(db, { id: given })) ?? (await getSession(db, { name: given }));
+  const entrant = (await entrantsOf(db, race.id)).find(({ sessionId }) => sessionId === session?.id);
+  if (!session || !entrant) throw notFound(`The race ${race.name} has no such entrant.`, "Give the id of its session.");
   if (!race.ending)
     throw refused(`The race ${race.name} was interrupted.`, phrase`Finish it: ${action("resumeRace", race.name)}`);
-  if (race.ending.merged && race.ending.merged.sessionId !== session.id) {
-    const hint = phrase`To land this one as well: ${action("merge", session.name)}`;
-    throw conflict(`Another entrant of ${race.name} has been merged already.`, hint);
-  }
-  const merged = await mergeOne(runtime, session, options);
+  const reviewed = options.reviewed ?? judgedCheckpointOf(entrant);
+  const merged = await mergeOne(runtime, session, { ...options, reviewed });
   if (!merged.commit) {
     const message = `There is nothing to merge: ${merged.into} has all the work of ${session.name}.`;
     throw refused(message, "Pick an entrant that changed something.");
   }
-  const ending = { ...race.ending, merged, mergeError: undefined };
-  await endRace(db, race.id, ending);
-  return await viewRace(runtime, { ...race, ending });
+  return await viewRace(runtime, await findRace(runtime, race.id));
 }

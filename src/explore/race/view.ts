@@ -1,7 +1,7 @@
 // A race as every surface shows it. These shapes are public: fields are added, never changed.
 import { type Failure, failureFor } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";
-import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import {
   type CheckResult,
   type DiffSize,
@@ -15,6 +15,7 @@ import { raceResource } from "../../store/coordination/resources.ts";
 import type { RunResult } from "../../views/result.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { spentBeforeCrash } from "./entrant.ts";
+import { hasChangedSinceCheck, winnerOf } from "./standing.ts";
 
 export interface EntrantView {
   readonly session: SessionView;
@@ -23,6 +24,8 @@ export interface EntrantView {
   /** Whether the run completed and the check then exited with 0, all within the time limit. */
   readonly passed: boolean;
   readonly timedOut: boolean;
+  /** Its work is no longer what `passed`, `check` and `diff` describe, so it cannot be the winner. */
+  readonly changedSinceCheck: boolean;
   /** Null unless the check was run. */
   readonly check: CheckResult | null;
   /** The entrant's own changes. Null until its run has ended. */
@@ -47,15 +50,16 @@ export interface RaceView extends Pick<RaceEnding, "merged" | "mergeError"> {
   readonly timeoutSeconds: number;
   /** The time in ISO 8601. */
   readonly createdAt: string;
-  /** The winning session's id. Null until the end, and if no entrant both passed and changed something. */
+  /** The winning session's id. Null until the end, and unless one changed something, passed, and is still as it passed. */
   readonly winner: string | null;
   /** The entrants, in the order given. */
   readonly entrants: readonly EntrantView[];
 }
 
-export async function viewRace(runtime: StoreRuntime, race: RaceRecord): Promise<RaceView> {
+/** A list is `brief`: it scans no folder for edits by hand, and goes by each entrant's last checkpoint. */
+export async function viewRace(runtime: SandboxRuntime, race: RaceRecord, { brief = false } = {}): Promise<RaceView> {
   const { db, leases } = runtime.store;
-  const { id, name, prompt, check, timeoutSeconds, ending } = race;
+  const { id, name, prompt, check, timeoutSeconds, ending, landing } = race;
   const isLive = !ending && Boolean(await leases.holderOf(raceResource(id)));
   const withSessions: [EntrantRecord, SessionRecord][] = [];
   for (const entrant of await entrantsOf(db, id)) {
@@ -64,6 +68,10 @@ export async function viewRace(runtime: StoreRuntime, race: RaceRecord): Promise
   }
   const records = withSessions.map(([, session]) => session);
   const sessions = await viewSessions(runtime, records);
+  const changed: boolean[] = [];
+  for (const each of withSessions)
+    changed.push(await hasChangedSinceCheck(runtime, race, each, { scans: !brief && Boolean(ending) }));
+  const winner = ending && winnerOf(withSessions.flatMap(([entrant], index) => (changed[index] ? [] : entrant)));
   return {
     id,
     name,
@@ -72,13 +80,14 @@ export async function viewRace(runtime: StoreRuntime, race: RaceRecord): Promise
     timeoutSeconds,
     createdAt: new Date(race.createdAt).toISOString(),
     status: ending ? (ending.stopped ? "stopped" : "completed") : isLive ? "running" : "interrupted",
-    winner: ending?.winnerId ?? null,
+    winner: winner?.sessionId ?? null,
     entrants: withSessions.map(([entrant, record], index) => ({
       session: sessions[index] as SessionView,
       ...viewEntrant(entrant, record, isLive, runtime.caller),
+      changedSinceCheck: changed[index] ?? false,
     })),
-    merged: ending?.merged,
-    mergeError: ending?.mergeError && failureFor(runtime.caller, ending.mergeError),
+    merged: landing?.merged ?? ending?.merged,
+    mergeError: landing ? undefined : ending?.mergeError && failureFor(runtime.caller, ending.mergeError),
   };
 }
 
@@ -87,7 +96,7 @@ function viewEntrant(
   session: SessionRecord,
   isLive: boolean,
   reader: Reader,
-): Omit<EntrantView, "session"> {
+): Omit<EntrantView, "session" | "changedSinceCheck"> {
   const { prompt, clock, run, verdict } = entrant;
   const ended = verdict?.error ? "failed" : (run?.status ?? "stopped");
   const error = verdict?.error ?? run?.error;

@@ -64,7 +64,8 @@ export const raceRoutes = [
       const races = (await Promise.all(filters.map((filter) => listRaces(db, filter)))).flat();
       races.sort((a, b) => a.createdAt - b.createdAt);
       const page = paginate(races, query);
-      return { ...page, data: await Promise.all(page.data.map((race) => presentRace(runtime, race))) };
+      const views = await Promise.all(page.data.map((race) => viewRace(runtime, race, { brief: true })));
+      return { ...page, data: await Promise.all(views.map((view) => present(runtime, view))) };
     },
   }),
   route({

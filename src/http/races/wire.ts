@@ -32,6 +32,7 @@ export const Entrant = z.object({
   status: z.enum(["running", "checking", "interrupted", "completed", "failed", "stopped", "max_turns", "max_cost"]),
   passed: z.boolean(),
   timed_out: z.boolean(),
+  changed_since_check: z.boolean().describe("Its work is no longer what was checked, so it cannot be the winner."),
   check: z.object({ passed: z.boolean(), exit_code: z.int().nullable(), output: z.string() }).nullable(),
   diff: z.object({ files: z.int(), additions: z.int(), deletions: z.int(), binaries: z.int().optional() }).nullable(),
   prompt_id: z.string().describe("Its own changes are its session's diff since this entry."),

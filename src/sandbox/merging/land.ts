@@ -26,6 +26,7 @@ import { changesOfEach, differingPaths, type TreeChange, treeChanges, versionsIn
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./commits.ts";
 import { landingAction } from "./own-changes/successors.ts";
+import { planRaceLanding } from "./race-landing.ts";
 
 interface CheckedLanding {
   readonly changes: readonly TreeChange[];
@@ -204,15 +205,19 @@ export const mergedInto = ({ checkouts }: SandboxRecord, landings: readonly Land
   }));
 
 /** Clears the pending row of a finished merge, and notes the merge. */
-export function endLandings(
+export async function endLandings(
   lock: SandboxLock,
   first: Landing & { readonly others?: readonly Landing[] },
 ): Promise<void> {
   const { runtime, record } = lock.sandbox;
+  const landings = [first, ...(first.others ?? [])];
+  // Work that is only staged is there to be tried, and may yet be thrown away.
+  const noteForRace = await planRaceLanding(lock.sandbox, first.uncommitted ? [] : landings);
   return lock.commit({ pending: null }, (write) =>
     runtime.store.transaction(async (tx) => {
       await write(tx);
-      if (!first.uncommitted) await noteMerged(tx, record.id, mergedInto(record, [first, ...(first.others ?? [])]));
+      if (!first.uncommitted) await noteMerged(tx, record.id, mergedInto(record, landings));
+      await noteForRace(tx);
     }),
   );
 }

@@ -10,6 +10,7 @@ import { commitOf } from "../../sandbox/git/repository.ts";
 import { commitsUpTo, mergeBases } from "../../sandbox/merging/commits.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
 import { unlandedPaths } from "../../sandbox/merging/own-changes/own-changes.ts";
+import { planRaceLanding } from "../../sandbox/merging/race-landing.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import { getPullRequest, getPush, type PullRequestRecord, putPullRequest } from "../../store/files/pushes.ts";
@@ -40,11 +41,15 @@ export async function recordMerge(
   const landed = landing && { ...files, state: withLanding(files.state, landing) };
   const draft = landed && draftOf(now, now.checkouts.with(position, landed));
   const isAllMerged = !(await hasUnmergedChanges(lock.sandbox, draft?.checkpoint ?? now));
+  const from = files.state.base;
+  const forRace = landing && from ? [{ position, branch: pull.base, from, to: landing.commit }] : [];
+  const noteForRace = await planRaceLanding(lock.sandbox, forRace);
   // No answer is later than a merge, whenever it was asked for.
   const at = Date.now();
   await lock.commitWith({ draft }, async (tx) => {
     await putPullRequest(tx, { ...record, checkedAt: at, changedAt: at });
     if (isAllMerged) await noteMerged(tx, sandboxId);
+    await noteForRace(tx);
   });
 }
 

@@ -12,6 +12,7 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
 import { abandonLandings, endLandings, land, mergedInto } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
+import { checkNoOtherEntrantLanded } from "../../sandbox/merging/race-landing.ts";
 import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
@@ -75,6 +76,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   await using held = new ScopeStack();
   for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
     held.use(await lockLandings(checkout));
+  await checkNoOtherEntrantLanded(lock.sandbox);
   const plans: MergePlan[] = [];
   for (const work of works) plans.push(await planMerge(owner, lock.sandbox, work, options, plans));
 

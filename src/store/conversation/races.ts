@@ -3,7 +3,8 @@ import type { EndBody, RunLimits } from "../../core/entries.ts";
 import type { Failure } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { ChangeCounts } from "../board/tasks.ts";
-import { addRow, camelCased, fromJson, updateRows } from "../db/rows.ts";
+import { markChanged, sessionTopic } from "../coordination/changes.ts";
+import { addRow, camelCased, findRow, fromJson, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 /** What a race was started with. It never changes. */
@@ -20,16 +21,27 @@ export interface RacePlan extends RunLimits {
   readonly isServed?: true;
 }
 
+export interface MergedEntrant {
+  readonly sessionId: string;
+  readonly commit: string | null;
+  readonly into: string;
+  readonly files: readonly string[];
+}
+
+/** The one entrant that has landed. That can happen before the race ends. */
+export interface RaceLanding {
+  readonly merged: MergedEntrant;
+  /** The entrant's files as they landed. Store 10 did not record them. */
+  readonly checkpointId?: string;
+}
+
 export interface RaceEnding {
+  /** The winner by the checks alone. Views leave out an entrant that has changed since. */
   readonly winnerId: string | null;
   /** The race was stopped before every entrant had its result. */
   readonly stopped?: true;
-  readonly merged?: {
-    readonly sessionId: string;
-    readonly commit: string | null;
-    readonly into: string;
-    readonly files: readonly string[];
-  };
+  /** What merging the winner gave, where that was asked for. */
+  readonly merged?: MergedEntrant;
   /** Why the winner was not merged, although that was asked for. */
   readonly mergeError?: Failure;
 }
@@ -40,6 +52,7 @@ export interface RaceRecord extends RacePlan {
   readonly repositoryId: string;
   readonly createdAt: number;
   readonly ending: RaceEnding | null;
+  readonly landing?: RaceLanding;
 }
 
 export interface CheckResult {
@@ -90,11 +103,36 @@ export interface EntrantRecord extends EntrantProgress {
   readonly settings: Settings;
 }
 
-const toRace = ({ payload, ending, ...row }: Selectable<Schema["races"]>): RaceRecord => ({
-  ...(JSON.parse(payload) as RacePlan),
-  ...camelCased(row),
-  ending: fromJson(ending),
-});
+function toRace({ payload, ending: stored, ...row }: Selectable<Schema["races"]>): RaceRecord {
+  const ending: RaceEnding | null = fromJson(stored);
+  // In store 10 only the ending said what had landed.
+  const landing = ending?.merged?.commit ? { merged: ending.merged } : undefined;
+  return { landing, ...(JSON.parse(payload) as RacePlan), ...camelCased(row), ending };
+}
+
+export async function getRace(db: Db, id: string): Promise<RaceRecord | undefined> {
+  const row = await findRow(db, "races", { id });
+  return row && toRace(row);
+}
+
+/** The entrant whose sandbox this is, if any. */
+export async function entrantIn(db: Db, sandboxId: string) {
+  const row = await db
+    .selectFrom("sessions")
+    .innerJoin("entrants", "entrants.session_id", "sessions.id")
+    .select(["race_id", "sessions.id", "sessions.name"])
+    .where("sessions.sandbox_id", "=", sandboxId)
+    .executeTakeFirst();
+  const race = row && (await getRace(db, row.race_id));
+  return race && { race, sessionId: row.id, name: row.name };
+}
+
+/** It is kept with the plan, which nothing else writes, so that the end of the race cannot overwrite it. */
+export async function setRaceLanding(tx: Db, id: string, landing: RaceLanding): Promise<void> {
+  const row = await findRow(tx, "races", { id });
+  if (row) await updateRows(tx, "races", { id }, { payload: JSON.stringify({ landing, ...JSON.parse(row.payload) }) });
+  markChanged(tx, sessionTopic(landing.merged.sessionId));
+}
 
 export async function insertRace(tx: Db, { id, name, repositoryId, createdAt, ending: _, ...plan }: RaceRecord) {
   const row = { id, name, repository_id: repositoryId, created_at: createdAt, payload: JSON.stringify(plan) };
