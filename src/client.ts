@@ -7,7 +7,7 @@ import type { Agent } from "./http/agents/wire.ts";
 import type { Page, PageQuery } from "./http/routing/wire.ts";
 import type { AgentTrace, Blame, CheckoutBlameQuery } from "./http/sessions/wire/blame.ts";
 import type { SearchHit } from "./http/sessions/wire/work.ts";
-import type { ChangeFrame, Models, Runner, Version } from "./http/system/wire.ts";
+import type { ChangeFrame, Deletion, Models, Runner, Version } from "./http/system/wire.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
 export { ApiError, type ClientOptions, type RemoveOptions, type StreamOptions } from "./client/transport.ts";
@@ -33,6 +33,8 @@ export function createClient(options: ClientOptions = {}) {
     ...boardClient(http),
     /** With `workspace`, that repository's own agents are listed too, if it is trusted. */
     agents: (query?: Partial<PageQuery> & { workspace?: string }) => http.get<Page<Agent>>("/v1/agents", query),
+    /** The tasks and sessions that `undoRemove` can bring back, the latest first. */
+    deleted: (query?: Partial<PageQuery>) => http.get<Page<Deletion>>("/v1/deleted", query),
     models: () => http.get<Models>("/v1/models"),
     runners: () => http.get<{ data: Runner[] }>("/v1/runners"),
     version: () => http.get<Version>("/api/version"),

@@ -12,6 +12,7 @@ import { lifecycleRoutes } from "./sessions/lifecycle.ts";
 import { pullRequestRoutes } from "./sessions/pull-requests.ts";
 import { serviceRoutes } from "./sessions/services.ts";
 import { workRoutes } from "./sessions/work.ts";
+import { deletedRoute } from "./system/deleted.ts";
 import { systemRoutes } from "./system/routes.ts";
 import { cardRoutes } from "./tasks/cards.ts";
 import { reviewRoutes } from "./tasks/review.ts";
@@ -35,5 +36,6 @@ export const routes: readonly Route[] = [
   ...cardRoutes,
   ...reviewRoutes,
   ...raceRoutes,
+  deletedRoute,
   route({ on: "GET /openapi.json", summary: "This description", handle: async () => openApiOf(routes) }),
 ];

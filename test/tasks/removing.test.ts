@@ -1,5 +1,6 @@
+import { existsSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
-import { createBoard } from "./board.ts";
+import { addRepository, createBoard } from "./board.ts";
 
 test("a deleted task comes back to its place with its plan, comments, links, sessions and work", async () => {
   await using board = await createBoard();
@@ -53,4 +54,24 @@ test("a task whose workflow is gone comes back to the default one, and a link th
   expect(await tasks.undoRemove(middle.id)).toMatchObject({ workflow_id: "default", workflow_step_id: "backlog" });
   const links = (await tasks.list()).data.flatMap(({ blocked_by }) => blocked_by);
   expect(links).toHaveLength(2);
+});
+
+test("a task whose repository is gone is deleted once that is confirmed, and is listed until it is brought back", async () => {
+  await using board = await createBoard();
+  const { client, tasks, world } = board;
+  const path = addRepository(world, "going", { a: "0\n" });
+  const task = await board.add("Stranded", { repositories: [await board.entryFor(path)] });
+  await board.work(task, "Change it", "echo 1 > a");
+  await board.atRest(task.id);
+  renameSync(path, `${path}-away`);
+
+  const { message, unmerged } = await tasks.remove(task.id).catch((error) => error);
+  expect([message, unmerged]).toMatchObject([`The repository is no longer at ${path}.`, [{ kind: "unreadable" }]]);
+  await tasks.remove(task.id, { confirmed: [unmerged[0].id] });
+  expect(existsSync(unmerged[0].name)).toBe(false);
+  expect((await client.deleted()).data).toMatchObject([{ id: task.id, kind: "task", name: "1", title: "Stranded" }]);
+
+  renameSync(`${path}-away`, path);
+  await tasks.undoRemove(task.id);
+  expect([await board.changed(task), (await client.deleted()).data]).toEqual([["a"], []]);
 });

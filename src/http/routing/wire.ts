@@ -26,7 +26,7 @@ export const Seq = Count.min(0).max(maxSeq);
 export const Failure = z.object({ code: z.string(), message: z.string(), hint: z.string().optional() });
 
 export const Unmerged = component("Unmerged", {
-  kind: z.enum(["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"]),
+  kind: z.enum(["change", "staged", "commits", "stash", "submodule", "worktree", "skipped", "unreadable"]),
   name: z.string(),
   id: z.string().describe("What to send in `confirmed`."),
   reason: z.string().optional().describe("Why no checkpoint holds it. No undo brings such an item back."),

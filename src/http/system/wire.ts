@@ -1,6 +1,6 @@
 // What a server has to offer.
 import { z } from "zod";
-import { frame, frames } from "../routing/wire.ts";
+import { frame, frames, Time } from "../routing/wire.ts";
 
 export const Version = z.object({ version: z.string().describe("The protocol's."), offshoot: z.string() });
 export type Version = z.output<typeof Version>;
@@ -30,3 +30,12 @@ export const ChangeFrame = frames("ChangeFrame", [
   }),
 ]);
 export type ChangeFrame = z.output<typeof ChangeFrame>;
+
+export const Deletion = z.object({
+  id: z.string(),
+  kind: z.enum(["task", "session"]),
+  name: z.string().describe("A session's name, or a task's number."),
+  title: z.string(),
+  deleted_at: Time,
+});
+export type Deletion = z.output<typeof Deletion>;

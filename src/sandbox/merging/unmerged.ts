@@ -18,8 +18,9 @@ export interface Unmerged {
    * - `stash`: a repository's stash, or the autostash of an operation in progress.
    * - `submodule`: an edited path that a submodule would have to commit.
    * - `worktree`, `skipped`: a git worktree, or other data, that no checkpoint holds. No undo brings these back.
+   * - `unreadable`: whatever a folder holds whose repository is gone, since there is nothing to compare it with.
    */
-  readonly kind: "change" | "staged" | "commits" | "stash" | "submodule" | "worktree" | "skipped";
+  readonly kind: "change" | "staged" | "commits" | "stash" | "submodule" | "worktree" | "skipped" | "unreadable";
   /** A path from the sandbox's folder, or a few words such as "the branch side in lib". */
   readonly name: string;
   /** Identifies the item in a confirmation. The id changes when checkpoints show that the item gained work. */

@@ -1,5 +1,5 @@
 // Unmerged work is given up only with the user's consent, either to all of it or to a list that they have seen.
-import { OffshootError } from "../../core/errors.ts";
+import { type ErrorCode, type Failure, OffshootError, phrasesOf } from "../../core/errors.ts";
 import { type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import type { Unmerged } from "../../sandbox/merging/unmerged.ts";
@@ -18,6 +18,8 @@ export interface UnmergedWork {
   /** How to keep the work, or give it up. */
   readonly hint: string | Phrase;
   readonly unmerged: readonly Unmerged[];
+  /** Why the work cannot be listed. `unmerged` then has one item, which stands for all of it. */
+  readonly failure?: Failure;
 }
 
 /** A removal was refused. A surface that can ask shows `unmerged`, and tries again with its ids as `confirmed`. */
@@ -25,8 +27,13 @@ export class UnmergedWorkError extends OffshootError {
   /** All the unmerged work, whether or not it had been confirmed. */
   readonly unmerged: readonly (Unmerged & { readonly owner: string })[];
 
-  constructor(works: readonly UnmergedWork[], message: string, hint: string | Phrase) {
-    super("refused", message, hint);
+  constructor(
+    works: readonly UnmergedWork[],
+    message: string | Phrase,
+    hint: string | Phrase,
+    code: ErrorCode = "refused",
+  ) {
+    super(code, message, hint);
     this.unmerged = works.flatMap(({ owner, unmerged }) => unmerged.map((item) => ({ ...item, owner })));
   }
 }
@@ -38,6 +45,10 @@ export function checkConsent(works: readonly UnmergedWork[], { confirmed }: Remo
     .filter(({ unmerged }) => unmerged.length > 0);
   const [first] = refusing;
   if (!first) return;
+  if (first.failure) {
+    const { message, hint } = phrasesOf(first.failure);
+    throw new UnmergedWorkError(works, message, hint, first.failure.code);
+  }
   const more = agreed.size > 0 ? "more " : "";
   const message = refusing.map(({ owner, unmerged }) => `${owner} holds ${more}unmerged work: ${namesOf(unmerged)}.`);
   const hint = more

@@ -27,6 +27,7 @@ import type { Db } from "../../store/db/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { learnOfMerges } from "../pull-requests/status.ts";
 import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
+import { type UnreadableWork, unreadableWork } from "./unreadable.ts";
 
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
   readonly id: string;
@@ -45,6 +46,8 @@ interface SandboxToRemove {
   readonly lock: SandboxLock;
   /** False if the lock was taken without finishing what was pending, so that the folder must not be saved. */
   readonly isConsistent: boolean;
+  /** Set if its work cannot be compared with its repository. */
+  readonly unreadable?: UnreadableWork;
 }
 
 /** Returns the ignored and skipped paths that each deleted folder held, by its target's id. */
@@ -71,20 +74,21 @@ export async function removeAll(
     const target = targets.findLast(({ sandboxId }) => sandboxId === id);
     if (!target || (await hasOtherUsers(runtime.store.db, id, targets))) continue;
     await target.checkNotInUse(id);
-    if (!isUnchecked) await learnOfMerges(runtime, id);
+    const unreadable = isUnchecked ? undefined : await unreadableWork(runtime, id);
+    if (!isUnchecked && !unreadable) await learnOfMerges(runtime, id);
     const consistent = await lockSandbox(runtime, id).catch((error: unknown) => {
-      if (!isUnchecked) throw error;
+      if (!isUnchecked && !unreadable) throw error;
     });
     const lock = held.use(consistent ?? (await lockForRemoval(runtime, id)));
-    sandboxes.push({ target, lock, isConsistent: Boolean(consistent) });
+    sandboxes.push({ target, lock, isConsistent: Boolean(consistent), unreadable });
   }
-  if (isUnchecked) for (const each of sandboxes) await saveIfPossible(each);
-  else await saveAndCheck(sandboxes, consent);
+  if (!isUnchecked) await saveAndCheck(sandboxes, consent);
+  for (const each of sandboxes) if (isUnchecked || each.unreadable) await saveIfPossible(each);
 
   const dropped = new Map<string, string[]>();
   const lost: Unsaved[] = [];
-  for (const { target, lock } of sandboxes) {
-    const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked });
+  for (const { target, lock, unreadable } of sandboxes) {
+    const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked && !unreadable });
     dropped.set(target.id, [...new Set([...ignored, ...unsaved.map(({ path }) => path)])].sort());
     lost.push(...unsaved);
     // The branch goes first. If a crash left it without its session, it would keep the name from being used again.
@@ -131,20 +135,22 @@ const stopWriters = (lock: SandboxLock) => Promise.all([stopBackgroundCommands(l
 /** Checks twice, since background commands are stopped only once nothing else refuses, and may write until then. */
 async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: RemovalConsent): Promise<void> {
   const holdings = new Map<SandboxLock, UnmergedWork & { checkpointId: string }>();
+  const readable = sandboxes.filter(({ unreadable }) => !unreadable);
+  const unlisted = sandboxes.flatMap(({ target, unreadable }) => (unreadable ? { ...target, ...unreadable } : []));
   async function check(): Promise<void> {
-    for (const { lock, target } of sandboxes.filter(({ lock }) => !lock.sandbox.record.here)) {
+    for (const { lock, target } of readable.filter(({ lock }) => !lock.sandbox.record.here)) {
       const checkpoint = await save(lock);
       if (holdings.get(lock)?.checkpointId === checkpoint.id) continue;
       const unmerged = await unmergedIn(lock.sandbox, checkpoint);
       holdings.set(lock, { ...target, folder: lock.sandbox.folder, unmerged, checkpointId: checkpoint.id });
     }
-    checkConsent([...holdings.values()], consent);
+    checkConsent([...unlisted, ...holdings.values()], consent);
   }
   // After a confirmation the commands are stopped at once, or one that keeps writing would outdate every list.
   if (!consent.confirmed?.length) await check();
   for (const { lock } of sandboxes) await stopWriters(lock);
   await check();
-  for (const { lock } of sandboxes)
+  for (const { lock } of readable)
     if (isFreeable(lock.sandbox)) await storeLostObjects(lock.sandbox, await lock.checkpoint());
 }
 

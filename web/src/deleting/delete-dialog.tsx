@@ -57,6 +57,7 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
 
 /** What cannot come back is first, and the changes, of which there can be many, are last. */
 const headings: Record<Unmerged["kind"], string> = {
+  unreadable: "Its repository is gone or was cloned anew, so all its work counts as unmerged",
   skipped: "In no checkpoint, so no undo brings it back",
   worktree: "Git worktrees, which no undo brings back",
   commits: "Commits",
