@@ -105,6 +105,7 @@ function addRunning(add: AddCommand): void {
     "Start a session in a checkout of its own, or send one its next prompt. A prompt of - is read from stdin.";
   const run = add("run <prompt>", about, runs, "run").summary("start a session on its own branch, or prompt one");
   withSessionOptions(run, "prompt").option("--steer", "join the run in progress, instead of queueing behind it");
+  run.option("--ignore-blockers", "prompt the session although its task is blocked");
   withPromptOptions(run).option("--no-push", "with --pr, leave the work for you to push");
 
   withChoices(withNewSessionOptions(add("new", "make a session, with no prompt yet", runs, "create")));

@@ -16,6 +16,8 @@ export interface PromptOptions {
   readonly steer?: boolean;
   /** JSON for the tools, hooks and subagents of the run that the prompt starts. The model is never sent it. */
   readonly runContext?: unknown;
+  /** Starts a run although the session's task is blocked. Otherwise that is refused, with the reason `blocked`. */
+  readonly ignoreBlockers?: boolean;
   /** Tools that the caller runs itself, and answers with a `function_call_output` event. */
   readonly tools?: ClientTool[];
   /** A second prompt with the same key is taken for the first. */
@@ -68,10 +70,20 @@ export function sessionsClient(http: Transport) {
 
     send: (id: string, event: SessionEvent) => send(id, event),
     /** Resolves once the prompt is stored. Its run is seen in `follow` or `stream`. */
-    prompt: (id: string, content: string | Content[], { idempotencyKey, runContext, ...options }: PromptOptions = {}) =>
+    prompt: (
+      id: string,
+      content: string | Content[],
+      { idempotencyKey, runContext, ignoreBlockers, ...options }: PromptOptions = {},
+    ) =>
       send(
         id,
-        { type: "message", data: { role: "user", content }, run_context: runContext, ...options },
+        {
+          type: "message",
+          data: { role: "user", content },
+          run_context: runContext,
+          ignore_blockers: ignoreBlockers,
+          ...options,
+        },
         idempotencyKey,
       ),
     /** Resolves once the run has stopped. */

@@ -15,6 +15,8 @@ const codes = {
   busy: { exit: 1, http: 409 },
   lease_lost: { exit: 1, http: 409 },
   conflict: { exit: 1, http: 409 },
+  /** The session's task waits for others. */
+  blocked: { exit: 1, http: 409 },
   /** Continuing would lose work, or pass a stated limit. */
   refused: { exit: 1, http: 409 },
   /** The work that would be committed holds a secret, or the mask of one. */

@@ -34,6 +34,8 @@ export interface PromptOptions<Output extends Schema = Schema> extends SessionCh
   readonly runContext?: unknown;
   readonly maxTurns?: number;
   readonly maxCostUsd?: number;
+  /** Runs the prompt although the session's task is blocked, which otherwise refuses it. */
+  readonly ignoreBlockers?: boolean;
   /** @internal What the text stands for, if it is a slash command. */
   readonly template?: Prompt["template"];
 }
@@ -80,7 +82,7 @@ export async function promptOf(
   runtime: LoopRuntime,
   content: Content,
   options: PromptOptions,
-): Promise<Prompt & Choices> {
+): Promise<Prompt & Choices & Pick<PromptOptions, "ignoreBlockers">> {
   const { maxTurns, maxCostUsd, idempotencyKey, runContext, template } = options;
   checkCount("maxTurns", maxTurns, 0);
   ensure(
@@ -106,6 +108,7 @@ export async function promptOf(
     idempotencyKey,
     output,
     carried,
+    ignoreBlockers: options.ignoreBlockers === true,
   };
 }
 

@@ -93,6 +93,8 @@ export interface Review {
   readonly session?: string;
   /** Goes before the comments. */
   readonly message?: string;
+  /** Sends them although the task is blocked. */
+  readonly ignoreBlockers?: boolean;
   /** Writes what must commit with the message. */
   along?(tx: Db, sent: SentReview): Promise<void>;
 }
@@ -126,7 +128,11 @@ export async function sendComments(runtime: Runtime, stale: TaskRecord, review: 
     await moveOnMessage(tx, await findTask(tx, task.id), "person");
     await markSent(tx, { task, session, row });
   };
-  const row = await runtime.runs.accept(session, { kind: "prompt", text, steer: true, along }, runtime.caller);
+  const row = await runtime.runs.accept(
+    session,
+    { kind: "prompt", text, steer: true, ignoreBlockers: review.ignoreBlockers, along },
+    runtime.caller,
+  );
   return { task, session, row, sent: unsent.length };
 }
 

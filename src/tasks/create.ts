@@ -6,10 +6,10 @@ import type { Step, Workflow } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
 import { changeBoard } from "./board/change.ts";
 import { blockBy } from "./board/links.ts";
-import { withPendingStart } from "./board/moves.ts";
+import { notStarted, withPendingStart } from "./board/moves.ts";
 import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./files/checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
-import { repositoryPathOf, settingsFor } from "./start.ts";
+import { noteSkippedStart, repositoryPathOf, settingsFor } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 
 export interface TaskFields {
@@ -71,8 +71,10 @@ export async function createTask(
     });
     if (fields.blockedBy?.length) await blockBy(tx, task, fields.blockedBy);
     const start = fields.start && withPendingStart(task, step.onEnter ?? { session: "new" }, "person");
-    return along(tx, start ? await updateTask(tx, task.id, start) : task);
+    const skip = step.onEnter && ({ ...notStarted(task, step, "it was added without a start"), isSkip: true } as const);
+    return along(tx, await updateTask(tx, task.id, start || { problem: skip }));
   });
+  noteSkippedStart(runtime, created);
   await noteSharedBranches(runtime, created);
   return created;
 }

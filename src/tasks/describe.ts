@@ -4,7 +4,7 @@ import type { TaskView } from "./views.ts";
 
 /** What the task's agent is doing, or what keeps one from starting. Empty if there is nothing to say. */
 export function activityOf({ state, startPending, waitsFor, archived }: TaskView): string {
-  if (archived) return "archived";
+  if (archived) return startPending ? "archived, starts when restored" : "archived";
   if (state !== "idle") return state;
   if (waitsFor.length > 0)
     return `${startPending ? "starts after" : "blocked by"} ${waitsFor.map((n) => `#${n}`).join(", ")}`;

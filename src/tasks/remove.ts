@@ -10,6 +10,7 @@ import { type RemovalTarget, removeAll, withDependents } from "../sessions/remov
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { moveTaskToRemoved } from "../store/conversation/removed.ts";
 import { startBoardChange } from "./board/change.ts";
+import { heldStarts, willStart } from "./board/held-starts.ts";
 import { taskFolderOf } from "./files/work.ts";
 import { findTask } from "./find.ts";
 import { holdTask, sessionsNotRunning } from "./sessions.ts";
@@ -38,7 +39,9 @@ export async function removeTasks(runtime: EngineRuntime, stale: readonly TaskRe
     targets.push(await targetOf(runtime, task));
     if (task.sandboxId) folders.push(taskFolderOf(await openSandbox(runtime, task.sandboxId)));
   }
+  const released = (await heldStarts(runtime.store.db))(...targets.map(({ id }) => id));
   const dropped = await removeAll(runtime, targets, consent);
+  if (released.length > 0) runtime.caller.notify(willStart(released));
   noteDropped(runtime, [...dropped.values()].flat());
   for (const folder of folders) {
     try {

@@ -1,15 +1,17 @@
 // Starts an agent on a task: at once for a person, or when a pending start becomes due.
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
-import { conflict, toFailure } from "../core/errors.ts";
+import { conflict, failureFor, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
+import { blockedMessage } from "../runs/input/blocked.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { createSession } from "../sessions/lifecycle/create.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { openBlockers } from "../store/board/blockers.ts";
 import { linkSession } from "../store/board/task-sessions.ts";
 import { getTask, readTasks, type TaskRecord, type TaskRepository, updateTask } from "../store/board/tasks.ts";
 import type { AgentStart } from "../store/board/workflows.ts";
@@ -17,7 +19,6 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
 import type { WithStore } from "../store/store.ts";
 import { applyTaskEvents, changeBoard, startBoardChange } from "./board/change.ts";
-import { openBlockers } from "./board/links.ts";
 import { type Mover, moveOnMessage, withPendingStart } from "./board/moves.ts";
 import { planTaskSandbox } from "./files/checkouts.ts";
 import { gitRepositories, usableRepository } from "./files/repositories.ts";
@@ -60,11 +61,9 @@ export async function startHeld(
   await applyTaskEvents(runtime);
   const task = await findTask(db, id);
   checkOnBoard(task);
-  const blockers = (await openBlockers(db))(id).map(({ number }) => number);
-  if (blockers.length > 0) {
-    const message = `Task ${task.number} is blocked by ${blockers.length > 1 ? "tasks" : "task"} ${blockers.join(", ")}.`;
-    throw conflict(message, "Finish what it waits for, or take that off its blockers.");
-  }
+  const blockers = (await openBlockers(db))(id);
+  if (blockers.length > 0)
+    throw conflict(blockedMessage(task, blockers), "Finish what it waits for, or take that off its blockers.");
   const pending = prompt === undefined ? task.pendingStart : null;
   const start = {
     ...pending,
@@ -84,6 +83,13 @@ export function checkOnBoard({ archived, number }: TaskRecord): void {
   if (archived) throw conflict(`Task ${number} is archived.`, "Bring it back to the board first.");
 }
 
+/** Tells whoever has put a card in a step with an agent why none will start. */
+export function noteSkippedStart({ caller }: Pick<Runtime, "caller">, { problem }: TaskRecord): void {
+  if (!problem?.isSkip) return;
+  const { message, hint } = failureFor(caller, problem);
+  caller.notify(`${message} ${hint}`);
+}
+
 /** Makes the start of a new session pending. The next process that looks for due starts makes it. */
 export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by: Mover): Promise<TaskRecord> {
   checkOnBoard(task);
@@ -96,7 +102,9 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
 export async function dueTasks(runtime: WithStore, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await applyTaskEvents(runtime);
-  const pending = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
+  // An archived task keeps its start, for when it is restored.
+  const onBoard = (await readTasks(db, { hasPendingStart: true, id: only })).filter(({ archived }) => !archived);
+  const pending = await startableHere(runtime, onBoard);
   const blockersOf = pending.length > 0 ? await openBlockers(db) : () => [];
   const due: TaskRecord[] = [];
   for (const task of pending)

@@ -193,7 +193,7 @@ async function countStart(
 async function describeOutcome(caller: BoardToolCaller, task: TaskRecord): Promise<string> {
   if (task.pendingStart) await caller.onPendingStart?.(task);
   const view = await viewTask(caller.runtime, task.id);
-  const { startPending, waitsFor, state, problem } = view;
+  const { startPending, waitsFor, state, problem, skippedStart } = view;
   const when =
     waitsFor.length > 0
       ? "once its blockers are done"
@@ -204,6 +204,7 @@ async function describeOutcome(caller: BoardToolCaller, task: TaskRecord): Promi
     lineOf(view),
     startPending && `An agent will start on it ${when}.`,
     problem && `No agent was started: ${problem.message}`,
+    skippedStart?.message,
   ]
     .filter(Boolean)
     .join("\n");

@@ -23,6 +23,7 @@ import type { Db } from "../store/db/schema.ts";
 import { getRepository } from "../store/files/repositories.ts";
 import { startBoardChange } from "./board/change.ts";
 import { blockBy, checkParent } from "./board/links.ts";
+import { displace } from "./board/moves.ts";
 import { findTask, findWorkflow } from "./find.ts";
 
 /** `given` is the task's number or its id. */
@@ -54,6 +55,8 @@ async function insertCard(tx: Db, removed: RemovedRecord): Promise<void> {
     const place = { workflow_id: workflow.id, step_id: step.id, position, parent_id: null };
     const task = { ...row, ...place, repositories: JSON.stringify(repositories) };
     await insertSaved(tx, removed, { ...removed.rows, tasks: [task] });
+    if (workflow.id !== row.workflow_id || step.id !== row.step_id)
+      await displace(tx, await findTask(tx, row.id), step);
   }
 }
 

@@ -5,6 +5,7 @@ import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
 import type { WithStore } from "../store/store.ts";
 import { changeBoard, tryBoardChange } from "./board/change.ts";
+import { checkExpected, heldStarts, willStart } from "./board/held-starts.ts";
 import { blockBy, checkParent } from "./board/links.ts";
 import { enterStep, type Mover, placeCard, toggleArchived } from "./board/moves.ts";
 import type { TaskFields } from "./create.ts";
@@ -12,13 +13,15 @@ import { checkChoices, noteSharedBranches } from "./files/checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
 import { freeTaskFolder } from "./remove.ts";
 import { holdTask } from "./sessions.ts";
-import { repositoryPathOf } from "./start.ts";
+import { noteSkippedStart, repositoryPathOf } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 
 export interface TaskEdit extends Partial<TaskFields> {
   /** The card's position in its step, from 0. */
   readonly position?: number;
   readonly archived?: boolean;
+  /** The numbers in the `holdsBack` that was shown. Archiving is refused if it would start an agent on another task. */
+  readonly expectedStarts?: readonly number[];
 }
 
 /** Changes all that is given, or nothing. A move to another step makes the start of that step's agent pending. */
@@ -31,12 +34,15 @@ export async function editTask(runtime: EngineRuntime, stale: TaskRecord, edit: 
 
   // The task is held so that a first session which is starting neither gets the old checkouts nor is archived.
   await using _ = repositories || edit.archived ? await holdTask(runtime, stale) : undefined;
+  let released: TaskRecord[] = [];
   async function change(tx: Db): Promise<TaskRecord> {
     let task = await findTask(tx, stale.id);
     if (repositories && task.sandboxId && JSON.stringify(repositories) !== JSON.stringify(task.repositories)) {
       const message = `Task ${task.number} has its checkouts already, so its repositories cannot change.`;
       throw conflict(message, "Make another task, or a subtask, for the other repositories.");
     }
+    released = edit.archived ? (await heldStarts(tx))(task.id) : [];
+    if (edit.expectedStarts) checkExpected(task, released, edit.expectedStarts);
     if (edit.blockedBy) await blockBy(tx, task, edit.blockedBy);
     const parentId = typeof edit.parent === "string" ? await checkParent(tx, task, edit.parent) : edit.parent;
     task = await updateTask(tx, task.id, { title, description, repositories, agent, model, parentId });
@@ -49,6 +55,8 @@ export async function editTask(runtime: EngineRuntime, stale: TaskRecord, edit: 
     await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
   }
   const edited = await changeBoard(runtime, change);
+  if (released.length > 0) runtime.caller.notify(willStart(released));
+  if (edited.stepId !== stale.stepId || edited.workflowId !== stale.workflowId) noteSkippedStart(runtime, edited);
   if (repositories) await noteSharedBranches(runtime, edited);
   return edited;
 }

@@ -4,6 +4,7 @@ import { type Failure, failureFor } from "../core/errors.ts";
 import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
+import { isDone, isOpen } from "../store/board/blockers.ts";
 import { unsentCommentsByTask } from "../store/board/task-comments.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
 import {
@@ -23,7 +24,7 @@ import type { WithStore } from "../store/store.ts";
 import { type PullRequestView, viewPullRequest } from "../views/pull-request.ts";
 import type { SessionView } from "../views/session.ts";
 import { applyTaskEvents } from "./board/change.ts";
-import { isDone, isOpen } from "./board/links.ts";
+import { heldStarts } from "./board/held-starts.ts";
 import { nameOfRepository } from "./files/repositories.ts";
 import { countChanges } from "./files/work.ts";
 import { findTask } from "./find.ts";
@@ -42,6 +43,10 @@ export interface TaskView extends Readonly<ReturnType<typeof storedFieldsOf>> {
   /** An agent will start once nothing blocks the task and none of its runs is unfinished. */
   readonly startPending: boolean;
   readonly problem: Failure | null;
+  /** Why the agent of its step was not started, where that is no failure. */
+  readonly skippedStart: Failure | null;
+  /** The tasks whose agents start once this one is done, archived or deleted. */
+  readonly holdsBack: readonly { readonly number: number; readonly title: string }[];
   /** Null before its first session. */
   readonly changes: ChangeCounts | null;
   /** One for each checkout that has one. */
@@ -77,6 +82,7 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
   const [workflows, blockers] = [await readWorkflows(db), await readBlockers(db)];
   const [checkpoints, unsent] = [await checkpointsByTask(db), await unsentCommentsByTask(db)];
   const pullRequests = await pullRequestsBySandbox(db);
+  const heldBy = await heldStarts(db);
 
   async function changesOf(task: TaskRecord): Promise<ChangeCounts | null> {
     if (!task.sandboxId) return null;
@@ -87,7 +93,9 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
 
   const views: TaskView[] = [];
   for (const task of tasks) {
-    const { id, workflowId, stepId, problem } = task;
+    const { id, workflowId, stepId } = task;
+    const whyNot = task.problem && failureFor(runtime.caller, task.problem);
+    const [problem, skippedStart] = task.problem?.isSkip ? [null, whyNot] : [whyNot, null];
     const own = sessions.get(id) ?? [];
     const urgent = byUrgency.flatMap((status) => own.filter((session) => session.status === status))[0];
     const shown = urgent ?? latestOf(own);
@@ -97,7 +105,9 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
       .sort((a, b) => a.number - b.number);
     views.push({
       ...storedFieldsOf(task),
-      problem: problem && failureFor(runtime.caller, problem),
+      problem,
+      skippedStart,
+      holdsBack: heldBy(id).map(({ number, title }) => ({ number, title })),
       step: workflows.find((each) => each.id === workflowId)?.steps.find((each) => each.id === stepId)?.name ?? stepId,
       repositories: task.repositories.map((each) => ({ ...each, name: repositories.get(each.repositoryId) ?? "" })),
       state: urgent?.status ?? (problem ? "failed" : (shown?.status ?? "idle")),

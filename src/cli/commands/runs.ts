@@ -31,6 +31,7 @@ interface RunFlags extends PromptFlags, Omit<CreateOptions, "prompt"> {
   readonly session?: string;
   readonly continue?: boolean;
   readonly steer?: boolean;
+  readonly ignoreBlockers?: boolean;
   readonly push?: boolean;
 }
 

@@ -78,7 +78,7 @@ async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Prom
   const view = await viewTask(runtime, id);
   cli.result(view, (out) => {
     printTaskLine(out, view);
-    if (view.sessionCount === 0 && !view.startPending && view.waitsFor.length === 0)
+    if (view.sessionCount === 0 && !view.startPending && view.waitsFor.length === 0 && !view.skippedStart)
       printNext(out, [[`offshoot task start ${view.number}`, "start an agent on it"]]);
   });
   if (view.problem) {
@@ -138,4 +138,5 @@ export async function archive(cli: Cli, given: string, { undo = false }): Promis
   const [runtime, task] = await find(cli, given);
   const view = await viewTask(runtime, (await editTask(runtime, task, { archived: !undo })).id);
   cli.result(view, (out) => printTaskLine(out, view));
+  await noteDue(cli, runtime);
 }

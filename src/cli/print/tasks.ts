@@ -59,7 +59,8 @@ export function printTask(out: Screen, shown: ShownTask): void {
 
   printTaskLine(out, task);
   if (parent) out.line(out.paint("dim", `Part of #${parent.number} ${oneLine(parent.title)}`));
-  if (task.problem) text("No agent was started", `${task.problem.message} ${task.problem.hint}`);
+  const whyNot = task.problem ?? task.skippedStart;
+  if (whyNot) text("No agent was started", `${whyNot.message} ${whyNot.hint}`);
   text("Description", task.description);
   text("Plan", plan);
   table(folder ? `Checkouts, in ${printable(folder)}` : "Checkouts", checkouts, ({ name, branch, baseBranch }) => [

@@ -59,6 +59,7 @@ export const flags = {
   maxCost: { command: "run", flag: "--max-cost", field: "maxCostUsd" },
   attach: { command: "run", flag: "--attach" },
   steer: { command: "run", flag: "--steer", field: "steer: true" },
+  ignoreBlockers: { command: "run", flag: "--ignore-blockers", field: "ignoreBlockers: true" },
   at: { command: "fork", flag: "--at", field: "at" },
   before: { command: "fork", flag: "--before", field: "before" },
   force: { command: "rewind", flag: "--force", field: "force: true" },

@@ -22,6 +22,7 @@ export function promptOf(event: EventOf<"message">): Prompt & { readonly fileIds
     fileIds: parts.flatMap((part) => ("file_id" in part ? part.file_id : [])),
     tools: clientTools(event),
     carried,
+    ignoreBlockers: event.ignore_blockers,
     // A message that joined the run in progress would be acted on with that run's context, and not with its own.
     steer: event.steer ?? !carried,
   };

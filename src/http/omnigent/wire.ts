@@ -94,6 +94,7 @@ export const SessionEvent = z.discriminatedUnion("type", [
     data: z.object({ role: z.literal("user").optional(), content: z.union([z.string(), z.array(Content).max(100)]) }),
     tools: z.array(ClientTool).max(128).nullish(),
     steer: z.boolean().optional().describe("False queues it as a run of its own, behind the one in progress."),
+    ignore_blockers: z.boolean().optional().describe("Starts a run although the session's task is blocked."),
     run_context: z.unknown().optional().describe("JSON for the run's tools. With it, `steer` is by default false."),
   }),
   z.object({

@@ -86,6 +86,7 @@ export const boardWording: Required<Wording> = {
   model: "“Change agent or model”",
   agent: "“Change agent or model”",
   steer: "“Steer”",
+  ignoreBlockers: "“Send anyway”",
   force: "“Take those back too”",
   undo: "“Undo”",
   message: "“Commit message”",

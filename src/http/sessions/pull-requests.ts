@@ -47,7 +47,7 @@ export const pullRequestRoutes = [
       const { runtime, server, session, body, warnings } = call;
       const idsOf = (row?: InboxRow) => ({ item_id: row?.entryId ?? null, response_id: row?.runId ?? null });
       const ids = await once<ReturnType<typeof idsOf>>(call, async (remember) => {
-        const options = { fromAnyone: body.from_anyone };
+        const options = { fromAnyone: body.from_anyone, ignoreBlockers: body.ignore_blockers };
         const row = await sendFeedback(runtime, session, options, (tx, row) => remember(tx, idsOf(row)));
         if (row) runtime.runs.attach(session, row, server.background.options);
         return idsOf(row);

@@ -28,6 +28,7 @@ const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
   description: body.description,
   position: body.position,
   archived: body.archived,
+  expectedStarts: body.expected_starts,
   workflow: body.workflow_id,
   step: body.workflow_step_id,
   agent: body.agent_id,

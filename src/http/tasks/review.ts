@@ -142,6 +142,7 @@ export const reviewRoutes = [
         const sent = await sendComments(runtime, task, {
           session: body.session_id,
           message: body.message,
+          ignoreBlockers: body.ignore_blockers,
           along: (tx, review) => remember(tx, presentSent(review)),
         });
         runtime.runs.attach(sent.session, sent.row, server.background.options);

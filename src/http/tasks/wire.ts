@@ -64,6 +64,11 @@ export const Task = component("Task", {
   state: z.enum(["idle", "running", "waiting", "failed", "interrupted"]),
   start_pending: z.boolean().describe("An agent will start once nothing blocks it and none is at work."),
   problem: Failure.nullable().describe("Why the last start was given up."),
+  skipped_start: Failure.nullable().describe("Why its step's agent was not started, where that is no failure."),
+  holds_back: z
+    .array(z.object({ number: z.int(), title: z.string() }))
+    .readonly()
+    .describe("The tasks whose agents start once this one is done, archived or deleted."),
   changes: z
     .object({ files: z.int(), additions: z.int(), deletions: z.int() })
     .nullable()
@@ -117,6 +122,12 @@ export const UpdateTask = CreateTask.omit({ start_agent: true })
     repositories: Checkouts.optional().describe("Only before its first session."),
     position: z.int().min(0).optional().describe("Its place among the step's cards, from 0. By default, the last."),
     archived: z.boolean().optional().describe("Takes it off the board and frees its folder. Its work is kept."),
+    expected_starts: z
+      .array(z.int())
+      .optional()
+      .describe(
+        "With archived: the numbers in the `holds_back` that was shown. If it has gained one, the reply is 409.",
+      ),
   });
 export type UpdateTask = z.input<typeof UpdateTask>;
 
@@ -180,6 +191,7 @@ export type Comment = z.output<typeof Comment>;
 export const SendComments = z.strictObject({
   session_id: Name.optional().describe("By default, the task's latest session."),
   message: z.string().optional().describe("Goes before the comments."),
+  ignore_blockers: z.boolean().optional().describe("Sends them although the task is blocked."),
 });
 export type SendComments = z.input<typeof SendComments>;
 

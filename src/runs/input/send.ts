@@ -13,8 +13,9 @@ import type { EngineRuntime } from "../engines/engine.ts";
 import { checkNotAttached, openInTerminal } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
 import { type Choices, changedSettings } from "../settings.ts";
-import { acceptAnswer, acceptPrompt } from "./accept.ts";
+import { acceptAnswer, acceptedEarlier, acceptPrompt } from "./accept.ts";
 import { type Always, ruleFor } from "./always.ts";
+import { checkNotBlocked } from "./blocked.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 
 export interface Prompt extends PromptOptions, Choices {
@@ -23,6 +24,8 @@ export interface Prompt extends PromptOptions, Choices {
   readonly steer?: boolean;
   /** In Unix milliseconds. The prompt then waits outside the inbox, for a `Scheduler` to start it. */
   readonly dueAt?: number;
+  /** Starts a run although the session's task is blocked. */
+  readonly ignoreBlockers?: boolean;
   /** Writes what must commit with the prompt. */
   along?(tx: Db, row: InboxRow): Promise<void>;
 }
@@ -54,6 +57,8 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
       phrase`Type the prompt there, or run it on a copy: ${action("forkAndPrompt", session.name)}`,
     );
   if (isAttached(driver)) return sendToClient(runtime, session, prompt);
+  if (!prompt.ignoreBlockers && (await startsRun(runtime.store.db, session, prompt)))
+    await checkNotBlocked(runtime.store.db, session.id);
   const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);
@@ -68,6 +73,12 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
     await prompt.along?.(tx, row);
     return row;
   });
+}
+
+/** False for a prompt that joins the run in progress, or that repeats one which was accepted. */
+async function startsRun(db: Db, { id, summary }: SessionRecord, { steer, idempotencyKey }: Prompt): Promise<boolean> {
+  if (steer && (summary.phase === "open" || summary.phase === "waiting")) return false;
+  return idempotencyKey === undefined || !(await acceptedEarlier(db, id, idempotencyKey));
 }
 
 /** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */

@@ -29,6 +29,8 @@ import { knownPullRequests } from "./status.ts";
 export interface FeedbackOptions {
   /** Also takes the comments of people and bots who cannot write to the repository. */
   readonly fromAnyone?: boolean;
+  /** Sends it although the session's task is blocked. */
+  readonly ignoreBlockers?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -43,7 +45,7 @@ interface Review extends Report {
 export async function sendFeedback(
   runtime: Runtime,
   session: SessionRecord,
-  { fromAnyone = false, signal }: FeedbackOptions = {},
+  { fromAnyone = false, ignoreBlockers, signal }: FeedbackOptions = {},
   alongPrompt?: (tx: Db, row: InboxRow) => Promise<void>,
 ): Promise<InboxRow | undefined> {
   const { caller, store } = runtime;
@@ -69,7 +71,11 @@ export async function sendFeedback(
       throw conflict(`${session.name} has just been given that feedback.`, "Ask again once it has acted on it.");
     await alongPrompt?.(tx, row);
   };
-  const row = await runtime.runs.accept(session, { kind: "prompt", text, feedback: keys, along }, caller);
+  const row = await runtime.runs.accept(
+    session,
+    { kind: "prompt", text, feedback: keys, ignoreBlockers, along },
+    caller,
+  );
   if (keys.length < found.length)
     caller.notify(`${found.length - keys.length} more did not fit. Ask again after this run.`);
   return row;

@@ -46,8 +46,8 @@ export interface TaskRecord {
   readonly pendingStart: PendingStart | null;
   /** How often automation and agents have started work since a person last did. */
   readonly unattended: number;
-  /** Why the task's last start was given up. */
-  readonly problem: Failure | null;
+  /** Why the task's last start was given up. `isSkip` says that nothing failed: there was only no start to make. */
+  readonly problem: (Failure & { readonly isSkip?: true }) | null;
   /** Caches the size of the task's diff at one checkpoint. */
   readonly changes: { readonly checkpointId: string; readonly counts: ChangeCounts } | null;
   readonly archived: boolean;

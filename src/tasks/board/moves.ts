@@ -1,11 +1,13 @@
 // How a card moves, and what a move starts. All of this runs in one transaction that holds the board's lock.
-import type { Failure } from "../../core/errors.ts";
+import { type Failure, refused, toFailure } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { tasksBySession } from "../../store/board/task-sessions.ts";
 import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../../store/board/tasks.ts";
-import type { AgentStart } from "../../store/board/workflows.ts";
+import type { AgentStart, Step } from "../../store/board/workflows.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type Column, columnOf, findStep } from "../find.ts";
+import { hasUnfinishedRun } from "../sessions.ts";
 
 /** This many agents may start in a row without any action by a person. */
 export const maxUnattendedStarts = 10;
@@ -18,6 +20,12 @@ export const loopFailure = ({ number }: TaskRecord): Failure => ({
   message: `Task ${number} has had ${maxUnattendedStarts} agents started in a row with no word from a person, so no more are.`,
   hint: "Look at what they did. A message or a move by a person lets it continue.",
 });
+
+/** The `problem` of a card that is in a step with an agent, and has been given none. */
+export function notStarted({ number }: TaskRecord, step: Step, why: string): Failure {
+  const message = `No agent was started on task ${number} in ${step.name}: ${why}.`;
+  return toFailure(refused(message, phrase`Start one with ${action("startTask", `${number}`)}.`));
+}
 
 /** Puts a card at `index` among the others of a step, by default last. No agent is started. */
 export async function placeCard(
@@ -38,18 +46,31 @@ export async function placeCard(
 export async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskRecord> {
   if (task.archived) return updateTask(tx, task.id, { archived: false, position: await countCards(tx, task) });
   await shiftCards(tx, task, task.position + 1, -1);
-  return updateTask(tx, task.id, { archived: true, pendingStart: null });
+  return updateTask(tx, task.id, { archived: true });
 }
 
-/** Moves a card to another step. If that step has an agent, its start is then pending. */
+/** Moves a card to another step. If that step has an agent, its start is then pending, or the card says why not. */
 export async function enterStep(tx: Db, task: TaskRecord, to: Column, by: Mover, index?: number): Promise<TaskRecord> {
   const moved = await placeCard(tx, task, to, index);
   const { onEnter, done } = to.step;
   // The description has been acted on once a task has a session, and would only be done over.
   const starts = onEnter && (onEnter.prompt || (await tasksBySession(tx, task.id)).size === 0);
-  if (starts && !task.archived) return updateTask(tx, task.id, withPendingStart(moved, onEnter, by));
+  if (starts) return updateTask(tx, task.id, withPendingStart(moved, onEnter, by));
   const pendingStart = task.pendingStart?.asked && !done ? undefined : null;
-  return updateTask(tx, task.id, { pendingStart, ...(by === "person" && attended) });
+  const changes = { pendingStart, ...(task.problem?.isSkip && { problem: null }), ...(by === "person" && attended) };
+  if (!onEnter || pendingStart === undefined || (await hasUnfinishedRun(tx, task)))
+    return updateTask(tx, task.id, changes);
+  const why = notStarted(task, to.step, "its description has been acted on, and the step has no prompt of its own");
+  // A workflow that stalls by itself has failed, but a person who moves a card back may only be sorting the board.
+  return updateTask(tx, task.id, { ...changes, problem: by === "person" ? { ...why, isSkip: true } : why });
+}
+
+/** Puts a card whose step has been deleted in another. The old step's start goes, and the new one makes none. */
+export function displace(tx: Db, task: TaskRecord, step: Step): Promise<TaskRecord> {
+  if (task.pendingStart?.asked) return updateTask(tx, task.id, { stepId: step.id });
+  const problem =
+    step.onEnter && ({ ...notStarted(task, step, "it is there only since its step is gone"), isSkip: true } as const);
+  return updateTask(tx, task.id, { stepId: step.id, pendingStart: null, problem: problem ?? null });
 }
 
 const attended = { unattended: 0, problem: null } as const;

@@ -1,11 +1,12 @@
 import { conflict } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, plural, wellFormed } from "../../core/text/text.ts";
-import { readTasks, updateTask } from "../../store/board/tasks.ts";
+import { readTasks } from "../../store/board/tasks.ts";
 import { deleteWorkflow, putWorkflow, readWorkflows, type Workflow } from "../../store/board/workflows.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { WithStore } from "../../store/store.ts";
 import { changeBoard } from "../board/change.ts";
+import { displace } from "../board/moves.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
 import { toSteps, type WorkflowDefinition } from "./definition.ts";
 
@@ -34,7 +35,7 @@ export function editWorkflow(runtime: WithStore, given: string, edit: Partial<Wo
         const hint = `Move them first; or, if you are renaming the step, keep its id, '${id}'.`;
         throw conflict(`The step ${name} still holds ${plural(cards, "task")}.`, hint);
       }
-      for (const task of tasks) await updateTask(tx, task.id, { stepId: steps[0].id });
+      for (const task of tasks) await displace(tx, task, steps[0]);
     }
     return store(tx, { id: before.id, name: wellFormed(edit.name ?? before.name), steps });
   });

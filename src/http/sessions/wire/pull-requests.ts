@@ -64,6 +64,7 @@ export type OpenedPullRequest = z.output<typeof OpenedPullRequest>;
 
 export const SendFeedback = z.strictObject({
   from_anyone: z.boolean().optional().describe("Also the comments of those who cannot write to the repository."),
+  ignore_blockers: z.boolean().optional().describe("Sends it although the session's task is blocked."),
 });
 export type SendFeedback = z.output<typeof SendFeedback>;
 
