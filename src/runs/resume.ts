@@ -6,6 +6,7 @@ import { isKind } from "../core/inbox.ts";
 import { driverOf } from "../drivers/driver.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { endIfCutOff } from "../sandbox/services/network.ts";
 import { type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
 import { lastEntry } from "../store/conversation/threads.ts";
 import type { Lease } from "../store/coordination/leases.ts";
@@ -43,7 +44,11 @@ export async function holdToResume(
   if (needsModel && !(await runtime.store.leases.holderOf(sessionResource(sessionId))))
     await checkCanContinue(runtime, { ...session, settings });
   const lease = await holdSession(runtime, session);
-  if (Object.keys(changes).length > 0) await disposeOnError(lease, () => updateSession(db, sessionId, { settings }));
+  if (Object.keys(changes).length > 0)
+    await disposeOnError(lease, async () => {
+      await updateSession(db, sessionId, { settings });
+      await endIfCutOff(runtime, session, settings);
+    });
   return lease;
 }
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { createBench } from "../library/files-bench.ts";
 import { createCluster } from "../scale/cluster.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
-import { hang } from "../support/provider/index.ts";
+import { call, hang } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { textAt, until, write } from "../support/world.ts";
 import { ask, files, hasIpv6, isUp, web } from "./support.ts";
@@ -148,7 +148,7 @@ test.runIf(process.platform === "linux")(
   },
 );
 
-test.skipIf(!has("bubblewrap", hasBubblewrap))("it is confined, and refused without a network", async () => {
+test.skipIf(!has("bubblewrap", hasBubblewrap))("it is confined, and ends with the network", async () => {
   await using bench = await createBench(undefined, { files });
   const session = await bench.create();
   const service = await session.service({ command: `echo > '${bench.repo}/mine'; node server.cjs` });
@@ -156,11 +156,25 @@ test.skipIf(!has("bubblewrap", hasBubblewrap))("it is confined, and refused with
     expect.stringContaining("Read-only"),
     false,
   ]);
-  await expect((await bench.create({ network: false })).service(web)).rejects.toMatchObject({ code: "refused" });
+
+  await bench.run(session, "Serve", call("bash", { command: "node server.cjs 0 > port", background: true }));
+  const folder = await session.path();
+  await until(() => textAt(folder, "port")?.includes("\n"));
+  const job = { url: `http://localhost:${/\d+/.exec(textAt(folder, "port"))}` };
+  expect([await isUp(service), await isUp(job)]).toEqual([true, true]);
+  await session.configure({ network: false });
+  expect([await isUp(service), await isUp(job), await session.services()]).toEqual([false, false, []]);
+  await expect(session.service(web)).rejects.toMatchObject({ code: "refused" });
+
+  await session.configure({ network: true });
+  await session.service(web);
+  bench.provider.reply("Done");
+  await session.prompt("Go", { network: false });
+  expect(await session.services()).toEqual([]);
 });
 
 describe.runIf(dialects.includes("postgres"))("with two machines", () => {
-  test("a service follows the runs on the other one, and ends when that removes the session", async () => {
+  test("a service follows the runs on the other one, and ends when that cuts off or removes the session", async () => {
     await using database = await createDatabase("postgres");
     await using cluster = await createCluster({ OFFSHOOT_DATABASE_URL: database.where.databaseUrl }, { files });
     const [ours, theirs] = [await cluster.open("ours"), await cluster.open("theirs")];
@@ -170,6 +184,12 @@ describe.runIf(dialects.includes("postgres"))("with two machines", () => {
     cluster.provider.reply(write("page", "two"), "Done");
     await there.prompt("Go");
     await until(async () => (await ask(service).catch(() => ({}))).page === "two");
+    if (hasBubblewrap) {
+      await there.configure({ network: false });
+      await until(async () => (await here.services()).length === 0);
+      await there.configure({ network: true });
+      await here.service(web);
+    }
     await there.remove({ force: true });
     await until(async () => !(await isUp(service)));
   });

@@ -5,10 +5,11 @@ import { titleOf } from "../../core/text/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { endIfCutOff } from "../../sandbox/services/network.ts";
 import { withActiveSpan } from "../../tracing/carrier.ts";
 import { environmentAfter } from "../background/environment.ts";
 import type { StepContext } from "../context.ts";
-import type { Journal, NewEntry } from "../journal.ts";
+import type { NewEntry } from "../journal.ts";
 import { reviseInput } from "../listeners/revisions.ts";
 import { editNotes } from "../notes/edit-notes.ts";
 import { sandboxNotes } from "../notes/sandbox-notes.ts";
@@ -27,7 +28,7 @@ export async function deliver(context: StepContext, sent: InboxRow<PromptInput>)
   if (!input) return journal.append([], { taking: sent, session });
   if (session) await journal.append([], { session });
   const row = { ...sent, input };
-  if (error) return appendPrompt(journal, row, [], [{ kind: "end", status: "failed", error }]);
+  if (error) return appendPrompt(context, row, [], [{ kind: "end", status: "failed", error }]);
   if (await context.driver.leaveMessage(context, row)) return;
   const isSteering = row.runId === journal.state.run?.id;
   const notes = isSteering ? [] : await saveBeforeRun(context);
@@ -38,25 +39,27 @@ export async function deliver(context: StepContext, sent: InboxRow<PromptInput>)
   const message = { ...input.message, ...(background && { background }), ...(carried && { carried }) };
   const { output } = message;
   await appendPrompt(
-    journal,
+    context,
     { ...row, input: { ...input, message } },
     output ? [...notes, outputRequest(output)] : notes,
   );
   crashPoint("prompt_delivered");
 }
 
-export function appendPrompt(
-  journal: Journal,
+export async function appendPrompt(
+  { runtime, journal }: StepContext,
   row: InboxRow<PromptInput>,
   before: NewEntry[] = [],
   after: NewEntry[] = [],
-) {
+): Promise<void> {
   const entries = [...before, { ...row.input.message, id: row.entryId }, ...after];
-  const settings = { ...journal.session.settings, ...row.input.settings };
-  return journal.append(
+  const { session } = journal;
+  const settings = { ...session.settings, ...row.input.settings };
+  await journal.append(
     entries.map((entry) => ({ ...entry, runId: row.runId })),
     { taking: row, session: { settings, closing: true } },
   );
+  await endIfCutOff(runtime, session, settings);
 }
 
 /** Takes a checkpoint, and returns notes about what has happened to the files since the last entry. */

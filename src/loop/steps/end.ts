@@ -31,7 +31,7 @@ export async function stopRun(
 export async function failRun(context: StepContext, step: Step, error: Failure): Promise<void> {
   const end = { kind: "end", status: "failed", error } as const;
   // The prompt is kept, and does not stay in the inbox to fail the next run too.
-  if (step.kind === "deliver") return appendPrompt(context.journal, step.row, [], [end]);
+  if (step.kind === "deliver") return appendPrompt(context, step.row, [], [end]);
   // Taking the checkpoint may be the very thing that keeps killing the process.
   const settle = error.code === "crash_loop" ? settleWithoutFiles : settleInterrupted;
   if (step.kind === "stop") return stopRun(context, step.row, step.cancelled, settle);

@@ -5,6 +5,7 @@ import { windowOf } from "../../models/window.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { checkNotInTerminal, holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
+import { endIfCutOff } from "../../sandbox/services/network.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -23,11 +24,13 @@ export async function configureSession(
   await checkRunnable(runtime, settings, { session });
   await using lease = await holdSession(runtime, session);
   await checkNotInTerminal(runtime, session);
-  return await renameSession(runtime, session, name, async (tx) => {
+  const view = await renameSession(runtime, session, name, async (tx) => {
     await lease.fence(tx);
     await updateSession(tx, session.id, { settings });
     await along?.(tx, settings);
   });
+  await endIfCutOff(runtime, session, settings);
+  return view;
 }
 
 export interface ContextUse {

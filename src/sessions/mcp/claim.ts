@@ -4,7 +4,8 @@ import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import { terminalOf } from "../../drivers/driver.ts";
-import type { StoreRuntime } from "../../sandbox/system/runtime.ts";
+import { endIfCutOff } from "../../sandbox/services/network.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { otherHeldSessions } from "../../sandbox/users.ts";
 import { addToInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
@@ -61,18 +62,19 @@ async function endInterruptedRun(
 
 /** A server adds to a session's extensions and restrictions, and removes none. */
 export async function applyChoices(
-  { store, caller }: StoreRuntime,
+  runtime: SandboxRuntime,
   { session }: Claim,
   { extension = [], network }: ServerChoices,
 ): Promise<void> {
   const files = new Set([
     ...(session.settings.extensions ?? []),
-    ...extension.map((file) => resolve(caller.cwd, file)),
+    ...extension.map((file) => resolve(runtime.caller.cwd, file)),
   ]);
   const settings: Settings = {
     ...session.settings,
     ...(files.size > 0 && { extensions: [...files] }),
     ...(network === false && { network }),
   };
-  await updateSession(store.db, session.id, { settings });
+  await updateSession(runtime.store.db, session.id, { settings });
+  await endIfCutOff(runtime, session, settings);
 }

@@ -2,6 +2,7 @@ import { toFailure } from "../../core/errors.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { endServices, pauseServices } from "../../sandbox/services/control.ts";
+import { isCutOff } from "../../sandbox/services/network.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
@@ -12,11 +13,13 @@ import { getSandbox } from "../../store/files/sandboxes.ts";
  */
 export class FolderFollower {
   readonly #sandbox: Sandbox;
+  readonly #sessionId: string;
   /** The sessions' state at the last restart. Without it, two machines with services would take the folder in turns. */
   #followed = "";
 
-  constructor(sandbox: Sandbox) {
+  constructor({ sandbox, sessionId }: { sandbox: Sandbox; sessionId: string }) {
     this.#sandbox = sandbox;
+    this.#sessionId = sessionId;
   }
 
   /** A failure, such as a database that is down, is left for the next call. The service stays up meanwhile. */
@@ -32,7 +35,8 @@ export class FolderFollower {
     const { runtime } = this.#sandbox;
     const { db, leases } = runtime.store;
     const record = await getSandbox(db, this.#sandbox.record.id);
-    if (!record || record.pending?.kind === "remove") return endServices(this.#sandbox);
+    if (!record || record.pending?.kind === "remove" || (await isCutOff(db, this.#sessionId)))
+      return endServices(this.#sandbox);
     if (new Sandbox(runtime, record).hasFolder) return;
     const sessions = await listSessions(db, { sandboxId: record.id });
     for (const { id } of sessions) if (await leases.holderOf(sessionResource(id))) return;

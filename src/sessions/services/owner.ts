@@ -8,6 +8,8 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { endServices } from "../../sandbox/services/control.ts";
+import { isCutOff } from "../../sandbox/services/network.ts";
 import type { ServiceFiles, ServiceRecord } from "../../sandbox/services/records.ts";
 import { servicesTopic, sessionTopic } from "../../store/coordination/changes.ts";
 import { FolderFollower } from "./follow.ts";
@@ -70,7 +72,7 @@ export class ServiceOwner implements AsyncDisposable {
     scope.use({ [Symbol.asyncDispose]: () => this.#clear() });
     scope.use(store.changes.subscribe(servicesTopic(sandbox.record.id), this.#wakeup.wake));
     if (store.isShared) scope.use(store.changes.subscribe(sessionTopic(sessionId), this.#wakeup.wake));
-    const follower = store.isShared ? new FolderFollower(sandbox) : undefined;
+    const follower = store.isShared ? new FolderFollower(this.#service) : undefined;
     mkdirSync(files.folder, { recursive: true });
     rmSync(files.restartRequest, { force: true });
     this.#update({});
@@ -93,7 +95,8 @@ export class ServiceOwner implements AsyncDisposable {
   }
 
   async #launch(sandbox: Sandbox): Promise<void> {
-    const { command, port, files } = this.#service;
+    const { command, port, files, sessionId } = this.#service;
+    if (await isCutOff(sandbox.runtime.store.db, sessionId)) return endServices(sandbox, [files]);
     const shell = await agentShell(sandbox, { network: true });
     // Many servers take their address from HOST, and would otherwise be open to the whole network.
     const redirected = { ...shell.redirected, HOST: "127.0.0.1" };
