@@ -31,6 +31,8 @@ export interface Collected extends FreedFolders {
   readonly dryRun?: true;
   /** The removed sessions and tasks that can no longer be brought back. */
   readonly erased: readonly Erased[];
+  /** Present if traces of what was erased may be left, and says why. A later `gc` clears them. */
+  readonly unfinished?: string;
   readonly checkpoints: number;
   readonly blobs: number;
   readonly pins: number;
@@ -68,7 +70,7 @@ export async function collectGarbage(
   const isQuiet = (await runtime.store.leases.liveOfKind("sandbox")).length === 0;
   const { commits, nestedCommits, cutoff, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun, erasing });
   crashPoint("blobs_swept");
-  let pins = 0;
+  let [pins, hasSpared] = [0, !isQuiet];
   for (const [index, repository] of isQuiet ? repositories.entries() : []) {
     const unused = pinned[index]?.filter((ref) => !commits.has(ref.slice(pinPrefix(repository).length))) ?? [];
     pins += unused.length;
@@ -78,14 +80,15 @@ export async function collectGarbage(
       await Git.in(repository.gitDir, runtime.caller.env).run(["update-ref", "--stdin"], { input });
     if (!(await hasCheckouts(db, repository.id)))
       for (const folderOf of [poolFolder, mirrorFolder]) removeFolder(folderOf(runtime.home, repository.id));
-    else if (pending) await prunePool(runtime, repository.id, nestedCommits, cutoff);
+    else if (pending && !(await prunePool(runtime, repository.id, nestedCommits, cutoff))) hasSpared = true;
   }
-  if (pending) await clearTraces(runtime, pending, isQuiet ? cutoff : 0);
+  const unfinished = pending && (await clearTraces(runtime, pending, hasSpared ? 0 : cutoff));
   return {
     ...(dryRun && { dryRun }),
     folders,
     kept,
     erased: viewErased(erased),
+    ...(unfinished && { unfinished }),
     checkpoints,
     blobs,
     pins,

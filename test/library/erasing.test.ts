@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { scopeOf } from "../../src/app/scope.ts";
 import { open } from "../../src/index.ts";
 import { readBlobs } from "../../src/store/files/blobs.ts";
+import { has, hasBubblewrap } from "../support/needs.ts";
 import { hang, say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { bash, createWorld, until, writeFiles } from "../support/world.ts";
@@ -80,3 +81,32 @@ test.each(cases)("after remove and gc, nothing is left of a session from %s on %
   await running.stop();
   await result;
 });
+
+test.runIf(has("bubblewrap", hasBubblewrap))(
+  "what gc spares for runs in that repository, it reports and a later one erases",
+  async () => {
+    await using world = await createWorld({ files: { ".gitignore": "out\n" } });
+    await using offshoot = await open({ env: world.env, isolation: "strict" });
+    const { store } = scopeOf(offshoot).runtime;
+    const session = await offshoot.createSession({ repo: world.repo, name: marker });
+    world.provider.reply(bash(everywhere), "Done");
+    await session.prompt("Write");
+    const other = await offshoot.createSession({ repo: world.repo });
+    async function during(calls, work) {
+      const asked = world.provider.requests.length;
+      world.provider.reply(...calls, hang());
+      const result = other.prompt("Keep running");
+      await until(() => world.provider.requests.length > asked + calls.length);
+      await work();
+      expect((await offshoot.gc()).unfinished).toBe("other sessions were at work");
+      await other.stop();
+      await result;
+    }
+
+    await during([], () => session.remove({ force: true }));
+    // The sessions' nested commits share a pool, which is left alone while a run is adding to it.
+    await during([bash("git init -q lib; git -C lib commit -q --allow-empty -m Own")], () => {});
+    expect((await offshoot.gc()).unfinished).toBeUndefined();
+    expect(await traces(world, store)).toEqual([]);
+  },
+);

@@ -61,17 +61,23 @@ export const viewErased = (records: readonly RemovedRecord[]): Erased[] =>
     .filter(({ id, groupId }) => id === groupId)
     .map(({ kind, id, name, removedAt }) => ({ kind, id, name, removedAt: new Date(removedAt).toISOString() }));
 
-/** Clears the traces of what any `gc` has erased, after the sweep. Before `sweptUpTo`, nothing was spared. */
-export async function clearTraces(runtime: SandboxRuntime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
+/** Clears the traces of what any `gc` has erased, or gives the obstacle. Before `sweptUpTo`, the sweep spared nothing. */
+export async function clearTraces(
+  runtime: SandboxRuntime,
+  pending: PendingErasures,
+  sweptUpTo: number,
+): Promise<string | undefined> {
   const { store, home } = runtime;
   // This file holds the latest pieces of replies for other processes, which can detect that they missed some.
   rmSync(changesFile(home), { force: true });
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
   const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);
   // What cannot be cleared now stays on record for the next `gc`.
-  if (!obstacle) return settleErasures(store.db, pending);
-  advise(
-    runtime.caller,
-    phrase`Traces of what was erased may be left, since ${obstacle}. Run ${action("gc")} again later.`,
-  );
+  if (obstacle)
+    advise(
+      runtime.caller,
+      phrase`Traces of what was erased may be left, since ${obstacle}. Run ${action("gc")} again later.`,
+    );
+  else await settleErasures(store.db, pending);
+  return obstacle;
 }

@@ -22,13 +22,14 @@ export function repointPool(home: string, from: Repository, to: RepositoryLocati
   }
 }
 
-/** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. */
+/** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. False then. */
 export async function prunePool(
   runtime: Pick<SandboxRuntime, "caller" | "home">,
   repositoryId: string,
   heads: ReadonlySet<string>,
   cutoff: number,
-) {
+): Promise<boolean> {
+  let isPruned = true;
   for (const format of hashFormats) {
     const pool = join(poolFolder(runtime.home, repositoryId), format);
     const folder = join(pool, "objects/pack");
@@ -36,7 +37,9 @@ export async function prunePool(
     const isNew = (name: string) =>
       (statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? cutoff) >= cutoff;
     // A new pack may belong to a checkpoint that is not committed yet, and may build on the other packs.
-    if (earlier.length === 0 || earlier.some(isNew)) continue;
+    const isInUse = earlier.some(isNew);
+    if (isInUse) isPruned = false;
+    if (isInUse || earlier.length === 0) continue;
 
     const git = untrustedGit(runtime, pool);
     const input = lineSeparated(await presentIn(git, heads));
@@ -48,4 +51,5 @@ export async function prunePool(
     for (const name of earlier)
       if (!written.some((hash) => name.includes(hash))) rmSync(join(folder, name), { force: true });
   }
+  return isPruned;
 }
