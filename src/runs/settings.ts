@@ -15,7 +15,7 @@ import { extensionsFor } from "../loop/context.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId, resolveModel } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
-import { checkAllowsOutsideAgents, checkCanIsolate } from "../sandbox/folders/commands/strict.ts";
+import { checkAllowsOutsideAgents, checkAllowsServers, checkCanIsolate } from "../sandbox/folders/commands/strict.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { settingsFolderOf } from "../store/files/repositories.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
@@ -202,16 +202,20 @@ export async function checkRunnable(runtime: EngineRuntime, settings: Settings, 
   const hasFiles = Boolean(repository ?? session?.sandboxId);
   const sandbox = session?.sandboxId ? await getSandbox(runtime.store.db, session.sandboxId) : undefined;
   if (sandbox?.isStrict) await checkCanIsolate(runtime);
+  const isStrict = Boolean(runtime.strict ?? sandbox?.isStrict);
   const driver = agentDriverOf(runtime, settings.agent);
   switch (driver.kind) {
     case "caller":
       return;
     case "acp":
-      checkAllowsOutsideAgents(Boolean(runtime.strict ?? sandbox?.isStrict));
+      checkAllowsOutsideAgents(isStrict);
       return checkAcpRun(driver.program, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
     default:
       driver.kind satisfies "model";
   }
   if (!isChosenPerRun(runtime, settings)) checkPriced(await modelFor(runtime, settings, subject), maxCostUsd);
-  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
+  if (!hasFiles) return;
+  const spec: AgentSpec = settings.agent;
+  checkAllowsServers(isStrict, (spec.inCode ? runtime.agents.get(spec.name) : spec)?.mcp ?? {});
+  await isConfined(runtime, { network: settings.network ?? true });
 }

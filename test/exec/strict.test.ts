@@ -202,6 +202,20 @@ describe.skipIf(!has("bubblewrap", hasBubblewrap))("strict isolation", () => {
     expect((await ask(service)).page).toBe("two");
   });
 
+  test("no MCP server is started in the sandbox with the host's rights", async () => {
+    const mcp = { docs: { command: "touch", args: ["ran"] } };
+    await using host = await createHost({ files: { ".mcp.json": JSON.stringify({ mcpServers: mcp }) } });
+    await host.json("trust");
+    const notices = [];
+    const options = { agents: [{ ...agent("coder"), mcp }], onNotice: (text) => notices.push(text) };
+    await using offshoot = await host.reopen({ isolation: "strict", ...options });
+    await expect(host.create("own", offshoot)).rejects.toMatchObject({ code: "unsupported" });
+    expect(await offshoot.listSessions()).toEqual([]);
+    const session = await offshoot.createSession({ repo: host.repo });
+    expect(await host.run(session, bash("ls -A"))).toEqual([".git\n.mcp.json"]);
+    expect(notices).toContainEqual(expect.stringContaining("could not be isolated"));
+  });
+
   test("a submodule works, and another session's nested repository is not seen", async () => {
     await using host = await createHost();
     const library = join(host.repo, "library");

@@ -11,6 +11,7 @@ import { thinkingLevels } from "../../models/thinking.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { redirectedVariables } from "../../sandbox/folders/commands/environment.ts";
+import { checkAllowsServers } from "../../sandbox/folders/commands/strict.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readBlob } from "../../store/files/blobs.ts";
@@ -110,6 +111,7 @@ async function connectServers(
   sandbox: Sandbox | undefined,
   signal: AbortSignal,
 ) {
+  checkAllowsServers(sandbox?.isStrict ?? false, mcp);
   const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
   const ready = needsFolder ? await readySandbox(runtime, sandbox.record.id, signal) : undefined;
   const env = { ...runtime.caller.env, ...(ready && (await redirectedVariables(ready))) };

@@ -25,6 +25,8 @@ export async function serversFor(
     advise(caller, phrase`The servers in ${mcpFile} are not used until you read it and run ${action("trust")}.`);
   else if (network === false)
     caller.notify(`The servers in ${mcpFile} are not used, since they could reach the network.`);
+  else if (sandbox.isStrict && wanted.some(([, server]) => "command" in server))
+    caller.notify(`The servers in ${mcpFile} are not used, since a program among them could not be isolated.`);
   else return { ...Object.fromEntries(wanted), ...agent.mcp };
   return agent.mcp;
 }

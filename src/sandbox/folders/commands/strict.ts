@@ -39,6 +39,16 @@ export function checkAllowsOutsideAgents(isStrict: boolean): void {
     );
 }
 
+/** It would run in the sandbox's folder with the host's rights, and `npx` there runs whatever the agent has written. */
+export function checkAllowsServers(isStrict: boolean, servers: Readonly<Record<string, object>>): void {
+  const [name] = Object.entries(servers).find(([, server]) => "command" in server) ?? [];
+  if (isStrict && name)
+    throw unsupported(
+      `The MCP server '${name}' is a program, which cannot run in a session that is strictly isolated.`,
+      "Run it yourself, and give its url.",
+    );
+}
+
 /** Git commits nothing without one. The user's own, if they have one, wins in the checkout. */
 const defaultIdentity = "[user]\n\tname = Agent\n\temail = agent@localhost\n";
 
