@@ -1,6 +1,6 @@
 // A session's metadata, and finding or listing sessions by it.
 import { isDeepStrictEqual } from "node:util";
-import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkOptions, checkType, ensure } from "../app/definitions/check.ts";
 import { badInput, checkOneOf, noSuch, toFailure } from "../core/errors.ts";
 import { isPlainObject } from "../core/text/json.ts";
 import { clip } from "../core/text/text.ts";
@@ -19,7 +19,9 @@ export function metadataAsJson(metadata: Readonly<Record<string, unknown>>): Rec
   }
 }
 
-export function listOptionsOf({ metadata, status, limit, after }: ListOptions): ListOptions {
+export function listOptionsOf(options: ListOptions): ListOptions {
+  checkOptions(options, ["metadata", "status", "limit", "after", "repo"]);
+  const { metadata, status, limit, after } = options;
   if (status !== undefined) checkOneOf("status", status, sessionStatuses);
   checkCount("limit", limit);
   checkType(after, "string", "after is not a string.", "Pass the id of the last session of the page before.");

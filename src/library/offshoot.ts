@@ -149,9 +149,9 @@ export class Offshoot implements AsyncDisposable {
   }
 
   /** Newest first: all of them, or those that pass every filter that is given. */
-  listSessions({ repo, ...options }: ListOptions & { readonly repo?: string } = {}): Promise<ListedSession[]> {
-    return this.#in(repo, (runtime) =>
-      listSessionViews(runtime, { ...listOptionsOf(options), all: repo === undefined }),
+  listSessions(options: ListOptions & { readonly repo?: string } = {}): Promise<ListedSession[]> {
+    return this.#in(options?.repo, (runtime) =>
+      listSessionViews(runtime, { ...listOptionsOf(options), all: options.repo === undefined }),
     );
   }
 

@@ -1,4 +1,4 @@
-import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkOptions, checkType, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/types.ts";
 import { bindScope, type Scope } from "../app/scope.ts";
 import type { AllowRule } from "../core/allow/rules.ts";
@@ -305,14 +305,19 @@ export class Session {
   /** The paths in its checkpoint, in order. No folder is written. */
   listFiles(options: ListFilesOptions = {}): Promise<string[]> {
     return this.#with((runtime, session) => {
+      checkOptions(options, ["at", "under", "ignored"]);
+      checkType(options.ignored, "boolean", "ignored must be true or false.", "Leave it out for work files alone.");
       checkType(options.under, "string", "under is not a string.", "Pass a folder's path, such as src.");
       return listFiles(runtime, session, options);
     });
   }
 
   /** A file of its checkpoint, ignored or not, as of the entry `at` or of now. No folder is written. */
-  readFile(path: string, { at }: { readonly at?: Ref } = {}): Promise<Buffer> {
-    return this.#with((runtime, session) => readFileAt(runtime, session, path, at));
+  readFile(path: string, options: { readonly at?: Ref } = {}): Promise<Buffer> {
+    return this.#with((runtime, session) => {
+      checkOptions(options, ["at"]);
+      return readFileAt(runtime, session, path, options.at);
+    });
   }
 
   /** The session's unmerged work; or what has changed `since` an entry; or what turns its files into the `other` session's. */

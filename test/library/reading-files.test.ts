@@ -29,6 +29,14 @@ test("each kind of file is read at its step, once the folder is gone, and an ign
     await expect(read(path)).rejects.toMatchObject({ code: "not_found" });
   for (const path of ["../repo/src/a", "/etc/passwd", "", undefined])
     await expect(read(path)).rejects.toMatchObject({ code: "bad_input", hint: expect.any(String) });
+  // An option that was ignored would give today's file for an earlier one, or every customer's sessions.
+  for (const options of [at, null, { seq: at }])
+    for (const attempt of [
+      session.readFile.bind(session, "large"),
+      session.listFiles.bind(session),
+      bench.library.listSessions.bind(bench.library),
+    ])
+      await expect(attempt(options)).rejects.toMatchObject({ code: "bad_input", hint: expect.any(String) });
   await expect(session.readFile("src/a")).rejects.toMatchObject({ code: "not_found" });
 
   const list = (options) => session.listFiles({ at, ...options });

@@ -3,7 +3,7 @@ import type { Hooks } from "../../agents/hooks.ts";
 import { badInput, checkOneOf, messageOf } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
-import { isObject } from "../../core/text/json.ts";
+import { isObject, isPlainObject } from "../../core/text/json.ts";
 import { isToolSet, listTools } from "./tool-list.ts";
 import type { AgentDefinition, AiSdkTool, SubagentDefinition, ToolDefinition } from "./types.ts";
 
@@ -21,6 +21,14 @@ export function checkCount(what: string, value: number | undefined, least = 1): 
 /** Refuses a value that is given, but is not of that type. */
 export function checkType(value: unknown, type: "string" | "boolean" | "function", message: string, hint: string) {
   ensure(value === undefined || typeof value === type, message, hint);
+}
+
+/** For options where one that is ignored would give a wrong answer, such as a filter. */
+export function checkOptions(options: unknown, names: readonly string[]): void {
+  const hint = `Pass an object with any of: ${names.join(", ")}.`;
+  ensure(isPlainObject(options), "The options are not a plain object.", hint);
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  ensure(unknown === undefined, `There is no option '${unknown}'.`, hint);
 }
 
 /** The JSON Schema that a model will be shown. */
