@@ -5,7 +5,6 @@ import { badInput, busy } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
-import { isStandalone } from "../../store/files/repositories.ts";
 import type { WithStore } from "../../store/store.ts";
 import { readBundle } from "../omnigent/bundle.ts";
 import { paginate } from "../routing/paging.ts";
@@ -48,8 +47,7 @@ export const agentRoutes = [
     reply: pageOf(Agent),
     async handle({ runtime, server, query }) {
       const { workspace: path } = query;
-      const hasSettings = path && !isStandalone({ path });
-      const places = hasSettings && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(path) }));
+      const places = path && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(path) }));
       const specs = await server.agents.list(runtime, places ? places.repository : undefined);
       return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
     },

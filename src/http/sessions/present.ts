@@ -10,7 +10,7 @@ import { getSession, type SessionRecord, sessionGone } from "../../store/convers
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { servedSessions } from "../../store/coordination/served-runs.ts";
 import { pullRequestsOf } from "../../store/files/pushes.ts";
-import { getRepository } from "../../store/files/repositories.ts";
+import { settingsFolderOf } from "../../store/files/repositories.ts";
 import type { WithStore } from "../../store/store.ts";
 import { type PullRequestView, viewPullRequest } from "../../views/pull-request.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
@@ -54,7 +54,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
   const tasks = only ? undefined : await tasksBySession(db);
   const paths = new Map<string | null, string | undefined>();
   for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
-    if (id) paths.set(id, (await getRepository(db, { id }))?.path);
+    paths.set(id, await settingsFolderOf(db, id));
 
   async function present(session: SessionRecord, view: ListedSession): Promise<Session> {
     const { id, settings, summary, forkedFrom } = session;
@@ -84,6 +84,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
       last_task_error: end?.error ? failureFor(runtime.caller, end.error) : null,
       pending_elicitations: elicitationsOf(questions),
       workspace: paths.get(session.repositoryId) ?? null,
+      has_files: session.sandboxId !== null,
       git_branch: view.branch,
       merged: view.merged ?? false,
       pull_request: pull ? presentPullRequest(viewPullRequest(runtime.caller, pull)) : null,

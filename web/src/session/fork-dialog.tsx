@@ -37,7 +37,7 @@ export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
     meta: { inline: true },
   });
 
-  const what = session.workspace ? "the conversation and the files as they were" : "the conversation as it was";
+  const what = session.has_files ? "the conversation and the files as they were" : "the conversation as it was";
   return (
     <Dialog
       title={entry ? "Fork from here" : "Fork"}

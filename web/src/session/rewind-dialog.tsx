@@ -57,7 +57,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   const contested = isContested(plan.error) ? plan.error : undefined;
   const error = rewind.error ?? plan.error;
   const changesFiles = changed.length > 0 || local.length > 0;
-  const what = session.workspace ? "The conversation and the files go" : "The conversation goes";
+  const what = session.has_files ? "The conversation and the files go" : "The conversation goes";
   const when = isUndo ? "before the last rewind" : momentOf(entry);
   return (
     <Dialog
@@ -113,7 +113,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
           {warning}
         </Notice>
       ))}
-      {preview && session.workspace && !changesFiles && <p>The files are the same as they were then.</p>}
+      {preview && session.has_files && !changesFiles && <p>The files are the same as they were then.</p>}
       {changesFiles && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
       {changed.length > 0 &&
         (isUndo ? (

@@ -37,7 +37,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
   if (!session) return <Pending query={query} />;
 
   const { id } = session;
-  const offered = tabs.filter((tab) => session.workspace || (tab.id !== "changes" && tab.id !== "blame"));
+  const offered = tabs.filter((tab) => session.has_files || (tab.id !== "changes" && tab.id !== "blame"));
   const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
   const title = session.title || session.name;
   const status = statusOf(session);

@@ -54,7 +54,7 @@ function Chat({ conversation, isPast, step }: { conversation: Conversation; isPa
   const { id, pending_elicitations: questions } = session;
   const [, navigate] = useLocation();
   const [opened, open] = useState<Opened>();
-  const [hasFiles, inTask] = [Boolean(session.workspace), Boolean(session.task_id)];
+  const [hasFiles, inTask] = [session.has_files, Boolean(session.task_id)];
   const actions = useMemo(
     (): Actions => ({ sessionId: id, hasFiles, inTask, step, open, unfolded: new Map() }),
     [id, hasFiles, inTask, step],

@@ -28,9 +28,8 @@ export const Session = component("Session", {
   workspace: z
     .string()
     .nullable()
-    .describe(
-      "The path of its repository, which is below /nonexistent if it was made from files. Null if it has no files.",
-    ),
+    .describe("The path of its repository. Null if it has no files, or was made from files."),
+  has_files: z.boolean(),
   git_branch: z.string().nullable(),
   merged: z.boolean().describe("A merge took all its work, and it has done none since."),
   pull_request: PullRequest.nullable().describe("As the forge last told of it. With several checkouts, the first."),
