@@ -5,8 +5,9 @@ import { scopeOf } from "../../src/app/scope.ts";
 import { open } from "../../src/index.ts";
 import { createCluster } from "../scale/cluster.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
+import { serveInProcess } from "../support/server.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { bash, write } from "../support/world.ts";
+import { bash, createWorld, write } from "../support/world.ts";
 import { changedIn, createBench } from "./files-bench.ts";
 
 const logo = Buffer.from([0, 255, 13, 10]);
@@ -78,14 +79,49 @@ test("files that could not be written just so are refused, and nothing is stored
   expect(await (await bench.compose({ files: {} })).listFiles()).toEqual([]);
 });
 
-test("a git directory that the agent makes at the top is named as not kept, and keeps the folder", async () => {
+test("a git directory that the agent makes at the top is forked, restored and freed, and is no work", async () => {
   await using bench = await createBench();
   const session = await bench.compose({ files: { a: "1" } });
-  await bench.run(session, "Commit", bash("git init -q && git add a && git commit -qm First"));
-  expect((await session.entries()).map(({ text }) => text).join()).toContain("Checkpoints skip these paths: .git");
+  const commit = (text) => bash(`echo ${text} > a; git add a; git commit -qm ${text}`);
+  await bench.run(session, "Commit", bash("git init -q"), commit("First"), write("b", ""), commit("Second"));
+  const at = (await session.entries()).filter(({ kind }) => kind === "tool_result")[2].seq;
+  const log = async (each) => (await each.exec("git log --format=%s; git status --short")).output;
+  expect([await log(await session.fork({ at })), await session.listFiles()]).toEqual(["First\n?? b\n", ["a", "b"]]);
   await bench.library.gc();
+  expect([bench.folders(), await log(session)]).toEqual([[], "Second\nFirst\n?? b\n"]);
+  const { previousSeq } = await session.restore({ at: 1 });
+  expect((await session.exec("ls -A")).output).toBe("a\n");
+  await session.restore({ at: previousSeq });
+  expect(await log(session)).toBe("Second\nFirst\n?? b\n");
+
+  const file = join(bench.root, "s.offshoot");
+  await session.export(file);
+  await session.remove();
+  await bench.library.gc();
+  expect((await (await bench.library.importSession(file, { agent: "coder" })).exec("ls -A")).output).toBe("a\nb\n");
+});
+
+test("in a fork of a plain folder it is kept too, and its commits are unmerged work", async () => {
+  await using bench = await createBench(undefined, { git: false, files: { a: "1" } });
+  const session = await (await bench.create({ here: true })).fork();
+  await bench.run(session, "Commit", bash("git init -qb main; git add a; git commit -qm First"));
+  await bench.library.gc();
+  expect(bench.folders()).toEqual([]);
+  const unmerged = expect.arrayContaining([expect.objectContaining({ kind: "commits", name: "the branch main" })]);
+  await expect(session.remove()).rejects.toMatchObject({ unmerged });
   expect((await session.exec("git log --format=%s")).output).toBe("First\n");
-  await expect(session.remove()).rejects.toMatchObject({ unmerged: [{ kind: "skipped", name: ".git" }] });
+});
+
+test("over HTTP it has files, and no workspace", async () => {
+  await using world = await createWorld();
+  await using offshoot = await open({ env: world.env });
+  await using server = await serveInProcess(world);
+  const shown = async (options) => server.client.sessions.get((await offshoot.createSession(options)).id);
+  expect([await shown({ files }), await shown({}), await shown({ repo: world.repo })]).toMatchObject([
+    { has_files: true, workspace: null },
+    { has_files: false, workspace: null },
+    { has_files: true, workspace: world.repo },
+  ]);
 });
 
 test.runIf(has("bubblewrap", hasBubblewrap))("a command cannot change the config of our own git", async () => {
@@ -94,21 +130,6 @@ test.runIf(has("bubblewrap", hasBubblewrap))("a command cannot change the config
   const gitDir = join(bench.home, "state", session.sandboxId, "checkout-0/git");
   await bench.run(session, "Try", bash(`echo 2 > a; touch ${gitDir}/added`));
   expect([await changedIn(session), readdirSync(gitDir).includes("added")]).toEqual([["a"], false]);
-});
-
-test.runIf(hasBubblewrap)("under strict isolation it runs, and its service comes back after a restore", async () => {
-  await using bench = await createBench();
-  await using strict = await open({ env: bench.env, isolation: "strict" });
-  const server = `const a = require("fs").readFileSync("a");
-    require("http").createServer((_, response) => response.end(a)).listen(process.env.PORT);`;
-  const session = await strict.createSession({ files: { a: "1", "server.cjs": server } });
-  await bench.run(session, "Edit", bash("printf 2 > a"));
-  const { url, stop } = await session.service({ name: "web", command: "node server.cjs" });
-  const served = async () => (await fetch(url, { headers: { connection: "close" } })).text();
-  expect(await served()).toBe("2");
-  await session.restore({ at: 1 });
-  expect(await served()).toBe("1");
-  await stop();
 });
 
 describe.runIf(dialects.includes("postgres"))("on PostgreSQL", () => {

@@ -6,7 +6,6 @@ export const notSaved = "holds something that no checkpoint has";
 export const notStored = "its content is not on this machine";
 export const nameTaken = "its name is taken on this file system";
 export const otherWorktree = "another git worktree";
-export const topRepository = "a git directory at the top of a session that has no repository";
 export const unreadableRepository = "not a repository that git can read within the sandbox";
 export const excluded = "excluded in the config";
 

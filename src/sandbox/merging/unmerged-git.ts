@@ -1,7 +1,7 @@
 // Finds work that lies only in a git directory. No merge lands it, and it is deleted with the sandbox.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type BytePath, toText } from "../../core/files.ts";
+import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { openGitDirs } from "../checkpoints/git/git-dirs.ts";
 import { type Checkout, untrustedGit } from "../git/checkout.ts";
@@ -59,7 +59,7 @@ export async function unmergedInGit(checkout: Checkout, files: Files, options: O
     const work = await historyIn(dir, files.tree.base.gitlinks.get(folder));
     // A nested repository has no git tree of its files to compare with, so all that is staged there counts.
     for (const { path, id } of await stagedAgainst(dir, "HEAD"))
-      work.push(stagedItem(checkout.display(`${folder}/${path}`), id));
+      work.push(stagedItem(checkout.display(childOf(folder, path)), id));
     found.push(...(await notInUsers(checkout, folder, work)));
   }
   for (const gitDir of replacedGitDirs(checkout))

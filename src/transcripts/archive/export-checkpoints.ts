@@ -100,6 +100,7 @@ function withoutLocal(tree: Tree): Tree {
   const ignored = tree.ignored();
   return tree.with(
     [...tree.overlay].flatMap(([path, node]): Change[] => {
+      if (path === ".git") return [[path, null]]; // No import takes even a mark there.
       if (node?.kind === "local") return [[path, isWithin(ignored, parentOf(path)) ? null : { kind: "ignored" }]];
       return node?.kind === "repository" ? [[path, { ...node, git: undefined }]] : [];
     }),

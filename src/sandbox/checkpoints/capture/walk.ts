@@ -5,7 +5,7 @@ import { groupBy } from "../../../core/groups.ts";
 import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { cacheTag, classMarkers, classOf, databaseOf, isSample, looksSecret } from "../../local/classes.ts";
-import { otherWorktree, topRepository } from "../../local/reasons.ts";
+import { otherWorktree } from "../../local/reasons.ts";
 import { namesIn, statOf } from "../../system/disk.ts";
 import type { Stat } from "../../system/stat.ts";
 import type { Files } from "../checkpoint.ts";
@@ -131,7 +131,9 @@ export async function walk(
     return candidates.filter(({ path }) => !listing.ignored.has(path));
   }
 
-  if (checkout.isStandalone && !only && statOf(root, ".git")) listing.skipped.set(".git", topRepository);
+  // Scaffolders run `git init`. Where the checkout has no `.git` of ours, theirs is kept as local files are.
+  const canHaveOwnGit = !checkout.here && !checkout.record.repository.gitDir;
+  if (canHaveOwnGit && !only && statOf(root, ".git")) listing.ignored.add(".git");
   const top = await enter("", index);
   let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await addAll(top.filter(isSure)))];
   while (unsure.length > 0) unsure = await addAll(await notIgnored(unsure));
