@@ -27,7 +27,7 @@ export function boardClient(http: Transport) {
       list: (query?: Paging) => get<Page<wire.Workflow>>("/v1/workflows", query),
       get: (id: string) => get<wire.Workflow>(path`/v1/workflows/${id}`),
       create: (fields: wire.WorkflowFields) => post<wire.Workflow>("/v1/workflows", fields),
-      update: (id: string, fields: wire.WorkflowFields) => patch<wire.Workflow>(path`/v1/workflows/${id}`, fields),
+      update: (id: string, fields: wire.UpdateWorkflow) => patch<wire.Workflow>(path`/v1/workflows/${id}`, fields),
       remove: (id: string) => remove(path`/v1/workflows/${id}`),
     },
 

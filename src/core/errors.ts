@@ -94,6 +94,10 @@ export const busy = errorWith("busy");
 export const conflict = errorWith("conflict");
 export const unsupported = errorWith("unsupported");
 
+/** Refuses an edit that would overwrite another, which its author has not seen. */
+export const changedSinceRead = (what: string) =>
+  conflict(`${what} has changed since you read it.`, "Read it again, and make your changes to that.");
+
 /** The error for a name or an id that matches nothing, either at all or among those of `owner`. */
 export function noSuch(noun: string, given: string, hint: string | Phrase, owner?: string): OffshootError {
   return notFound(`${owner ? `${owner} has` : "There is"} no ${noun} '${clip(given, 80)}'.`, hint);

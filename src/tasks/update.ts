@@ -1,4 +1,4 @@
-import { conflict } from "../core/errors.ts";
+import { changedSinceRead, conflict } from "../core/errors.ts";
 import type { EngineRuntime } from "../runs/engines/engine.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -16,12 +16,16 @@ import { holdTask } from "./sessions.ts";
 import { noteSkippedStart, repositoryPathOf } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 
+const guarded = ["title", "description", "agent", "model"] as const;
+
 export interface TaskEdit extends Partial<TaskFields> {
   /** The card's position in its step, from 0. */
   readonly position?: number;
   readonly archived?: boolean;
   /** The numbers in the `holdsBack` that was shown. Archiving is refused if it would start an agent on another task. */
   readonly expectedStarts?: readonly number[];
+  /** The values that were edited. The edit is refused if the task now has others. */
+  readonly replaces?: Partial<Pick<TaskRecord, (typeof guarded)[number]>>;
 }
 
 /** Changes all that is given, or nothing. A move to another step makes the start of that step's agent pending. */
@@ -37,6 +41,10 @@ export async function editTask(runtime: EngineRuntime, stale: TaskRecord, edit: 
   let released: TaskRecord[] = [];
   async function change(tx: Db): Promise<TaskRecord> {
     let task = await findTask(tx, stale.id);
+    const isOvertaken = (field: (typeof guarded)[number]) =>
+      edit.replaces?.[field] !== undefined && task[field] !== edit.replaces[field] && task[field] !== edit[field];
+    const overtaken = guarded.find(isOvertaken);
+    if (overtaken) throw changedSinceRead(`The ${overtaken} of task ${task.number}`);
     if (repositories && task.sandboxId && JSON.stringify(repositories) !== JSON.stringify(task.repositories)) {
       const message = `Task ${task.number} has its checkouts already, so its repositories cannot change.`;
       throw conflict(message, "Make another task, or a subtask, for the other repositories.");
@@ -80,7 +88,6 @@ export function setPlan(runtime: WithStore, { id }: TaskRecord, text: string, re
   return changeBoard(runtime, async (tx) => {
     const [task, plan] = [await findTask(tx, id), checkText("plan", text)];
     if (replaces === undefined || task.plan === replaces || task.plan === plan) return updateTask(tx, id, { plan });
-    const message = `The plan of task ${task.number} has changed since you read it.`;
-    throw conflict(message, "Read it again, and make your changes to that.");
+    throw changedSinceRead(`The plan of task ${task.number}`);
   });
 }

@@ -142,7 +142,7 @@ test("a workflow reads back from its YAML, and a step that holds cards cannot go
 test.each([
   ["steps:\n  - name: A\n    on_complete: Reviw\n  - name: Review", "line 4: there is no step 'Reviw'"],
   ["steps:\n  - name: A\n    on_complete: a", "leads from 'A' to itself"],
-  ["steps:\n  - name: A\n  - name: a", "line 4: 'a' has the name or the id of another step"],
+  ["steps:\n  - name: A\n  - name: a", "line 4: another step has the name 'a'"],
   ["steps:\n  - name: A\n    on_entre: {}", "line 4: unknown key 'on_entre'"],
   ["steps:\n  - name: A\n    on_enter:\n  - name: B", "line 4: on_enter has no value"],
 ])("a mistake in a workflow is named, with its line: %#", (text, words) => {

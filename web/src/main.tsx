@@ -8,8 +8,10 @@ import { queryClient } from "./api/queries.ts";
 import { App } from "./app/app.tsx";
 import { applySavedTheme } from "./app/theme.tsx";
 import { handOverDrafts } from "./ui/drafts.ts";
+import { keepFocus } from "./ui/focus.ts";
 
 applySavedTheme();
+keepFocus();
 handOverDrafts();
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

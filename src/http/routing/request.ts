@@ -2,7 +2,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { z } from "zod";
-import { badInput, messageOf, orUndefined } from "../../core/errors.ts";
+import { badInput, messageOf, OffshootError, orUndefined } from "../../core/errors.ts";
 import { clip, decodeText, formatBytes, wellFormed } from "../../core/text/text.ts";
 import { maxAttachmentBytes } from "../../tools/media/media-type.ts";
 import { HttpError } from "./errors.ts";
@@ -15,24 +15,33 @@ const maxFormBytes = maxAttachmentBytes + 64 * 1024;
 const seeShapes = "GET /openapi.json has the shape of each request.";
 const refuse = (message: string, hint = seeShapes) => badInput(message, hint);
 
-export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, whole: string): Value {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const problems = result.error.issues
-    .slice(0, 5)
-    .map(deepestIssue)
-    .map(({ path, message }) => {
+export type Issue = z.core.$ZodIssue;
+
+/** A refusal that names fields, which the board words in its own way. */
+export class InvalidFields extends OffshootError {
+  readonly issues: readonly Issue[];
+
+  constructor(whole: string, issues: readonly Issue[]) {
+    const problems = issues.map(({ path, message }) => {
       const cause = message.replace(/^Invalid input: /, "");
       return clip(path.length > 0 ? `${path.map(String).join(".")}: ${cause}` : cause, 300);
     });
-  throw refuse(`${whole} is not valid: ${problems.join("; ")}.`);
+    super("bad_input", `${whole} is not valid: ${problems.join("; ")}.`, seeShapes);
+    this.issues = issues;
+  }
+}
+
+export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, whole: string): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new InvalidFields(whole, result.error.issues.slice(0, 5).map(deepestIssue));
 }
 
 /** The issue of the union's branch that got furthest, which is most likely the one that was meant. */
-function deepestIssue(issue: z.core.$ZodIssue): Pick<z.core.$ZodIssue, "path" | "message"> {
+function deepestIssue(issue: Issue): Issue {
   const branches = issue.code === "invalid_union" ? issue.errors.flat().map(deepestIssue) : [];
   const [deepest] = branches.sort((a, b) => b.path.length - a.path.length);
-  return deepest ? { message: deepest.message, path: [...issue.path, ...deepest.path] } : issue;
+  return deepest ? { ...deepest, path: [...issue.path, ...deepest.path] } : issue;
 }
 
 export async function readBody(request: Request, route: Route): Promise<{ body: unknown; upload?: Upload }> {

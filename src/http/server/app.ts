@@ -9,11 +9,12 @@ import { clip, wellFormed } from "../../core/text/text.ts";
 import { inTraceOf } from "../../tracing/incoming.ts";
 import { routes } from "../routes.ts";
 import { errorReply, HttpError } from "../routing/errors.ts";
-import { parseOrRefuse, readBody } from "../routing/request.ts";
+import { InvalidFields, parseOrRefuse, readBody } from "../routing/request.ts";
 import type { Route, Server } from "../routing/route.ts";
 import type { Access } from "./access.ts";
 import type { Log } from "./background-runs.ts";
 import { boardFiles } from "./board.ts";
+import { inFormWords } from "./form-errors.ts";
 import { apiWording, boardWording } from "./hints.ts";
 
 type Env = { Bindings: HttpBindings };
@@ -48,7 +49,9 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     return next();
   });
   app.onError((thrown, context) => {
-    const { status, error } = errorReply(thrown, readerOf(context));
+    const reader = readerOf(context);
+    const isForForm = thrown instanceof InvalidFields && reader.wording === boardWording;
+    const { status, error } = errorReply(isForForm ? inFormWords(thrown) : thrown, reader);
     return context.json({ error }, status, status === 401 ? { "www-authenticate": "Bearer" } : {});
   });
 

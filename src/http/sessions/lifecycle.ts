@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { changedSinceRead } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
@@ -8,7 +9,7 @@ import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
 import { sessionHeads } from "../../store/conversation/session-details.ts";
-import { childrenOf, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { childrenOf, lockSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { placeSession } from "../../store/coordination/runners.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { agentIdOf } from "../agents/catalog.ts";
@@ -79,6 +80,9 @@ export const lifecycleRoutes = [
       if (runnerId) await findRunner(runtime, runnerId).catch(asBadInput);
       const model = await modelWith(runtime, session, modelOverride);
       async function along(tx: Db): Promise<void> {
+        const edited = body.replaces?.title;
+        if (edited !== undefined && ![edited, title].includes((await lockSession(tx, session.id)).title))
+          throw changedSinceRead(`The title of ${session.name}`);
         if (runnerId) await placeSession(tx, session, runnerId);
         await updateDetails(tx, session.id, { title, labels, archived: archived ?? undefined, modelOverride });
       }

@@ -35,6 +35,7 @@ const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
   model: body.model,
   parent: body.parent_id,
   blockedBy: body.blocked_by,
+  replaces: body.replaces && fieldsOf(body.replaces),
   repositories: body.repositories?.map((each) => ({
     repositoryId: each.repository_id,
     baseBranch: each.base_branch,

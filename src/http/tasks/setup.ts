@@ -85,10 +85,10 @@ export const setupRoutes = [
   route({
     on: "PATCH /v1/workflows/{id}",
     summary: "Rename a workflow, or replace its steps",
-    body: wire.WorkflowFields,
+    body: wire.UpdateWorkflow,
     reply: wire.Workflow,
-    handle: async ({ runtime, params, body }) =>
-      presentWorkflow(await editWorkflow(runtime, params.id, definitionIn(body))),
+    handle: async ({ runtime, params, body: { replaces, ...fields } }) =>
+      presentWorkflow(await editWorkflow(runtime, params.id, definitionIn(fields), replaces)),
   }),
   route({
     on: "DELETE /v1/workflows/{id}",

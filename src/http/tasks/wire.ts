@@ -42,6 +42,14 @@ export const WorkflowFields = WorkflowDefinition.partial().extend({
 });
 export type WorkflowFields = z.input<typeof WorkflowFields>;
 
+export const UpdateWorkflow = WorkflowFields.extend({
+  replaces: z
+    .string()
+    .optional()
+    .describe("The `yaml` of the workflow that was edited. If it has changed since, the reply is 409."),
+});
+export type UpdateWorkflow = z.input<typeof UpdateWorkflow>;
+
 export const Task = component("Task", {
   id: z.string(),
   number: z.int().describe("What people call it. It can stand for the id in any path."),
@@ -128,6 +136,10 @@ export const UpdateTask = CreateTask.omit({ start_agent: true })
       .describe(
         "With archived: the numbers in the `holds_back` that was shown. If it has gained one, the reply is 409.",
       ),
+    replaces: CreateTask.pick({ title: true, description: true, agent_id: true, model: true })
+      .partial()
+      .optional()
+      .describe("The values that were edited. If one has changed since, the reply is 409."),
   });
 export type UpdateTask = z.input<typeof UpdateTask>;
 

@@ -41,9 +41,18 @@ const StepDefinition = z.strictObject({
 });
 type StepDefinition = z.output<typeof StepDefinition>;
 
-const idOf = ({ id, name }: StepDefinition, index: number) => id ?? (slugOf(name) || `step-${index + 1}`);
-
-const withIds = (steps: readonly StepDefinition[]) => steps.map((step, index) => ({ ...step, id: idOf(step, index) }));
+/** A step that has been renamed keeps its id, so a new step with its old name needs another. */
+function withIds(steps: readonly StepDefinition[]) {
+  const taken = new Set(steps.map(({ id }) => id));
+  return steps.map((step, index) => {
+    if (step.id !== undefined) return { ...step, id: step.id };
+    const slug = slugOf(step.name) || `step-${index + 1}`;
+    let id = slug;
+    for (let number = 2; taken.has(id); number++) id = `${slug}-${number}`;
+    taken.add(id);
+    return { ...step, id };
+  });
+}
 
 const StepsDefinition = z
   .array(StepDefinition)
@@ -55,8 +64,11 @@ const StepsDefinition = z
     const refuse = (path: PropertyKey[], message: string, hint: string) =>
       context.addIssue({ code: "custom", path, message, params: { hint } });
     for (const [index, step] of steps.entries()) {
-      if (indexOfStep(steps, step.id) !== index || indexOfStep(steps, step.name) !== index)
-        refuse([index, "name"], `'${step.name}' has the name or the id of another step`, "Give each its own.");
+      const earlier = steps.slice(0, index);
+      if (earlier.some(({ name }) => name.toLowerCase() === step.name.toLowerCase()))
+        refuse([index, "name"], `another step has the name '${step.name}'`, "Give each its own.");
+      if (earlier.some(({ id }) => id === step.id))
+        refuse([index, "id"], `another step has the id '${step.id}'`, "Give each its own.");
       for (const key of ["on_complete", "on_failure", "on_message"] as const) {
         const target = step[key];
         if (target && indexOfStep(steps, target) < 0)

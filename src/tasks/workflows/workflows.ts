@@ -1,4 +1,4 @@
-import { conflict } from "../../core/errors.ts";
+import { changedSinceRead, conflict } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, plural, wellFormed } from "../../core/text/text.ts";
 import { readTasks } from "../../store/board/tasks.ts";
@@ -8,7 +8,7 @@ import type { WithStore } from "../../store/store.ts";
 import { changeBoard } from "../board/change.ts";
 import { displace } from "../board/moves.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
-import { toSteps, type WorkflowDefinition } from "./definition.ts";
+import { toSteps, type WorkflowDefinition, workflowAsYaml } from "./definition.ts";
 
 /** `along` commits with the workflow. */
 export function createWorkflow(
@@ -23,10 +23,17 @@ export function createWorkflow(
   });
 }
 
-/** Cards stay in the steps that keep their ids, and no automation is run for them. */
-export function editWorkflow(runtime: WithStore, given: string, edit: Partial<WorkflowDefinition>): Promise<Workflow> {
+/** Cards stay in the steps that keep their ids, and no automation is run for them. `replaces` is the YAML that was edited. */
+export function editWorkflow(
+  runtime: WithStore,
+  given: string,
+  edit: Partial<WorkflowDefinition>,
+  replaces?: string,
+): Promise<Workflow> {
   return changeBoard(runtime, async (tx) => {
     const before = await findWorkflow(tx, given);
+    if (replaces !== undefined && replaces !== workflowAsYaml(before))
+      throw changedSinceRead(`The workflow ${before.name}`);
     const steps = edit.steps ? toSteps(edit.steps) : before.steps;
     for (const { id, name } of before.steps.filter((step) => !steps.some(({ id }) => id === step.id))) {
       const tasks = await readTasks(tx, { workflowId: before.id, stepId: id });

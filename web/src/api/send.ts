@@ -41,7 +41,9 @@ export function useSend<Input, Reply>(
     retryDelay: (failures) => 200 * 2 ** failures,
     onSettled(_, error) {
       isSending.current = false;
-      if (!isUnanswered(error)) drafts.set(attemptName, undefined);
+      // Neither of these says that an earlier try did not arrive.
+      const isUndecided = error instanceof ApiError && [401, 500].includes(error.status);
+      if (!isUndecided && !isUnanswered(error)) drafts.set(attemptName, undefined);
     },
   });
   function mutate(input: Input): void {

@@ -1,11 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
 import { useGate } from "../changes/use-gate.tsx";
-import { Dialog, Field, Input, plural, toast } from "../ui/index.ts";
+import { Dialog, Field, Input, plural, toast, useDraft } from "../ui/index.ts";
 import type { Work } from "./work.ts";
 
 export function SyncDialog({ work, onClose }: { work: Work; onClose: () => void }) {
-  const [branch, setBranch] = useState("");
+  const [branch = "", setBranch] = useDraft<string>(`sync ${work.id}`);
   const gate = useGate(work.id);
   const sync = useMutation({
     mutationFn: () => work.sync({ ...gate.options, reviewed: undefined, from: branch.trim() }),
@@ -13,6 +12,7 @@ export function SyncDialog({ work, onClose }: { work: Work; onClose: () => void 
       if (conflicts.length > 0) toast(`Synced, with conflicts in ${plural(conflicts.length, "file")}. See “Changes”.`);
       else
         toast(files.length ? `Brought in ${plural(files.length, "file")} from ${from}.` : `Up to date with ${from}.`);
+      setBranch(undefined);
       onClose();
     },
     meta: { inline: true },

@@ -1,12 +1,21 @@
-import { useMutation } from "@tanstack/react-query";
 import { Plus, X } from "lucide-react";
-import type { Entry, Session } from "offshoot/client";
-import { useState } from "react";
+import type { CreateRace, Entry, Session } from "offshoot/client";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields } from "../api/agents.tsx";
-import { client } from "../api/client.ts";
+import { useSend } from "../api/send.ts";
 import { isBefore, momentOf } from "../session/actions.ts";
-import { Button, Dialog, Field, FieldRow, IconButton, Input, Notice, Textarea, toast } from "../ui/index.ts";
+import {
+  Button,
+  Dialog,
+  Field,
+  FieldRow,
+  IconButton,
+  Input,
+  Notice,
+  Textarea,
+  toast,
+  useFormDraft,
+} from "../ui/index.ts";
 import css from "./race.module.css";
 
 interface RaceDialogProps {
@@ -21,28 +30,29 @@ type Row = AgentChoice & { key: number };
 export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
   const [, navigate] = useLocation();
   const before = entry && isBefore(entry) ? entry : undefined;
-  const [prompt, setPrompt] = useState(before?.text ?? "");
-  const [rows, setRows] = useState<Row[]>([{ key: 0 }, { key: 1 }]);
-  const [check, setCheck] = useState("");
-  const [minutes, setMinutes] = useState("30");
+  const name = `race ${session.id} ${entry?.id ?? ""}`;
+  const blank = { prompt: before?.text ?? "", rows: [{ key: 0 }, { key: 1 }] as Row[], check: "", minutes: "30" };
+  const [{ prompt, rows, check, minutes }, set, discard] = useFormDraft(name, blank);
+  const setRows = (rows: Row[]) => set({ rows });
 
-  const race = useMutation({
-    mutationFn: () =>
-      client.races.create({
-        prompt,
-        session_id: session.id,
-        ...(before ? { before: before.id } : { at: entry?.id }),
-        entrants: rows.map(({ agentId, model }) => ({ agent_id: agentId, model })),
-        check: check.trim() || undefined,
-        timeout_seconds: Number(minutes) * 60,
-      }),
+  const race = useSend(name, ({ races }, fields: CreateRace) => races.create(fields), {
     onSuccess({ id, warnings }) {
+      discard();
       for (const warning of warnings) toast(warning);
       onClose();
       navigate(`/r/${id}`);
     },
     meta: { inline: true },
   });
+  const onSubmit = () =>
+    race.mutate({
+      prompt,
+      session_id: session.id,
+      ...(before ? { before: before.id } : { at: entry?.id }),
+      entrants: rows.map(({ agentId, model }) => ({ agent_id: agentId, model })),
+      check: check.trim() || undefined,
+      timeout_seconds: Number(minutes) * 60,
+    });
 
   return (
     <Dialog
@@ -51,13 +61,13 @@ export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
       description={`Each entrant gets a fork, with the conversation and the files as they were ${entry ? momentOf(entry) : "last saved"}. They work side by side, and you pick one to merge.`}
       onClose={onClose}
       error={race.error}
-      action={{ label: "Start race", onSubmit: race.mutate, busy: race.isPending, disabled: !prompt.trim() }}
+      action={{ label: "Start race", onSubmit, busy: race.isPending, disabled: !prompt.trim() }}
     >
       <Field label="Prompt">
         <Textarea
           placeholder="What should they try?"
           value={prompt}
-          onChange={(event) => setPrompt(event.target.value)}
+          onChange={(event) => set({ prompt: event.target.value })}
         />
       </Field>
       {rows.map((row, index) => (
@@ -88,7 +98,7 @@ export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
             placeholder="Such as npm test"
             spellCheck={false}
             value={check}
-            onChange={(event) => setCheck(event.target.value)}
+            onChange={(event) => set({ check: event.target.value })}
           />
         </Field>
         <Field label="Time limit" hint="Minutes for each entrant, its check included.">
@@ -98,7 +108,7 @@ export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
             min={1}
             max={1440}
             value={minutes}
-            onChange={(event) => setMinutes(event.target.value)}
+            onChange={(event) => set({ minutes: event.target.value })}
           />
         </Field>
       </FieldRow>

@@ -1,10 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
-import type { Entry, Session } from "offshoot/client";
-import { useState } from "react";
+import type { Entry, ForkSession, Session } from "offshoot/client";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields } from "../api/agents.tsx";
-import { client } from "../api/client.ts";
-import { Dialog, Field, Notice, Textarea, toast } from "../ui/index.ts";
+import { useSend } from "../api/send.ts";
+import { Dialog, Field, Notice, Textarea, toast, useFormDraft } from "../ui/index.ts";
 import { isBefore, momentOf } from "./actions.ts";
 
 interface ForkDialogProps {
@@ -17,25 +15,28 @@ interface ForkDialogProps {
 export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
   const [, navigate] = useLocation();
   const before = entry && isBefore(entry) ? entry : undefined;
-  const [prompt, setPrompt] = useState(before?.text ?? "");
-  const [choice, setChoice] = useState<AgentChoice>({});
+  const name = `fork ${session.id} ${entry?.id ?? ""}`;
+  const [{ prompt, choice }, set, discard] = useFormDraft(name, {
+    prompt: before?.text ?? "",
+    choice: {} as AgentChoice,
+  });
 
-  const fork = useMutation({
-    mutationFn() {
-      return client.sessions.fork(session.id, {
-        ...(before ? { before: before.id } : { at: entry?.id }),
-        agent_id: choice.agentId,
-        model_override: choice.model,
-        prompt: prompt.trim() ? prompt : undefined,
-      });
-    },
+  const fork = useSend(name, ({ sessions }, options: ForkSession) => sessions.fork(session.id, options), {
     onSuccess({ id, warnings }) {
+      discard();
       for (const warning of warnings) toast(warning);
       onClose();
       navigate(`/s/${id}`);
     },
     meta: { inline: true },
   });
+  const onSubmit = () =>
+    fork.mutate({
+      ...(before ? { before: before.id } : { at: entry?.id }),
+      agent_id: choice.agentId,
+      model_override: choice.model,
+      prompt: prompt.trim() ? prompt : undefined,
+    });
 
   const what = session.has_files ? "the conversation and the files as they were" : "the conversation as it was";
   return (
@@ -44,18 +45,18 @@ export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
       description={`A new session, with ${what} ${entry ? momentOf(entry) : "last saved"}. This one is left as it is.`}
       onClose={onClose}
       error={fork.error}
-      action={{ label: prompt.trim() ? "Fork and run" : "Fork", onSubmit: fork.mutate, busy: fork.isPending }}
+      action={{ label: prompt.trim() ? "Fork and run" : "Fork", onSubmit, busy: fork.isPending }}
     >
       <Field label="Prompt" hint="Leave it empty to write one later.">
         <Textarea
           placeholder="What should it try?"
           value={prompt}
-          onChange={(event) => setPrompt(event.target.value)}
+          onChange={(event) => set({ prompt: event.target.value })}
         />
       </Field>
       <AgentFields
         value={choice}
-        onChange={setChoice}
+        onChange={(choice) => set({ choice })}
         defaults={{ agent: `Same (${session.agent_name})`, model: session.llm_model }}
         workspace={session.workspace}
       />

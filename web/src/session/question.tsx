@@ -3,9 +3,8 @@ import { Hand } from "lucide-react";
 import type { Elicitation } from "offshoot/client";
 import { type KeyboardEvent, useEffect, useRef } from "react";
 import { client } from "../api/client.ts";
-import { Button, Input } from "../ui/index.ts";
+import { Button, Input, isFocusIdle, useDraft } from "../ui/index.ts";
 import { isTouched } from "../ui/media.ts";
-import { useStored } from "../ui/stored.ts";
 import { RuleText } from "./allowed-dialog.tsx";
 import { CallInput } from "./call.tsx";
 import { Markdown } from "./markdown.tsx";
@@ -14,10 +13,10 @@ import css from "./session.module.css";
 /** What the run waits for: approval of a call, or an answer. */
 export function Question({ sessionId, question }: { sessionId: string; question: Elicitation }) {
   const { elicitation_id: id, wants, tool, params, suggested_rule: rule } = question;
-  const [text, setText] = useStored(sessionStorage, `answer.${id}`);
+  const [text = "", setText] = useDraft<string>(`answer ${id}`);
   const isApproval = wants === "approval";
   const field = useRef<HTMLInputElement>(null);
-  // An answer typed into the message box would be queued behind the run that waits for it.
+  // Even an empty message box keeps the focus: the first letters of a message may be on their way.
   useEffect(() => {
     if (!isApproval && isFocusIdle() && !isTouched()) field.current?.focus();
   }, [isApproval]);
@@ -28,6 +27,7 @@ export function Question({ sessionId, question }: { sessionId: string; question:
       if (!accepted) return client.sessions.deny(sessionId, id, text.trim() || undefined);
       return isApproval ? client.sessions.approve(sessionId, id) : client.sessions.answer(sessionId, id, text);
     },
+    onSuccess: () => setText(undefined),
   });
   const isSettling = settle.isPending || settle.isSuccess;
   const button = (accepted: boolean | "always") => ({
@@ -78,10 +78,4 @@ export function Question({ sessionId, question }: { sessionId: string; question:
       </footer>
     </section>
   );
-}
-
-/** Whether the focus is nowhere, or in a box in which nothing has been written. */
-function isFocusIdle(): boolean {
-  const { activeElement: focused, body } = document;
-  return focused === body || (focused instanceof HTMLTextAreaElement && !focused.value);
 }

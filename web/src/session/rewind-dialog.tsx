@@ -36,9 +36,8 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   const { changed = [], changed_local: local = [], overwrites = [] } = preview ?? {};
   const rewind = useMutation({
     async mutationFn() {
-      const { cancelled = [] } = isRunning ? await client.sessions.stop(session.id) : {};
-      const result = await client.sessions.rewind(session.id, { ...to, force, confirmed: overwrites });
-      return { ...result, selected_text: [result.selected_text, ...cancelled].filter(Boolean).join("\n\n") };
+      if (isRunning) await client.sessions.stop(session.id);
+      return client.sessions.rewind(session.id, { ...to, force, confirmed: overwrites });
     },
     onSuccess(result) {
       onClose();

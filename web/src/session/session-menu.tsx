@@ -7,7 +7,7 @@ import { client } from "../api/client.ts";
 import { DeleteDialog } from "../deleting/delete-dialog.tsx";
 import { SyncDialog } from "../pull-requests/sync-dialog.tsx";
 import { workOfSession } from "../pull-requests/work.ts";
-import { Dialog, Field, Input, Menu } from "../ui/index.ts";
+import { Dialog, Field, Input, Menu, Overtaken, useEdit } from "../ui/index.ts";
 import { AllowedDialog } from "./allowed-dialog.tsx";
 
 export function SessionMenu({ session }: { session: Session }) {
@@ -46,18 +46,29 @@ interface Props {
 }
 
 function TitleDialog({ session, onClose }: Props) {
-  const [title, setTitle] = useState(session.title);
+  const edit = useEdit(`title ${session.id}`, { title: session.title });
   const save = useMutation({
-    mutationFn: () => client.sessions.update(session.id, { title }),
-    onSuccess: onClose,
+    mutationFn: () => client.sessions.update(session.id, { ...edit.changes, replaces: edit.replaces }),
+    onSuccess() {
+      edit.discard();
+      onClose();
+    },
     meta: { inline: true },
   });
-  const action = { label: "Save", onSubmit: save.mutate, busy: save.isPending };
+  const isOvertaken = edit.overtaken.length > 0;
+  const action = { label: "Save", onSubmit: save.mutate, busy: save.isPending, disabled: isOvertaken };
   return (
-    <Dialog title="Change title" onClose={onClose} error={save.error} action={action}>
+    <Dialog
+      title="Change title"
+      onClose={onClose}
+      onDiscard={edit.discard}
+      error={!isOvertaken && save.error}
+      action={action}
+    >
       <Field label="Title">
-        <Input value={title} onChange={(event) => setTitle(event.target.value)} />
+        <Input value={edit.values.title} onChange={(event) => edit.set({ title: event.target.value })} />
       </Field>
+      {!save.isPending && <Overtaken edit={edit} labels={{ title: "Title" }} />}
     </Dialog>
   );
 }

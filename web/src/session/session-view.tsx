@@ -6,8 +6,9 @@ import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { Button, EmptyState, ErrorNotice, IconButton, Loading, Notice, toastError } from "../ui/index.ts";
 import { About } from "./about.tsx";
-import { type Actions, ActionsContext, type Opened, useActions } from "./actions.ts";
-import { Composer, type ComposerHandle } from "./composer.tsx";
+import { type Actions, ActionsContext, isBefore, type Opened, useActions } from "./actions.ts";
+import { giveBackPrompt } from "./composer/box.ts";
+import { Composer } from "./composer/composer.tsx";
 import { type Conversation, lastSeq } from "./conversation.ts";
 import { OpenedDialog } from "./dialogs.tsx";
 import { Question } from "./question.tsx";
@@ -60,14 +61,14 @@ function Chat({ conversation, isPast, step }: { conversation: Conversation; isPa
     [id, hasFiles, inTask, step],
   );
   const transcript = useRef<TranscriptHandle>(null);
-  const composer = useRef<ComposerHandle>(null);
 
   const [rewound, setRewound] = useState<Rewound>();
   // The offer to undo stays until the session continues.
   const isJustRewound = rewound?.session.thread_id === session.thread_id && rewound.seq === lastSeq(conversation);
 
   function onRewound(result: Rewound) {
-    if (result.selected_text) composer.current?.giveBack([result.selected_text]);
+    if (opened?.kind === "rewind" && opened.entry !== "undo" && isBefore(opened.entry))
+      giveBackPrompt(id, opened.entry, result.selected_text).catch(toastError);
     if (isPast) navigate(`/s/${id}`);
     if (opened?.kind === "rewind" && opened.entry !== "undo") setRewound(result);
   }
@@ -99,7 +100,7 @@ function Chat({ conversation, isPast, step }: { conversation: Conversation; isPa
             {questions.map((question) => (
               <Question key={question.elicitation_id} sessionId={id} question={question} />
             ))}
-            <Composer ref={composer} session={session} onSent={() => transcript.current?.showEnd()}>
+            <Composer conversation={conversation} onSent={() => transcript.current?.showEnd()}>
               <About session={session} />
             </Composer>
           </>

@@ -4,16 +4,16 @@ import { useState } from "react";
 import { useRepositories } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { queryClient } from "../api/queries.ts";
-import { Button, Dialog, ErrorNotice, Field, Input, Select } from "../ui/index.ts";
+import { Button, Dialog, ErrorNotice, Field, Input, Select, useDraft } from "../ui/index.ts";
 import css from "./settings.module.css";
 
 function useAddRepository(onAdded?: (repository: Repository) => void) {
-  const [path, setPath] = useState("");
+  const [path = "", setPath] = useDraft<string>("repository path");
   const add = useMutation({
     async mutationFn() {
       const repository = await client.repositories.add(path.trim());
       await queryClient.invalidateQueries({ queryKey: ["repositories"] });
-      setPath("");
+      setPath(undefined);
       onAdded?.(repository);
     },
     meta: { inline: true },

@@ -4,7 +4,7 @@ import { AgentFields } from "../api/agents.tsx";
 import { Button, Checkbox, Field, FieldRow, IconButton, Input, Select, Textarea } from "../ui/index.ts";
 import css from "./workflow.module.css";
 
-export interface StepsDraft {
+interface StepsDraft {
   name: string;
   steps: Step[];
 }
@@ -20,21 +20,33 @@ const moves = [
 /** Stands for the id of a step that has not been saved. No real id has it. */
 const unsaved = "new:";
 
-/** The server makes a new step's id from its name, so until then others refer to it by name. */
-export function fieldsOf({ name, steps }: StepsDraft): WorkflowFields {
-  function refer(id: string | null) {
-    const target = steps.find((step) => step.id === id);
-    return target?.id.startsWith(unsaved) ? target.name : target?.id;
+/** A new step's id is made from its name, unless that is taken: a step that was renamed keeps the id of its old name. */
+function idsOf(steps: readonly Step[]): Map<string | null, string> {
+  const ids = new Map<string | null, string>(steps.map(({ id }) => [id, id]));
+  for (const { id, name } of steps.filter(({ id }) => id.startsWith(unsaved))) {
+    const slug =
+      name
+        .toLowerCase()
+        .match(/[\p{L}\p{M}\p{N}]{1,24}/gu)
+        ?.slice(0, 3)
+        .join("-") ?? "step";
+    const taken = new Set(ids.values());
+    let free = slug;
+    for (let number = 2; taken.has(free); number++) free = `${slug}-${number}`;
+    ids.set(id, free);
   }
-  return {
-    name,
-    steps: steps.map((step) => ({
-      ...step,
-      ...Object.fromEntries(moves.map(({ key }) => [key, refer(step[key])])),
-      id: step.id.startsWith(unsaved) ? undefined : step.id,
-      on_enter: step.on_enter && { ...step.on_enter, prompt: step.on_enter.prompt?.trim() || undefined },
-    })),
-  };
+  return ids;
+}
+
+/** The steps as they are saved. A move to a step that has been removed is dropped. */
+export function stepsToSave(steps: readonly Step[]): WorkflowFields["steps"] {
+  const ids = idsOf(steps);
+  return steps.map((step) => ({
+    ...step,
+    ...Object.fromEntries(moves.map(({ key }) => [key, ids.get(step[key])])),
+    id: ids.get(step.id),
+    on_enter: step.on_enter && { ...step.on_enter, prompt: step.on_enter.prompt?.trim() || undefined },
+  }));
 }
 
 function newStep(): Step {

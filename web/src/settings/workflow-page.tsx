@@ -1,11 +1,12 @@
 import { useMutation } from "@tanstack/react-query";
 import { Trash2, Workflow as WorkflowIcon } from "lucide-react";
-import type { Workflow } from "offshoot/client";
+import type { Workflow, WorkflowFields } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { useWorkflows } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { refreshLive } from "../api/queries.ts";
+import { useSend } from "../api/send.ts";
 import {
   Button,
   Dialog,
@@ -13,6 +14,7 @@ import {
   ErrorNotice,
   Field,
   IconButton,
+  Overtaken,
   PageTitle,
   Pending,
   Sheet,
@@ -20,10 +22,10 @@ import {
   Textarea,
   Toolbar,
   toast,
-  useDraft,
+  useEdit,
   useParam,
 } from "../ui/index.ts";
-import { fieldsOf, type StepsDraft, StepsForm } from "./steps-form.tsx";
+import { StepsForm, stepsToSave } from "./steps-form.tsx";
 import css from "./workflow.module.css";
 
 /** With no `id`, it makes a new workflow, starting from the default one. */
@@ -35,7 +37,7 @@ export function WorkflowPage({ id }: { id?: string }) {
   return <Editor key={id} workflow={workflow} isNew={!id} isDefault={workflow === workflows.data[0]} />;
 }
 
-type Draft = StepsDraft | { yaml: string };
+const labels = { name: "Workflow name", steps: "Steps", yaml: "YAML" };
 
 const views = [
   { id: "steps", label: "Steps" },
@@ -44,26 +46,39 @@ const views = [
 
 function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boolean; isDefault: boolean }) {
   const [, navigate] = useLocation();
-  const [draft, setDraft] = useDraft<Draft>(`workflow ${isNew ? "" : workflow.id}`);
+  const name = `workflow ${isNew ? "" : workflow.id}`;
+  const { yaml, steps } = workflow;
+  // A new workflow is a copy, which later changes to the default one do not concern.
+  const [copied] = useState({ name: "", steps, yaml });
+  const edit = useEdit(name, isNew ? copied : { name: workflow.name, steps, yaml });
+  const { values, changes, isChanged } = edit;
   const [view, setView] = useParam("view");
   const [deleting, setDeleting] = useState(false);
-  const { yaml, steps } = workflow;
-  const shown = draft ?? (view === "yaml" ? { yaml } : { name: isNew ? "" : workflow.name, steps });
+  const isYaml = isChanged ? "yaml" in changes : view === "yaml";
 
-  const save = useMutation({
-    async mutationFn() {
-      const fields = "yaml" in shown ? shown : fieldsOf(shown);
-      const saved = await (isNew ? client.workflows.create(fields) : client.workflows.update(workflow.id, fields));
-      await refreshLive();
-      setDraft(undefined);
-      toast(`Saved ${saved.name}`);
-      if (isNew) navigate(`/settings/workflows/${saved.id}`, { replace: true });
+  const save = useSend(
+    name,
+    ({ workflows }, fields: WorkflowFields) =>
+      isNew ? workflows.create(fields) : workflows.update(workflow.id, { ...fields, replaces: yaml }),
+    {
+      async onSuccess(saved) {
+        await refreshLive();
+        edit.discard();
+        toast(`Saved ${saved.name}`);
+        if (isNew) navigate(`/settings/workflows/${saved.id}`, { replace: true });
+      },
+      meta: { inline: true },
     },
-    meta: { inline: true },
-  });
+  );
+  const isOvertaken = !isNew && edit.overtaken.length > 0 && !save.isPending;
 
+  function submit() {
+    if (isOvertaken) return;
+    const fields = isNew && !isYaml ? { name: values.name, steps: values.steps } : changes;
+    save.mutate({ ...fields, steps: fields.steps && stepsToSave(fields.steps) });
+  }
   function discard() {
-    setDraft(undefined);
+    edit.discard();
     save.reset();
   }
 
@@ -73,42 +88,45 @@ function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boo
       className={css.editor}
       onSubmit={(event) => {
         event.preventDefault();
-        save.mutate();
+        submit();
       }}
     >
       <PageTitle>{title}</PageTitle>
       <Toolbar parent={{ href: "/settings", label: "Settings" }} heading={<h1 className="truncate">{title}</h1>}>
-        <fieldset disabled={Boolean(draft)} title={draft && "Save or discard your changes first"}>
-          <Tabs
-            label="Edit as"
-            variant="segmented"
-            tabs={views}
-            value={"yaml" in shown ? "yaml" : "steps"}
-            onChange={setView}
-          />
+        <fieldset disabled={isChanged} title={isChanged ? "Save or discard your changes first" : undefined}>
+          <Tabs label="Edit as" variant="segmented" tabs={views} value={isYaml ? "yaml" : "steps"} onChange={setView} />
         </fieldset>
-        {draft && <Button onClick={discard}>Discard</Button>}
-        {!draft && !isDefault && (
+        {isChanged && <Button onClick={discard}>Discard</Button>}
+        {!isChanged && !isDefault && (
           <IconButton icon={Trash2} label="Delete this workflow" onClick={() => setDeleting(true)} />
         )}
-        <Button type="submit" variant="primary" disabled={!draft} busy={save.isPending}>
+        <Button type="submit" variant="primary" disabled={!isChanged || isOvertaken} busy={save.isPending}>
           Save
         </Button>
       </Toolbar>
       <hr />
-      {save.error && <ErrorNotice error={save.error} className={css.error} />}
+      {isOvertaken ? (
+        <Overtaken
+          edit={edit}
+          labels={labels}
+          show={(key) => (key === "name" ? workflow.name : yaml)}
+          className={css.error}
+        />
+      ) : (
+        save.error && <ErrorNotice error={save.error} className={css.error} />
+      )}
       <Sheet>
-        {"yaml" in shown ? (
+        {isYaml ? (
           <Field label="YAML" hint="Keep a step's id when you rename it, and its cards stay.">
             <Textarea
               className={css.yaml}
               spellCheck={false}
-              value={shown.yaml}
-              onChange={(event) => setDraft({ yaml: event.target.value })}
+              value={values.yaml}
+              onChange={(event) => edit.set({ yaml: event.target.value })}
             />
           </Field>
         ) : (
-          <StepsForm value={shown} onChange={setDraft} />
+          <StepsForm value={{ name: values.name, steps: values.steps }} onChange={edit.set} />
         )}
       </Sheet>
       {deleting && <DeleteDialog workflow={workflow} onClose={() => setDeleting(false)} />}

@@ -1,37 +1,31 @@
-import { useMutation } from "@tanstack/react-query";
 import { Play } from "lucide-react";
-import type { Task } from "offshoot/client";
-import { useState } from "react";
+import type { StartSession, Task } from "offshoot/client";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields } from "../api/agents.tsx";
 import { useRepositories } from "../api/board.ts";
-import { client } from "../api/client.ts";
 import { refreshLive } from "../api/queries.ts";
-import { Actions, Button, ErrorNotice, Field, Section, Sheet, Textarea } from "../ui/index.ts";
+import { useSend } from "../api/send.ts";
+import { Actions, Button, ErrorNotice, Field, Section, Sheet, Textarea, useFormDraft } from "../ui/index.ts";
 import { onModEnter } from "../ui/keys.ts";
 
 export function NewSession({ task }: { task: Task }) {
   const [, navigate] = useLocation();
   const first = task.session_count === 0;
-  const [typed, setTyped] = useState<string>();
-  const prompt = typed ?? (first ? task.description || task.title : "");
-  const [choice, setChoice] = useState<AgentChoice>({});
+  const name = `new session ${task.id}`;
+  const blank = { prompt: first ? task.description || task.title : "", choice: {} as AgentChoice };
+  const [{ prompt, choice }, set, discard] = useFormDraft(name, blank);
   const workspace = useRepositories().data?.find(({ id }) => id === task.repositories[0]?.repository_id)?.path;
 
-  const start = useMutation({
-    async mutationFn() {
-      const { id } = await client.tasks.startSession(task.id, {
-        prompt,
-        agent_id: choice.agentId,
-        model: choice.model,
-      });
+  const start = useSend(name, ({ tasks }, fields: StartSession) => tasks.startSession(task.id, fields), {
+    async onSuccess({ id }) {
       await refreshLive();
+      discard();
       navigate(`/t/${task.id}/s/${id}`, { replace: true });
     },
     meta: { inline: true },
   });
   const ready = prompt.trim() !== "" && !task.archived && !task.blocked;
-  const submit = () => ready && !start.isPending && start.mutate();
+  const submit = () => ready && start.mutate({ prompt, agent_id: choice.agentId, model: choice.model });
 
   return (
     <Sheet>
@@ -44,11 +38,15 @@ export function NewSession({ task }: { task: Task }) {
         }
       >
         <Field label="Prompt">
-          <Textarea value={prompt} onChange={(event) => setTyped(event.target.value)} onKeyDown={onModEnter(submit)} />
+          <Textarea
+            value={prompt}
+            onChange={(event) => set({ prompt: event.target.value })}
+            onKeyDown={onModEnter(submit)}
+          />
         </Field>
         <AgentFields
           value={choice}
-          onChange={setChoice}
+          onChange={(choice) => set({ choice })}
           defaults={{ agent: task.agent_id, model: task.model }}
           workspace={workspace}
         />

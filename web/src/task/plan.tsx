@@ -56,7 +56,7 @@ export function Plan({ task }: { task: Task }) {
             className={css.editor}
             value={edit.text}
             onChange={(event) => setEdit({ ...edit, text: event.target.value })}
-            onKeyDown={onModEnter(submit)}
+            onKeyDown={onModEnter(() => overtaken || submit())}
           />
           {save.error && !overtaken && <ErrorNotice error={save.error} />}
           {overtaken && (

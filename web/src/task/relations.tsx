@@ -7,7 +7,7 @@ import { useTasks, useWorkflows } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { matches } from "../board/columns.ts";
 import { StepIcon } from "../board/step-icon.tsx";
-import { Badge, Checkbox, Dialog, IconButton, Input, StatusIcon } from "../ui/index.ts";
+import { Badge, Checkbox, Dialog, IconButton, Input, StatusIcon, useFormDraft } from "../ui/index.ts";
 import css from "./details.module.css";
 import { NewTaskDialog } from "./task-dialog.tsx";
 
@@ -84,24 +84,32 @@ function TaskName({ task }: { task: Task }) {
 
 function BlockersDialog({ task, all, onClose }: { task: Task; all: Task[]; onClose: () => void }) {
   const [search, setSearch] = useState("");
-  const [chosen, setChosen] = useState([...task.blocked_by]);
+  // Only the boxes that were clicked are kept, so a blocker that is added or removed elsewhere meanwhile stays so.
+  const [clicked, set, discard] = useFormDraft<Record<string, boolean>>(`blockers ${task.id}`, {});
+  const chosenOf = ({ blocked_by }: Task) =>
+    [...new Set([...blocked_by, ...all.map(({ id }) => id).filter((id) => clicked[id])])].filter(
+      (id) => clicked[id] !== false,
+    );
+  const chosen = chosenOf(task);
   const save = useMutation({
-    mutationFn: () => client.tasks.update(task.id, { blocked_by: chosen }),
-    onSuccess: onClose,
+    mutationFn: async () => client.tasks.update(task.id, { blocked_by: chosenOf(await client.tasks.get(task.id)) }),
+    onSuccess() {
+      discard();
+      onClose();
+    },
     meta: { inline: true },
   });
   const candidates = all
     .filter((other) => other.id !== task.id && (!other.archived || task.blocked_by.includes(other.id)))
     .filter((other) => matches(other, search))
     .sort((a, b) => b.number - a.number);
-  const toggle = (id: string) =>
-    setChosen(chosen.includes(id) ? chosen.filter((each) => each !== id) : [...chosen, id]);
 
   return (
     <Dialog
       title={`What blocks #${task.number}?`}
       description="No session starts on it until these are done."
       onClose={onClose}
+      onDiscard={discard}
       error={save.error}
       action={{ label: "Save", onSubmit: save.mutate, busy: save.isPending }}
     >
@@ -118,7 +126,7 @@ function BlockersDialog({ task, all, onClose }: { task: Task; all: Task[]; onClo
             key={other.id}
             label={<TaskName task={other} />}
             checked={chosen.includes(other.id)}
-            onChange={() => toggle(other.id)}
+            onChange={(event) => set({ [other.id]: event.target.checked })}
           />
         ))}
         {candidates.length === 0 && (

@@ -1,11 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import type { CreateTask, Task } from "offshoot/client";
-import { useState } from "react";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields, useModels } from "../api/agents.tsx";
-import { useRepositories } from "../api/board.ts";
+import { useRepositories, useTask } from "../api/board.ts";
 import { client } from "../api/client.ts";
-import { Checkbox, Dialog, Field, Input, Textarea, toast, useDraft } from "../ui/index.ts";
+import { useSend } from "../api/send.ts";
+import { Checkbox, Dialog, Field, Input, Overtaken, Textarea, toast, useDraft, useEdit } from "../ui/index.ts";
 import { useStored } from "../ui/stored.ts";
 import { type Checkout, CheckoutFields } from "./checkout-fields.tsx";
 
@@ -14,6 +14,7 @@ interface Draft extends AgentChoice {
   description: string;
   /** Undefined until the person changes them. */
   checkouts?: Checkout[];
+  wantsStart?: boolean;
 }
 
 /** Where the new task goes. */
@@ -27,26 +28,16 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
   const [, navigate] = useLocation();
   const { data: repositories = [] } = useRepositories();
   const { data: models } = useModels();
-  // The draft outlives the dialog, so that a stray Escape does not lose a long description.
-  const [draft = blank, setDraft] = useDraft<Draft>(`new task ${parent?.id ?? ""}`);
-  const [wantsStart, setWantsStart] = useState<boolean>();
+  const name = `new task ${parent?.id ?? ""}`;
+  const [draft = blank, setDraft] = useDraft<Draft>(name);
   // For a task that is added in a column, that step's automation decides whether an agent starts.
-  const start = !fields.workflow_step_id && (wantsStart ?? (!parent && Boolean(models?.default)));
+  const start = !fields.workflow_step_id && (draft.wantsStart ?? (!parent && Boolean(models?.default)));
   const [lastUsed, setLastUsed] = useStored(localStorage, "repository");
   const usual = repositories.find(({ id }) => id === lastUsed) ?? repositories.at(-1);
   const inherited = parent?.repositories.map(({ repository_id, base_branch }) => ({ repository_id, base_branch }));
   const checkouts = draft.checkouts ?? inherited ?? (usual ? [{ repository_id: usual.id }] : []);
 
-  const create = useMutation({
-    mutationFn: () =>
-      client.tasks.create({
-        ...fields,
-        ...fieldsOf(draft),
-        // A subtask whose checkouts were left alone takes its parent's.
-        repositories: parent ? draft.checkouts : checkouts,
-        parent_id: parent?.id,
-        start_agent: start,
-      }),
+  const create = useSend(name, ({ tasks }, task: CreateTask) => tasks.create(task), {
     onSuccess(task) {
       setDraft(undefined);
       if (checkouts[0]) setLastUsed(checkouts[0].repository_id);
@@ -58,6 +49,15 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
     },
     meta: { inline: true },
   });
+  const onSubmit = () =>
+    create.mutate({
+      ...fields,
+      ...fieldsOf(draft),
+      // A subtask whose checkouts were left alone takes its parent's.
+      repositories: parent ? draft.checkouts : checkouts,
+      parent_id: parent?.id,
+      start_agent: start,
+    });
 
   return (
     <Dialog
@@ -65,13 +65,13 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
       title={parent ? `New subtask of #${parent.number}` : "New task"}
       onClose={onClose}
       error={create.error}
-      action={{ label: start ? "Create and start" : "Create", onSubmit: create.mutate, busy: create.isPending }}
+      action={{ label: start ? "Create and start" : "Create", onSubmit, busy: create.isPending }}
       footer={
         !fields.workflow_step_id && (
           <Checkbox
             label="Start an agent now"
             checked={start}
-            onChange={(event) => setWantsStart(event.target.checked)}
+            onChange={(event) => setDraft({ ...draft, wantsStart: event.target.checked })}
           />
         )
       }
@@ -81,36 +81,54 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
   );
 }
 
-export function EditTaskDialog({ task, onClose }: { task: Task; onClose: () => void }) {
+const labels = {
+  title: "Title",
+  description: "Description",
+  agent_id: "Agent",
+  model: "Model",
+  repositories: "Checkouts",
+};
+
+export function EditTaskDialog({ task: opened, onClose }: { task: Task; onClose: () => void }) {
+  const live = useTask(opened.id).data;
+  const task = live && live.updated_at >= opened.updated_at ? live : opened;
   const { title, description, agent_id, model } = task;
-  const [draft, setDraft] = useState<Draft>({
-    title,
-    description,
-    agentId: agent_id ?? undefined,
-    model: model ?? undefined,
-  });
+  const edit = useEdit(`task ${task.id}`, { title, description, agent_id, model, repositories: checkoutsOf(task) });
+  const { values, changes } = edit;
+  const checkedOut = task.session_count > 0;
   const save = useMutation({
-    mutationFn: () => client.tasks.update(task.id, { ...fieldsOf(draft), repositories: draft.checkouts }),
+    mutationFn() {
+      const { repositories: _, ...replaces } = edit.replaces;
+      return client.tasks.update(task.id, { ...changes, replaces });
+    },
     onSuccess({ warnings }) {
+      edit.discard();
       if (warnings) toast(warnings.join("\n"));
       onClose();
     },
     meta: { inline: true },
   });
+  const isOvertaken = edit.overtaken.length > 0;
+  const show = (key: keyof typeof labels) =>
+    key === "repositories"
+      ? task.repositories.map((each) => `${each.name} (${each.base_branch})`).join(", ")
+      : (task[key] ?? "");
   return (
     <Dialog
       wide
       title={`Edit #${task.number}`}
       onClose={onClose}
-      error={save.error}
-      action={{ label: "Save", onSubmit: save.mutate, busy: save.isPending }}
+      onDiscard={edit.discard}
+      error={!isOvertaken && save.error}
+      action={{ label: "Save", onSubmit: save.mutate, busy: save.isPending, disabled: isOvertaken }}
     >
       <TaskFields
-        draft={draft}
-        checkouts={draft.checkouts ?? checkoutsOf(task)}
-        checkedOut={task.session_count > 0}
-        onChange={setDraft}
+        draft={{ ...values, agentId: values.agent_id ?? undefined, model: values.model ?? undefined }}
+        checkouts={values.repositories}
+        checkedOut={checkedOut && !changes.repositories}
+        onChange={(draft) => edit.set({ ...fieldsOf(draft), repositories: draft.checkouts ?? values.repositories })}
       />
+      {!save.isPending && <Overtaken edit={edit} labels={labels} show={show} />}
     </Dialog>
   );
 }

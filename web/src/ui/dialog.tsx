@@ -10,6 +10,8 @@ export interface DialogProps {
   title: string;
   description?: ReactNode;
   onClose: () => void;
+  /** Called by Cancel, before `onClose`. Escape keeps what was typed. */
+  onDiscard?: () => void;
   /** The main button. Enter in a field, or Ctrl-Enter anywhere, presses it. */
   action?: { label: string; onSubmit: () => void; busy?: boolean; disabled?: boolean; danger?: boolean };
   /** What the last try threw. */
@@ -24,7 +26,7 @@ export interface DialogProps {
 /**
  * A modal form, open for as long as it is mounted. A click outside does not close it, which would lose what was typed.
  */
-export function Dialog({ title, description, onClose, action, error, footer, wide, children }: DialogProps) {
+export function Dialog({ title, description, onClose, onDiscard, action, error, footer, wide, children }: DialogProps) {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
 
@@ -35,6 +37,11 @@ export function Dialog({ title, description, onClose, action, error, footer, wid
     // Closing, as opposed to removing, gives the focus back to what had it.
     return () => dialog?.close();
   }, []);
+
+  function cancel() {
+    onDiscard?.();
+    onClose();
+  }
 
   function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
     // React passes events up through a portal, to whatever opened the dialog.
@@ -72,7 +79,7 @@ export function Dialog({ title, description, onClose, action, error, footer, wid
         {action && (
           <footer className={css.footer}>
             <div>{footer}</div>
-            <Button onClick={onClose}>Cancel</Button>
+            <Button onClick={cancel}>Cancel</Button>
             <Button
               type="submit"
               variant={action.danger ? "danger" : "primary"}

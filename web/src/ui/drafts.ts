@@ -43,6 +43,13 @@ export function useDraft<Draft>(name: string): [Draft | undefined, (draft: Draft
   return [useSyncExternalStore(subscribe, () => drafts.get<Draft>(name)), (draft) => drafts.set(name, draft)];
 }
 
+/** A draft of several fields. It holds those that have been set, and `initial` gives the others. */
+export function useFormDraft<Fields extends object>(name: string, initial: Fields) {
+  const [draft] = useDraft<Partial<Fields>>(name);
+  const set = (fields: Partial<Fields>) => drafts.set(name, { ...drafts.get<Partial<Fields>>(name), ...fields });
+  return [{ ...initial, ...draft }, set, () => drafts.set(name, undefined)] as const;
+}
+
 const keysIn = (storage: Storage) => Object.keys(storage).filter((key) => key.startsWith(prefix));
 
 /** A page cannot tell a reload from being closed, so it always leaves a copy of its drafts for the next page to take. */

@@ -1,8 +1,10 @@
 export { Button, IconButton } from "./button.tsx";
 export { cx } from "./classes.ts";
 export { Dialog } from "./dialog.tsx";
-export { drafts, useDraft } from "./drafts.ts";
+export { drafts, useDraft, useFormDraft } from "./drafts.ts";
+export { Overtaken, useEdit } from "./edit.tsx";
 export { Checkbox, Field, FieldRow, Input, Select, Textarea } from "./field.tsx";
+export { isFocusIdle } from "./focus.ts";
 export { Ago, formatCost, modelName, plural } from "./format.tsx";
 export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";

@@ -93,6 +93,10 @@ export const UpdateSession = z.object({
   archived: z.boolean().nullish(),
   model_override: Name.nullish().describe("Null goes back to the agent's model."),
   runner_id: Name.nullish(),
+  replaces: z
+    .object({ title: z.string().optional() })
+    .optional()
+    .describe("The title that was edited. If it has changed since, the reply is 409."),
 });
 export type UpdateSession = z.output<typeof UpdateSession>;
 

@@ -1,34 +1,26 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import type { Content, Session } from "offshoot/client";
-import {
-  type ClipboardEvent,
-  type KeyboardEvent,
-  type ReactNode,
-  type Ref,
-  useEffect,
-  useImperativeHandle,
-  useRef,
-  useState,
-} from "react";
-import { client } from "../api/client.ts";
-import { Button, ErrorNotice, IconButton } from "../ui/index.ts";
-import { isTouched } from "../ui/media.ts";
-import { useStored } from "../ui/stored.ts";
+import type { Session } from "offshoot/client";
+import { type ClipboardEvent, type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { client } from "../../api/client.ts";
+import { forgetFile } from "../../ui/draft-files.ts";
+import { Button, IconButton, isFocusIdle, Spinner } from "../../ui/index.ts";
+import { isTouched } from "../../ui/media.ts";
+import type { Conversation } from "../conversation.ts";
+import { type Attached, attach, editBox, type Message, readBox, useBox } from "./box.ts";
 import css from "./composer.module.css";
-
-export interface ComposerHandle {
-  /** Hands back prompts that a stop or a rewind took out of the session, ahead of whatever is being written. */
-  giveBack(texts: readonly string[]): void;
-}
+import { flush, sendBox, useOutbox } from "./outbox.ts";
+import { OutboxNotices } from "./outbox-notices.tsx";
+import { momentIn, useHandBack } from "./queued.ts";
 
 interface ComposerProps {
-  session: Session;
+  conversation: Conversation;
   onSent: () => void;
   /** Shown beside the buttons. */
   children: ReactNode;
-  ref: Ref<ComposerHandle>;
 }
+
+const isBlank = ({ text, files }: Message) => !text.trim() && files.length === 0;
 
 function placeholderFor({ claimed, in_terminal, status }: Session): string {
   if (in_terminal) return "This session is open in its agent's own terminal. Write there, or fork it";
@@ -37,52 +29,36 @@ function placeholderFor({ claimed, in_terminal, status }: Session): string {
   return status === "running" ? "Steer the agent, or queue a message" : "Message the agent";
 }
 
-export function Composer({ session, onSent, children, ref }: ComposerProps) {
+export function Composer({ conversation, onSent, children }: ComposerProps) {
+  const { session } = conversation;
   const { id, status, in_terminal: isInTerminal } = session;
-  const [text, setText] = useStored(sessionStorage, `prompt.${id}`);
-  const [files, setFiles] = useState<readonly File[]>([]);
+  const { text, files } = useBox(id);
+  const isSending = useOutbox(id).length > 0;
+  /** The files that a reload would still lose, which are the last so many. */
+  const [unkept, setUnkept] = useState(0);
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-
-  function giveBack(texts: readonly string[]) {
-    setText([...texts, field.current?.value].filter(Boolean).join("\n\n"));
-  }
-  useImperativeHandle(ref, () => ({ giveBack }));
+  useHandBack(conversation);
 
   useEffect(() => {
-    if (document.activeElement === document.body && !isTouched()) field.current?.focus();
+    if (isFocusIdle() && !isTouched()) field.current?.focus();
   }, []);
+  useEffect(() => void flush(id), [id]);
 
-  const send = useMutation({
-    async mutationFn(message: { text: string; files: readonly File[]; steer: boolean }) {
-      const content: Content[] = message.text.trim() ? [{ type: "input_text", text: message.text }] : [];
-      for (const file of message.files)
-        content.push({ type: "input_file", file_id: (await client.sessions.upload(id, file, file.name)).id });
-      await client.sessions.prompt(id, content, { steer: message.steer });
-    },
-    onError(_, message) {
-      giveBack([message.text]);
-      setFiles((now) => [...message.files, ...now]);
-    },
-    // Messages are sent one at a time, so that they arrive in the order in which they were written.
-    scope: { id: `prompt ${id}` },
-    meta: { inline: true },
-  });
   const stop = useMutation({
     mutationFn: () => client.sessions.stop(id),
-    onSuccess: ({ cancelled = [] }) => giveBack(cancelled),
+    onMutate: () => void (isTouched() || field.current?.focus()),
   });
 
-  const isEmpty = !text.trim() && files.length === 0;
+  const isEmpty = isBlank({ text, files });
   const isRunning = status === "running" && !isInTerminal;
   const isBusy = isRunning || status === "waiting";
   const canQueue = isRunning && !session.claimed;
 
   function submit(steer: boolean) {
-    if (isEmpty) return;
-    send.mutate({ text, files, steer: session.claimed || (steer && status !== "waiting") });
-    setText("");
-    setFiles([]);
+    // The second click of a double click comes before the page shows that the box is empty.
+    if (isBlank(readBox(id))) return;
+    sendBox(id, { steer: session.claimed || (steer && status !== "waiting"), since: momentIn(conversation) });
     field.current?.focus();
     onSent();
   }
@@ -93,25 +69,26 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
     event.preventDefault();
     submit(!event.altKey);
   }
-  function attach(added: FileList | null, event?: { preventDefault(): void }) {
+  function add(added: FileList | null, event?: { preventDefault(): void }) {
     if (!added?.length) return;
     event?.preventDefault();
-    setFiles([...files, ...added]);
+    const count = added.length;
+    setUnkept((others) => others + count);
+    void Promise.all([...added].map((file) => attach(id, file))).then(() => setUnkept((all) => all - count));
+  }
+  function detach(file: Attached) {
+    editBox(id, { files: files.filter((other) => other !== file) });
+    forgetFile(file.id);
   }
   function onPaste(event: ClipboardEvent) {
     // Office programs put a picture of the selection on the clipboard, beside its text.
     const { types, files: pasted } = event.clipboardData;
-    if (!(types.includes("text/html") && types.includes("text/plain"))) attach(pasted, event);
+    if (!(types.includes("text/html") && types.includes("text/plain"))) add(pasted, event);
   }
 
   return (
     <>
-      {send.error && (
-        <ErrorNotice
-          error={send.error}
-          action={<IconButton icon={X} label="Dismiss" size="sm" onClick={send.reset} />}
-        />
-      )}
+      <OutboxNotices sessionId={id} />
       <form
         className={css.composer}
         onSubmit={(event) => {
@@ -119,21 +96,21 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
           submit(true);
         }}
         onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
-        onDrop={(event) => attach(event.dataTransfer.files, event)}
+        onDrop={(event) => add(event.dataTransfer.files, event)}
       >
         {files.length > 0 && (
           <ul className={css.files} aria-label="Files to attach">
-            {files.map((file, index) => (
+            {files.slice(0, Math.max(0, files.length - unkept)).map((file, index) => (
               <li key={index}>
                 <span className="truncate">{file.name}</span>
-                <IconButton
-                  icon={X}
-                  label={`Remove ${file.name}`}
-                  size="sm"
-                  onClick={() => setFiles(files.toSpliced(index, 1))}
-                />
+                <IconButton icon={X} label={`Remove ${file.name}`} size="sm" onClick={() => detach(file)} />
               </li>
             ))}
+            {unkept > 0 && (
+              <li aria-label="Attaching" className={css.attaching}>
+                <Spinner />
+              </li>
+            )}
           </ul>
         )}
         <textarea
@@ -143,7 +120,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
           placeholder={placeholderFor(session)}
           disabled={isInTerminal}
           value={text}
-          onChange={(event) => setText(event.target.value)}
+          onChange={(event) => editBox(id, { text: event.target.value })}
           onKeyDown={onKeyDown}
           onPaste={onPaste}
         />
@@ -155,7 +132,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
             multiple
             hidden
             onChange={({ target }) => {
-              attach(target.files);
+              add(target.files);
               target.value = "";
             }}
           />
@@ -176,7 +153,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
               variant="primary"
               icon={ArrowUp}
               disabled={isEmpty || isInTerminal}
-              busy={send.isPending && isEmpty}
+              busy={isSending && isEmpty}
             >
               {canQueue ? "Steer" : status === "waiting" ? "Queue" : "Send"}
             </Button>
