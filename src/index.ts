@@ -87,7 +87,7 @@ export type { Diff } from "./sessions/work/diff.ts";
 export type { GateOptions } from "./sessions/work/gate.ts";
 export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";
 export type { DraftOptions, MessageDraft } from "./sessions/work/messages/draft.ts";
-export type { ResolveOptions, ResolveResult } from "./sessions/work/resolve.ts";
+export type { ResolveOptions, ResolveResult, TextResolution } from "./sessions/work/resolve.ts";
 export type { SyncOptions, SyncResult } from "./sessions/work/sync.ts";
 export type { ShownTask } from "./tasks/show.ts";
 export type { TaskView as TaskInfo } from "./tasks/views.ts";

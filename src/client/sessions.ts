@@ -145,6 +145,7 @@ export function sessionsClient(http: Transport) {
     pullRequestStatus: (id: string) => get<pulls.PullRequests>(at(id, "/pull-request")),
     sendFeedback: (id: string, options?: pulls.SendFeedback) =>
       post<pulls.SentFeedback>(at(id, "/pull-request/feedback"), options),
+    conflict: (id: string, file: string) => get<work.ConflictedFile>(at(id, "/conflict"), { path: file }),
     resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),
 
     services: (id: string) => get<Services>(at(id, "/services")),

@@ -42,7 +42,12 @@ import { type Diff, diffSession } from "../sessions/work/diff.ts";
 import type { GateOptions } from "../sessions/work/gate.ts";
 import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/work/merge.ts";
 import { type DraftOptions, draftMessage, type MessageDraft } from "../sessions/work/messages/draft.ts";
-import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../sessions/work/resolve.ts";
+import {
+  type ResolveOptions,
+  type ResolveResult,
+  resolveConflicts,
+  type TextResolution,
+} from "../sessions/work/resolve.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { childrenOf, getSession, readSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/resources.ts";
@@ -397,8 +402,8 @@ export class Session {
     });
   }
 
-  /** Settles conflicts by taking one side. */
-  resolve(options: ResolveOptions): Promise<ResolveResult> {
+  /** Settles conflicts by taking one side, or one file's by giving its text. */
+  resolve(options: ResolveOptions | TextResolution): Promise<ResolveResult> {
     return this.#with((runtime, session) => resolveConflicts(runtime, session, options));
   }
 

@@ -10,7 +10,7 @@ import { readySandbox } from "../../sandbox/acquire.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { diffSession } from "../../sessions/work/diff.ts";
+import { countSince } from "../../sessions/work/diff.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { getEntry, lastEntry } from "../../store/conversation/threads.ts";
@@ -90,23 +90,16 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
   }
   await runtime.commands.endBackground(sandboxId);
   const hasStarted = await getEntry(db, row.entryId);
-  const { files } = hasStarted ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
-  const sum = (key: "additions" | "deletions") => files.reduce((all, file) => all + (file[key] ?? 0), 0);
+  const diff = hasStarted ? await countSince(runtime, session, row.entryId) : { files: 0, additions: 0, deletions: 0 };
   // The result's error is worded for this caller, and any surface may read the race.
   const last = result.error && (await lastEntry(db, session.threadId));
-  const binaries = files.filter(({ additions }) => additions === null).length;
   const threadId = (await getSession(db, { id: session.id }))?.threadId;
   return {
     status: result.status === "waiting" ? "stopped" : result.status,
     text: clip(result.text, keptReplyChars),
     error: last?.kind === "end" ? last.error : result.error,
     question: question && clip(question.text, 1000),
-    diff: {
-      files: files.length,
-      additions: sum("additions"),
-      deletions: sum("deletions"),
-      ...(binaries > 0 && { binaries }),
-    },
+    diff,
     lastEntryId: threadId && (await lastEntry(db, threadId))?.id,
     checkpointId: (await currentSandbox(runtime, session)).record.checkpointId,
   };

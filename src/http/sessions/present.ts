@@ -11,6 +11,7 @@ import { sessionResource } from "../../store/coordination/resources.ts";
 import { servedSessions } from "../../store/coordination/served-runs.ts";
 import { pullRequestsOf } from "../../store/files/pushes.ts";
 import { settingsFolderOf } from "../../store/files/repositories.ts";
+import { checkpointsBySandbox } from "../../store/files/sandboxes.ts";
 import type { WithStore } from "../../store/store.ts";
 import { type PullRequestView, viewPullRequest } from "../../views/pull-request.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
@@ -51,6 +52,10 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
   const views = await withMerged(runtime, await viewSessions(runtime, sessions));
   const ids = sessions.map(({ id }) => id);
   const details = await detailsOf(db, ids);
+  const checkpoints = await checkpointsBySandbox(
+    db,
+    sessions.flatMap(({ sandboxId }) => sandboxId ?? []),
+  );
   const tasks = only ? undefined : await tasksBySession(db);
   const paths = new Map<string | null, string | undefined>();
   for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
@@ -86,6 +91,7 @@ export async function presentSessions(runtime: EngineRuntime, sessions: readonly
       workspace: paths.get(session.repositoryId) ?? null,
       has_files: session.sandboxId !== null,
       git_branch: view.branch,
+      checkpoint: checkpoints.get(session.sandboxId ?? "") ?? null,
       merged: view.merged ?? false,
       pull_request: pull ? presentPullRequest(viewPullRequest(runtime.caller, pull)) : null,
       parent_session_id: view.parentId,

@@ -6,6 +6,7 @@ import { findEntry, findSession, rewindTargetOf } from "../../sessions/find.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
 import { restoreSession } from "../../sessions/rewind/restore.ts";
 import { rewindSession } from "../../sessions/rewind/rewind.ts";
+import { readConflict } from "../../sessions/work/conflicts.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
 import { draftMessage } from "../../sessions/work/messages/draft.ts";
@@ -66,8 +67,8 @@ export const workRoutes = [
     async handle({ runtime, session, query }) {
       const other = query.other === undefined ? undefined : await findSession(runtime, query.other, { exact: true });
       if (query.entry === undefined) return snake(await diffSession(runtime, session, { ...query, other }));
-      if (query.at ?? query.since ?? other)
-        throw badInput("entry names both ends of the diff.", "Leave out at, since and other.");
+      if (query.at ?? query.since ?? other ?? query.live)
+        throw badInput("entry names both ends of the diff.", "Leave out at, since, other and live.");
       const entry = await findEntry(runtime, session, query.entry);
       const previous = (await entryAt(runtime.store.db, entry.threadId, entry.seq - 1)) ?? entry;
       return snake(await diffSession(runtime, session, { at: entry.id, since: previous.id }));
@@ -112,11 +113,22 @@ export const workRoutes = [
     handle: ({ runtime, session, body }) => syncSession(runtime, session, withGateOptions(body)),
   }),
   sessionRoute({
+    on: "GET /v1/sessions/{id}/conflict",
+    summary: "Get both sides of a file whose conflicts are not settled",
+    query: wire.ConflictQuery,
+    reply: wire.ConflictedFile,
+    handle: ({ runtime, session, query }) => readConflict(runtime, session, query.path),
+  }),
+  sessionRoute({
     on: "POST /v1/sessions/{id}/resolve",
-    summary: "Settle its conflicts by taking one side",
+    summary: "Settle its conflicts by taking one side, or with a text",
     body: wire.Resolve,
     reply: wire.Resolved,
-    handle: ({ runtime, session, body }) => resolveConflicts(runtime, session, body).catch(asBadInput),
+    handle({ runtime, session, body: { take, text, ...which } }) {
+      const how = text === undefined ? take && { take } : !take && { text };
+      if (!how) throw badInput("There must be one way to settle them.", "Give one of take and text.");
+      return resolveConflicts(runtime, session, { ...which, ...how }).catch(asBadInput);
+    },
   }),
 ];
 

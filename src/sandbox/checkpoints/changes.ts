@@ -21,7 +21,7 @@ function displayed(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, changed: 
 }
 
 /** A file that has only become ignored does not count as changed. */
-function changedLeaves(before: Files, after: Files): BytePath[] {
+export function changedLeaves(before: Files, after: Files): BytePath[] {
   const isIgnored = (node: Node | null) => node?.kind === "ignored" || node?.kind === "local";
   const counts = ([path, node]: Change) =>
     isLeaf(node) ? !(node.pristine && before.state.fresh) : !isIgnored(node) && isLeaf(before.tree.get(path));

@@ -99,6 +99,11 @@ export class Checkout {
   /** Formats a path as people and models know it, relative to the sandbox's folder. */
   readonly display = (path: BytePath): string => childOf(this.record.dir, toText(path));
 
+  /** What `display` puts before a path. */
+  get prefix(): string {
+    return this.record.dir && `${this.record.dir}/`;
+  }
+
   /** Whether `.worktreeinclude` names a path, as a file or as a folder. */
   isIncluded(path: BytePath): boolean {
     if (!this.record.includeRules) return false;

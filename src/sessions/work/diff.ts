@@ -1,6 +1,7 @@
 import { badInput } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
-import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { previewCheckpoint } from "../../sandbox/checkpoints/capture/capture.ts";
+import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Git } from "../../sandbox/git/git.ts";
@@ -16,6 +17,7 @@ import { filesAt, sourceOfFiles } from "../files/files-at.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import { type EntryRef, findEntry, sandboxIdOf } from "../find.ts";
 import { conflictedPaths } from "./checks.ts";
+import { liveTreeOf } from "./live-tree.ts";
 import { type SavedWork, workIn } from "./saved-work.ts";
 
 export interface FileDiff {
@@ -44,15 +46,20 @@ export interface DiffOptions {
   readonly at?: EntryRef;
   /** Shows what has changed since this entry, instead of all the session's work. */
   readonly since?: EntryRef;
+  /** With `since`, adds what a command that is still running has changed, which no checkpoint holds yet. */
+  readonly live?: boolean;
 }
 
 /** Paths are relative to the sandbox's folder, so with several checkouts each starts with its checkout's. */
 export async function diffSession(
   runtime: SandboxRuntime,
   session: SessionRecord,
-  { other, at, since }: DiffOptions = {},
+  { other, at, since, live }: DiffOptions = {},
 ): Promise<Diff> {
-  const own = await snapshotOf(runtime, session, at);
+  if (live && (since === undefined || at !== undefined))
+    throw badInput("A live diff goes from an entry to the folder as it is now.", "Give since, and leave out at.");
+  const saved = await snapshotOf(runtime, session, at);
+  const own = live ? { ...saved, scanned: await previewCheckpoint(saved.sandbox) } : saved;
   if (since !== undefined) return diffSnapshots(await snapshotOf(runtime, session, since), own, "Leave out since.");
   if (!other) return diffOfWork(await rangesOfWork(own.sandbox, own.checkpoint.id), own.checkpoint.id);
   if (other.repositoryId !== session.repositoryId) {
@@ -65,6 +72,8 @@ export async function diffSession(
 export interface Snapshot {
   readonly sandbox: Sandbox;
   readonly checkpoint: Checkpoint;
+  /** The folder as it has become since the checkpoint. */
+  readonly scanned?: Checkpoint;
 }
 
 export async function snapshotOf(runtime: SandboxRuntime, session: SessionRecord, at?: EntryRef): Promise<Snapshot> {
@@ -112,15 +121,23 @@ export async function diffOfWork(ranges: readonly WorkRange[], checkpoint: strin
 }
 
 async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
+  const diff = await diffRanges(await rangesBetween(from, to, hint));
+  return { ...diff, checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
+}
+
+async function rangesBetween(from: Snapshot, to: Snapshot, hint: string): Promise<DiffRange[]> {
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
   if (layoutOf(from) !== layoutOf(to)) throw badInput("The two sides do not have the same checkouts.", hint);
   const ranges: DiffRange[] = [];
   for (const checkout of from.sandbox.checkouts) {
     // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.
-    const treeOf = async ({ checkpoint }: Snapshot) => (await workIn(checkpoint, checkout)).tree;
+    const treeOf = async ({ checkpoint, scanned }: Snapshot) => {
+      const work = await workIn(checkpoint, checkout);
+      return scanned ? liveTreeOf(work, filesOf(scanned, checkout)) : work.tree;
+    };
     ranges.push(await rangeOf(checkout, await treeOf(from), await treeOf(to)));
   }
-  return { ...(await diffRanges(ranges)), checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
+  return ranges;
 }
 
 /** With `brief`, the patch is left empty. */
@@ -131,23 +148,24 @@ async function diffRanges(ranges: readonly DiffRange[], brief = false) {
 
 /** Counts the changes in the ranges' patch, in which a rename is one file. */
 export async function countRanges(ranges: readonly DiffRange[]): Promise<ChangeCounts> {
+  const { binaries: _, ...counts } = await sizeOf(ranges);
+  return counts;
+}
+
+/** As `countRanges`, for what has changed since an entry, and with the number of binary files if there are any. */
+export async function countSince(runtime: SandboxRuntime, session: SessionRecord, since: EntryRef) {
+  const [from, to] = [await snapshotOf(runtime, session, since), await snapshotOf(runtime, session)];
+  return sizeOf(await rangesBetween(from, to, "Choose a later entry."));
+}
+
+async function sizeOf(ranges: readonly DiffRange[]): Promise<ChangeCounts & { binaries?: number }> {
   const texts = await Promise.all(
     ranges.map((range) => range.git.text(diffArgs(range, "--numstat", "--find-renames"))),
   );
   const rows = [...texts.join("\n").matchAll(/^(\d+|-)\t(\d+|-)\t/gm)];
   const sum = (column: number) => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0);
-  return { files: rows.length, additions: sum(1), deletions: sum(2) };
-}
-
-/** Reads one side of a changed file. Returns undefined if the file has not changed, or lacks that side. */
-export async function textInRanges(ranges: readonly DiffRange[], path: string, side: "old" | "new") {
-  for (const { git, from, to } of ranges) {
-    if (!(await treeChanges(git, from, to)).some((change) => toText(change.path) === path)) continue;
-    const blob = `${side === "old" ? from : to}:${path}`;
-    const { code, stdout } = await git.run(["cat-file", "blob", blob], { allow: "any" });
-    return code === 0 ? stdout.toString() : undefined;
-  }
-  return undefined;
+  const binaries = rows.filter(([, additions]) => additions === "-").length;
+  return { files: rows.length, additions: sum(1), deletions: sum(2), ...(binaries > 0 && { binaries }) };
 }
 
 async function measuredFrom(sandbox: Sandbox, work: SavedWork): Promise<string> {

@@ -1,9 +1,9 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
-import { badInput, noSuch, refused } from "../../core/errors.ts";
+import { badInput, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
-import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { isSparseCheckout } from "../../sandbox/checkpoints/git/git-index.ts";
 import { restoreGitState } from "../../sandbox/checkpoints/git/git-state.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
@@ -17,11 +17,11 @@ import { emptyTree } from "../../sandbox/merging/commits.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { findBranch, type TargetBranch } from "../../sandbox/merging/target-branch.ts";
-import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { committer, hintsFor, type MakeCommit, runPreCommit } from "./hooks.ts";
 import { describeCommit, messageText } from "./messages/plain.ts";
 import type { Owner } from "./owner.ts";
+import { loadReviewed } from "./reviewed.ts";
 import { type CheckedWork, type SavedWork, workIn } from "./saved-work.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
 
@@ -121,9 +121,7 @@ async function checkWork(owner: Owner, sandbox: Sandbox, work: SavedWork, option
 /** A later checkpoint that differs only in local files, or in git's own, has nothing new to review. */
 async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, works: readonly SavedWork[], id: string) {
   if (id === sandbox.record.checkpointId) return;
-  const chain = await readCheckpointChain(sandbox.runtime.store.db, sandbox.record.checkpointId);
-  if (!chain.some((link) => link.id === id)) throw noSuch("checkpoint", id, "Give the 'checkpoint' of its diff.", name);
-  const reviewed = await loadCheckpoint(sandbox, id);
+  const reviewed = await loadReviewed(sandbox, id, name);
   const changed: string[] = [];
   for (const { checkout, tree } of works) {
     const paths = await differingPaths(checkout.objects, (await workIn(reviewed, checkout)).tree, tree);

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { badInput, notFound } from "../../core/errors.ts";
+import { badInput, notFound, refused } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Conflict } from "../../core/files.ts";
 import { nonEmpty } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text/text.ts";
@@ -7,13 +7,15 @@ import { Journal } from "../../loop/journal.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
+import type { Checkpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Transact } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { differingPaths, withVersions } from "../../sandbox/git/trees.ts";
 import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
+import { hasMarkers } from "../../sandbox/merging/conflicts/markers.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts/records.ts";
-import { type Side, settle } from "../../sandbox/merging/conflicts/settle.ts";
+import { type Side, settle, settleWithText } from "../../sandbox/merging/conflicts/settle.ts";
 import { stage } from "../../sandbox/merging/land.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -22,14 +24,23 @@ import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import { applyUpdates, type CheckoutUpdate } from "./branches.ts";
 import { conflictedPaths } from "./checks.ts";
+import { openConflictAt } from "./conflicts.ts";
 import { saveWork } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
-import type { SavedWork } from "./saved-work.ts";
+import { loadReviewed } from "./reviewed.ts";
+import { type SavedWork, workIn } from "./saved-work.ts";
 
 export interface ResolveOptions {
   /** The paths as `diff` names them. A folder stands for the conflicts in it, and `.` for all. */
   readonly paths: readonly string[];
   readonly take: Side;
+  /** The `checkpoint` at which a person saw these conflicts. A file that has changed since is refused. */
+  readonly reviewed?: string;
+}
+
+/** Settles one file's conflicts by giving its whole text. */
+export interface TextResolution extends Omit<ResolveOptions, "take"> {
+  readonly text: string;
 }
 
 export interface ResolveResult {
@@ -38,27 +49,30 @@ export interface ResolveResult {
   readonly conflicts: readonly string[];
 }
 
-/** Settles conflicts by taking one side, and tells the model. */
+/** Settles conflicts by taking one side or with a text, and tells the model. */
 export async function resolveConflicts(
   runtime: SandboxRuntime,
   session: SessionRecord,
-  { paths, take }: ResolveOptions,
+  options: ResolveOptions | TextResolution,
 ): Promise<ResolveResult> {
-  if (take !== "session" && take !== "base")
-    throw badInput("There is no such side to take.", "Take 'session' or 'base'.");
+  checkResolution(options);
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await ensureFolder(lock);
   const owner = ownerOf(session);
-  const chosen = await chooseConflicts(session, await saveWork(owner, lock), paths);
+  const works = await saveWork(owner, lock);
+  const chosen = await ("text" in options ? chooseFile : chooseConflicts)(session, works, options.paths);
+  if (options.reviewed !== undefined)
+    await checkAsReviewed(session, chosen, await loadReviewed(lock.sandbox, options.reviewed, session.name));
   const blobs = new BlobBatch(runtime.store);
   const plans: Settlement[] = [];
-  for (const each of chosen) plans.push(await planSettlement(each, take, blobs));
+  for (const each of chosen) plans.push(await planSettlement(each, options, blobs));
 
   const resolved = chosen.flatMap(({ work, conflicts }) => conflicts.map(({ path }) => work.checkout.display(path)));
   await recordEditsByHand(lock, { session, lease });
   const journal = await Journal.open(runtime.store, session.id, lease);
-  const text = `The user settled the conflicts in ${listSome(resolved, 100)} by taking ${take === "session" ? "your" : "the other"} side.`;
+  const how = "text" in options ? "editing it" : `taking ${options.take === "session" ? "your" : "the other"} side`;
+  const text = `The user settled the conflicts in ${listSome(resolved, 100)} by ${how}.`;
   const note = { kind: "note", runId: null, text, changed: plans.flatMap(({ changed }) => changed) } as const;
   const withNote: Transact = (write) => journal.append([note], { write });
   const inIndex = plans.filter(({ unmerged }) => unmerged.length > 0);
@@ -69,6 +83,19 @@ export async function resolveConflicts(
   if (inIndex.length > 0) await lock.commit({ draft: await capture(lock, { author: "session" }) }, withNote);
   const rest = await Promise.all((await saveWork(owner, lock)).map(conflictedPaths));
   return { resolved, conflicts: rest.flat() };
+}
+
+function checkResolution(options: ResolveOptions | TextResolution): void {
+  if (!("text" in options)) {
+    if (options.take === "session" || options.take === "base") return;
+    throw badInput("There is no such side to take.", "Take 'session' or 'base'.");
+  }
+  if (options.paths.length !== 1) throw badInput("A text settles one file.", "Give one path.");
+  if (hasMarkers(Buffer.from(options.text)))
+    throw badInput(
+      "The text still has conflict markers. Nothing was changed.",
+      "Remove them, and keep what should stay.",
+    );
 }
 
 interface ChosenConflicts {
@@ -108,16 +135,53 @@ async function chooseConflicts(
   );
 }
 
+async function chooseFile({ name }: SessionRecord, works: readonly SavedWork[], [path = ""]: readonly string[]) {
+  for (const work of works) {
+    const conflict = await openConflictAt(work, path);
+    if (!conflict || conflict.path === ".") continue;
+    return [{ work, recorded: await recordedConflicts(work.checkout, work.files.state, work), conflicts: [conflict] }];
+  }
+  throw notFound(
+    `${name} has no conflict in ${clip(path, 200)}. Nothing was changed.`,
+    "It may have been settled meanwhile.",
+  );
+}
+
+/** A binary file looks the same in a later conflict with other sides, so those are compared too. */
+async function checkAsReviewed({ name }: SessionRecord, chosen: readonly ChosenConflicts[], reviewed: Checkpoint) {
+  const changed: string[] = [];
+  for (const { work, recorded, conflicts } of chosen) {
+    const { checkout } = work;
+    const then = await workIn(reviewed, checkout);
+    const edited = new Set(await differingPaths(checkout.objects, then.tree, work.tree));
+    const sidesIn = (all: readonly Conflict[]) =>
+      new Map(all.map(({ path, ours, theirs }) => [path, `${ours} ${theirs}`]));
+    const [before, now] = [sidesIn(await recordedConflicts(checkout, then.files.state, then)), sidesIn(recorded)];
+    for (const { path } of conflicts)
+      if (edited.has(path) || before.get(path) !== now.get(path)) changed.push(checkout.display(path));
+  }
+  if (changed.length === 0) return;
+  const message = `${name} has changed since its conflicts were shown, in ${listSome(changed)}. Nothing was changed.`;
+  throw refused(message, "Look at them again.");
+}
+
 interface Settlement extends CheckoutUpdate {
   readonly changed: readonly string[];
   /** The paths that are still to be settled in the agent's index. */
   readonly unmerged: readonly BytePath[];
 }
 
-async function planSettlement(chosen: ChosenConflicts, take: Side, blobs: BlobBatch): Promise<Settlement> {
+async function planSettlement(
+  chosen: ChosenConflicts,
+  how: ResolveOptions | TextResolution,
+  blobs: BlobBatch,
+): Promise<Settlement> {
   const { work, recorded, conflicts } = chosen;
   const { checkout, files } = work;
-  const versions = await settle(checkout, conflicts, work.tree, take);
+  const versions =
+    "text" in how
+      ? await settleWithText(checkout, conflicts, work.tree, how.text)
+      : await settle(checkout, conflicts, work.tree, how.take);
   const tree = await withVersions(checkout, work.tree, versions);
 
   const settled = new Set(conflicts.map(({ path }) => path));

@@ -195,6 +195,11 @@ export async function isPortReserved(db: Db, port: number): Promise<boolean> {
   return Boolean(await findRow(db, "sandboxes", { port }));
 }
 
+export async function checkpointsBySandbox(db: Db, ids: readonly string[]): Promise<Map<string, string>> {
+  const rows = await db.selectFrom("sandboxes").select(["id", "checkpoint_id"]).where("id", "in", ids).execute();
+  return new Map(rows.map((row) => [row.id, row.checkpoint_id]));
+}
+
 /** The branch of each sandbox's first checkout. */
 export async function branchesBySandbox(db: Db, ids: readonly string[]): Promise<Map<string, string | null>> {
   const query = db.selectFrom("checkouts").select(["sandbox_id", "branch"]).where("position", "=", 0);

@@ -31,6 +31,7 @@ export const Session = component("Session", {
     .describe("The path of its repository. Null if it has no files, or was made from files."),
   has_files: z.boolean(),
   git_branch: z.string().nullable(),
+  checkpoint: z.string().nullable().describe("Its files' latest. When it changes, so may its diff."),
   merged: z.boolean().describe("A merge took all its work, and it has done none since."),
   pull_request: PullRequest.nullable().describe("As the forge last told of it. With several checkouts, the first."),
   parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),

@@ -49,9 +49,16 @@ export const DiffQuery = z.object({
   at: Name.optional().describe("Take its files as of this entry."),
   since: Name.optional().describe("Compare with its files as of this entry."),
   entry: Name.optional().describe("Only what this one entry changed."),
+  live: Flag.optional().describe("With since: add what a command that is still running has changed."),
   other: Name.optional().describe("What turns its files into this session's."),
 });
-export type DiffQuery = { at?: number | string; since?: number | string; entry?: number | string; other?: string };
+export type DiffQuery = {
+  at?: number | string;
+  since?: number | string;
+  entry?: number | string;
+  other?: string;
+  live?: boolean;
+};
 
 export const Diff = component("Diff", {
   files: z
@@ -116,9 +123,40 @@ export type Synced = z.output<typeof Synced>;
 
 export const Resolve = z.strictObject({
   paths: z.array(Name).min(1).describe("A folder stands for the conflicts in it, and '.' for all."),
-  take: z.enum(["session", "base"]),
+  take: z.enum(["session", "base"]).optional(),
+  text: z.string().optional().describe("In place of take: the whole text that the one file in paths is to have."),
+  reviewed: Name.optional().describe(
+    "The checkpoint at which they were shown. A file that has changed since is refused.",
+  ),
 });
 export type Resolve = z.output<typeof Resolve>;
+
+export const ConflictQuery = z.object({ path: Name.describe("One of the conflicts of its diff.") });
+
+export const ConflictVersion = component("ConflictVersion", {
+  kind: z
+    .enum(["text", "binary", "large", "link", "submodule", "absent"])
+    .describe("Binary is anything but UTF-8 text, and large is over 1 MiB."),
+  bytes: z.int().optional(),
+  text: z.string().optional().describe("A text, a link's target or a submodule's commit."),
+});
+export type ConflictVersion = z.output<typeof ConflictVersion>;
+
+export const ConflictedFile = z.object({
+  path: z.string(),
+  checkpoint: z.string().describe("To be sent back as reviewed."),
+  now: ConflictVersion,
+  sides: z
+    .object({ session: ConflictVersion, base: ConflictVersion })
+    .nullable()
+    .describe("Null if git no longer knows them."),
+  parts: z
+    .array(z.union([z.object({ merged: z.string() }), z.object({ session: z.string(), base: z.string() })]))
+    .readonly()
+    .nullable()
+    .describe("The file in order: what git merged, and the sides of each conflict. Null without complete markers."),
+});
+export type ConflictedFile = z.output<typeof ConflictedFile>;
 
 export const Resolved = z.object({ resolved: Paths, conflicts: Paths.describe("Those that are left.") });
 export type Resolved = z.output<typeof Resolved>;

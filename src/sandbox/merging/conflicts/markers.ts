@@ -50,23 +50,45 @@ async function markerSizes({ objects }: Checkout, paths: readonly BytePath[]): P
   return new Map(paths.map((path, index) => [path, Number(answers[3 * index + 2]) || defaultSize]));
 }
 
-/** Keeps one side of each conflict. Returns undefined unless there are conflicts, each with every marker once. */
-export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undefined {
-  if (markerLinesIn(bytes).length === 0) return undefined;
-  const lines = bytes.toString("latin1").split(/(?<=\n)/);
+export const hasMarkers = (bytes: Buffer): boolean => hasMarker(markerLinesIn(bytes), undefined);
+
+/** Lines outside any conflict, or the two sides of one. */
+export type Part = { merged: string } | { ours: string; theirs: string };
+
+/** Returns undefined unless there are conflicts, each with every marker once. */
+export function splitAtMarkers(text: string): Part[] | undefined {
+  const lines = text.split(/(?<=\n)/);
   // Git lengthens the markers of a conflict inside another, so the first opening marker gives the size.
   const size = lines.map((line) => line.match(/^(<{3,}) /)?.[1]?.length).find(Boolean);
   if (!size) return undefined;
-  const marker = new RegExp(`^([<|=>])\\1{${size - 1}}(?:\\s|$)`);
-  const next = { "both <": "ours", "ours |": "base", "ours =": "theirs", "base =": "theirs", "theirs >": "both" };
-  let part = "both";
-  const kept: string[] = [];
+  const marker = new RegExp(`^([<|=>])\\1{${size - 1}}(?:[ \\t\\r\\n]|$)`);
+  const next = {
+    "merged <": "ours",
+    "ours |": "base",
+    "ours =": "theirs",
+    "base =": "theirs",
+    "theirs >": "merged",
+  } as const;
+  const empty = () => ({ merged: "", ours: "", base: "", theirs: "" });
+  const parts: Part[] = [];
+  let read = empty();
+  let within: keyof typeof read = "merged";
   for (const line of lines) {
     const character = line.match(marker)?.[1];
-    const after = next[`${part} ${character}` as keyof typeof next];
-    if (after) part = after;
-    else if (character && (character !== "=" || part !== "both")) return undefined;
-    else if (part === "both" || part === side) kept.push(line);
+    const after: keyof typeof read | undefined = next[`${within} ${character}` as keyof typeof next];
+    if (after) within = after;
+    else if (character && (character !== "=" || within !== "merged")) return undefined;
+    else read[within] += line;
+    if (after !== "merged") continue;
+    parts.push({ merged: read.merged }, { ours: read.ours, theirs: read.theirs });
+    read = empty();
   }
-  return part === "both" ? Buffer.from(kept.join(""), "latin1") : undefined;
+  return within === "merged" ? [...parts, { merged: read.merged }] : undefined;
+}
+
+/** Keeps one side of each conflict, if `splitAtMarkers` finds any. */
+export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undefined {
+  if (markerLinesIn(bytes).length === 0) return undefined;
+  const kept = splitAtMarkers(bytes.toString("latin1"))?.map((part) => ("merged" in part ? part.merged : part[side]));
+  return kept && Buffer.from(kept.join(""), "latin1");
 }

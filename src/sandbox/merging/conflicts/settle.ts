@@ -9,7 +9,8 @@ import { takeSide } from "./markers.ts";
 
 export type Side = "session" | "base";
 
-const sideOf = ({ reversed }: Conflict, take: Side) => ((take === "session") === !reversed ? "ours" : "theirs");
+export const sideOf = ({ reversed }: Conflict, take: Side): "ours" | "theirs" =>
+  (take === "session") === !reversed ? "ours" : "theirs";
 
 const isFile = (version: GitVersion | undefined): version is GitVersion => isFileMode(version ?? "");
 const idOf = (version: GitVersion) => version.slice("100644 ".length);
@@ -25,6 +26,21 @@ export async function settle(checkout: Checkout, conflicts: readonly Conflict[],
     const place = path.replace(/~([0-9a-f]{40,64}|HEAD)$/, "");
     const version = conflict[sideOf(conflict, take)];
     return version ? [[path], [place, version]] : [[path]];
+  });
+}
+
+/** The versions that give the conflicted files of `tree` this text. Each keeps its mode. */
+export async function settleWithText(
+  { objects: git }: Checkout,
+  conflicts: readonly Conflict[],
+  tree: string,
+  text: string,
+) {
+  const present = await versionsIn(git, tree);
+  const id = await git.text(["hash-object", "-w", "--no-filters", "--stdin"], { input: text });
+  return conflicts.map(({ path }): [BytePath, GitVersion?] => {
+    const now = present.get(path);
+    return [path, `${isFile(now) ? now.slice(0, "100644".length) : "100644"} ${id}`];
   });
 }
 
