@@ -30,6 +30,8 @@ export interface PromptInput extends Sent {
   /** These settings apply when the prompt is delivered, so that an earlier run keeps its own. */
   readonly settings?: Partial<Settings>;
   readonly timing?: Timing;
+  /** The message carries a task's comments. A stop makes them unsent again, and hands back only the preface. */
+  readonly review?: { readonly preface: string };
 }
 
 export interface StopInput {

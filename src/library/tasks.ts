@@ -110,7 +110,7 @@ export class Tasks {
 
   diff(task: TaskRef): Promise<Diff> {
     return this.#on(task, async (runtime, record) => {
-      const { sandbox: _, ...diff } = await diffTask(runtime, record);
+      const { sandbox: _, ranges: _ranges, ...diff } = await diffTask(runtime, record);
       return diff;
     });
   }

@@ -49,6 +49,8 @@ export interface TaskView extends Readonly<ReturnType<typeof storedFieldsOf>> {
   readonly holdsBack: readonly { readonly number: number; readonly title: string }[];
   /** Null before its first session. */
   readonly changes: ChangeCounts | null;
+  /** The latest checkpoint of its files. */
+  readonly checkpoint: string | null;
   /** One for each checkout that has one. */
   readonly pullRequests: readonly PullRequestView[];
   readonly costUsd: number | null;
@@ -113,6 +115,7 @@ export async function viewTasks(runtime: EngineRuntime, tasks: readonly TaskReco
       state: urgent?.status ?? (problem ? "failed" : (shown?.status ?? "idle")),
       startPending: task.pendingStart !== null,
       changes: await changesOf(task),
+      checkpoint: checkpoints.get(id) ?? null,
       pullRequests: (pullRequests.get(task.sandboxId ?? "") ?? []).map((each) => viewPullRequest(runtime.caller, each)),
       costUsd: own.map(({ usage }) => usage).reduce(addUsage, noUsage).costUsd,
       sessionCount: own.length,

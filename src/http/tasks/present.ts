@@ -1,6 +1,7 @@
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import type { Comment } from "../../store/board/task-comments.ts";
 import type { Workflow } from "../../store/board/workflows.ts";
+import type { Place } from "../../tasks/review/places.ts";
 import { type TaskView, viewTask } from "../../tasks/views.ts";
 import { workflowAsYaml } from "../../tasks/workflows/definition.ts";
 import { seconds, snake } from "../routing/snake.ts";
@@ -29,7 +30,11 @@ export const presentWorkflow = (workflow: Workflow): wire.Workflow => ({
   yaml: workflowAsYaml(workflow),
 });
 
-export const presentComment = (comment: Comment): wire.Comment => ({
+export function presentPlace({ id, place }: Comment & { place: Place }): wire.CommentPlace {
+  return { id, path: place.path, line: place.line, start_line: place.startLine, outdated: place.outdated };
+}
+
+export const presentComment = ({ anchor: _, promptId: _promptId, ...comment }: Comment): wire.Comment => ({
   ...snake(comment),
   sent_at: comment.sentAt && seconds(comment.sentAt),
   created_at: seconds(comment.createdAt),

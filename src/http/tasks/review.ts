@@ -5,6 +5,7 @@ import {
   addComment,
   editComment,
   findComment,
+  placeComments,
   removeComment,
   type SentReview,
   sendComments,
@@ -27,7 +28,7 @@ import { OpenedPullRequest, OpenPullRequest } from "../sessions/wire/pull-reques
 import { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../sessions/wire/work.ts";
 import { whileWanted, withGateOptions } from "../sessions/work.ts";
 import { taskRoute } from "./cards.ts";
-import { presentComment, presentTaskById } from "./present.ts";
+import { presentComment, presentPlace, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
 
 const presentSent = ({ session, row, sent }: SentReview) => ({ session_id: session.id, item_id: row.entryId, sent });
@@ -57,14 +58,16 @@ export const reviewRoutes = [
     summary: "Get the unmerged work of all a task's checkouts",
     reply: wire.TaskDiff,
     async handle({ runtime, task }) {
-      const { sandbox, ...diff } = await diffTask(runtime, task);
+      const whole = await diffTask(runtime, task);
+      const { sandbox, ranges: _, ...diff } = whole;
+      const comments = (await placeComments(runtime, task, whole)).map(presentPlace);
       const checkouts = (sandbox?.record.checkouts ?? []).map(({ dir, repository, branch, baseBranch }) => ({
         folder: dir,
         repository_id: repository.id,
         branch,
         base_branch: baseBranch,
       }));
-      return { ...snake(diff), checkouts };
+      return { ...snake(diff), checkouts, comments };
     },
   }),
   taskRoute({

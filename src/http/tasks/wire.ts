@@ -81,6 +81,7 @@ export const Task = component("Task", {
     .object({ files: z.int(), additions: z.int(), deletions: z.int() })
     .nullable()
     .describe("Its unmerged work. Null before its first session."),
+  checkpoint: z.string().nullable().describe("Its files' latest. When it changes, so may its diff."),
   pull_requests: z.array(PullRequest).describe("One for each checkout that has one."),
   cost_usd: z.number().nullable(),
   session_count: z.int(),
@@ -181,6 +182,7 @@ export const CreateComment = z.strictObject({
   side: z.enum(["old", "new"]).default("new"),
   line: Line,
   start_line: Line.nullish(),
+  checkpoint: Name.optional().describe("That of the diff in which the lines were chosen. By default, the present one."),
   quote: z.string().optional().describe("The lines commented on. By default they are taken from the diff."),
   body: z.string(),
 });
@@ -200,6 +202,11 @@ export const Comment = component("Comment", {
 });
 export type Comment = z.output<typeof Comment>;
 
+export const CommentPlace = Comment.pick({ id: true, path: true, line: true, start_line: true }).extend({
+  outdated: z.boolean().describe("Its lines have been changed or removed, and the numbers are those that they had."),
+});
+export type CommentPlace = z.output<typeof CommentPlace>;
+
 export const SendComments = z.strictObject({
   session_id: Name.optional().describe("By default, the task's latest session."),
   message: z.string().optional().describe("Goes before the comments."),
@@ -214,6 +221,7 @@ const Folder = z.string().describe("What its paths start with. Empty where it is
 
 export const TaskDiff = z.object({
   ...Diff.shape,
+  comments: z.array(CommentPlace).describe("Where each comment's lines are in this diff."),
   checkouts: z.array(
     z.object({
       folder: Folder,

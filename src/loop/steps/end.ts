@@ -2,6 +2,7 @@
 import type { Failure } from "../../core/errors.ts";
 import type { InboxRow, PromptInput, StopInput } from "../../core/inbox.ts";
 import type { Step } from "../../core/next-step.ts";
+import { unsendComments } from "../../store/board/task-comments.ts";
 import { takeFromInbox } from "../../store/conversation/inbox.ts";
 import { closeCalls, settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
 import type { StepContext } from "../context.ts";
@@ -17,13 +18,16 @@ export async function stopRun(
   const { run } = journal.state;
   if (journal.session.sandboxId) await runtime.commands.endBackground(journal.session.sandboxId);
   await closeCalls(context, "This call was not run, because the run was interrupted first.", settle);
-  const texts = cancelled.map((prompt) => prompt.input.message.text);
+  const texts = cancelled.flatMap(({ input }) => (input.review ? input.review.preface || [] : input.message.text));
   const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);
   const end = { kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined } as const;
   await journal.append([{ ...end, ...context.unfinished.take() }], {
     taking: row,
     async write(tx) {
-      for (const prompt of cancelled) await takeFromInbox(tx, prompt);
+      for (const prompt of cancelled) {
+        await takeFromInbox(tx, prompt);
+        if (prompt.input.review) await unsendComments(tx, prompt.entryId);
+      }
     },
   });
 }

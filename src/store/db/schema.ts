@@ -170,8 +170,10 @@ export interface Schema {
     line: number;
     start_line: number | null;
     quote: string;
+    anchor: string | null;
     body: string;
     sent_at: number | null;
+    prompt_id: string | null;
     created_at: number;
   };
 

@@ -333,6 +333,13 @@ const migrations: readonly Migration[] = [
     statements: () => [],
     convert: async (tx, dialect) => (await import("../conversation/search-index.ts")).indexAllEndings(tx, dialect),
   },
+  {
+    name: "anchors of comments",
+    statements: () => [
+      "alter table task_comments add column anchor text",
+      "alter table task_comments add column prompt_id text",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

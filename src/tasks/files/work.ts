@@ -9,7 +9,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { recordEditsByHand } from "../../sessions/history/edits-by-hand.ts";
-import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../../sessions/work/diff.ts";
+import { countRanges, type Diff, diffOfWork, rangesOfWork, type WorkRange } from "../../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../../sessions/work/merge.ts";
 import { type DraftOptions, draftFor, type MessageDraft } from "../../sessions/work/messages/draft.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../../sessions/work/sync.ts";
@@ -53,15 +53,16 @@ export async function currentTaskSandbox(runtime: SandboxRuntime, task: TaskReco
 export interface TaskDiff extends Diff {
   /** Undefined before its first session. */
   readonly sandbox: Sandbox | undefined;
+  readonly ranges: readonly WorkRange[];
 }
 
 export async function diffTask(runtime: SandboxRuntime, task: TaskRecord, { brief = false } = {}): Promise<TaskDiff> {
-  if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined };
+  if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined, ranges: [] };
   const sandbox = await currentTaskSandbox(runtime, task);
-  const spans = await rangesOfWork(sandbox);
+  const ranges = await rangesOfWork(sandbox);
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
-  await remember(task, sandbox, await countRanges(spans));
-  return { ...(await diffOfWork(spans, sandbox.record.checkpointId, brief)), sandbox };
+  await remember(task, sandbox, await countRanges(ranges));
+  return { ...(await diffOfWork(ranges, sandbox.record.checkpointId, brief)), sandbox, ranges };
 }
 
 async function remember({ id }: TaskRecord, { runtime, record }: Sandbox, counts: ChangeCounts): Promise<void> {
