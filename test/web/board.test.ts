@@ -104,7 +104,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await button(page, "Merge").click();
     expect(textAt(world.repo, "hello.txt")).toBeUndefined();
     await button(page.getByRole("dialog"), "Merge").click();
-    await shows(page.getByText("Merged 1 file into main"));
+    await shows(page.getByText("Merged into main"));
     expect(textAt(world.repo, "hello.txt")).toBe("one\ntwo\n");
     expect(world.git("log", "--format=%s")).toBe(`${title}\nFirst`);
     await shows(button(page, "Done"));
@@ -178,9 +178,11 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     expect(textAt(world.repo, "a")).toBe("the user's\n");
     await button(dialog, "Sync with main").click();
     world.provider.reply(write("a", "both\n"), say("Settled."));
-    await button(page, "Have the agent settle them").click();
+    await button(page, "Ask the agent to settle them").click();
+    await hides(page.getByText("Conflicts are not settled"));
+    await page.getByRole("tab", { name: "Session 1" }).click();
     await shows(page.getByText("Settled.", { exact: true }));
-    expect(world.provider.requests.at(-1).text).toContain("left conflicts in these files");
+    expect(world.provider.requests.at(-1).text).toContain("Settle the merge conflicts in these files");
     await becomes(async () => (await client.tasks.get(task.id)).state, "idle");
 
     await choose("Archive");

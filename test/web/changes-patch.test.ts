@@ -1,7 +1,7 @@
 import { chmodSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { anchorOf, placeOf } from "../../web/src/changes/anchors.ts";
+import { choose, chosenIn } from "../../web/src/changes/anchors.ts";
 import { blocksOf } from "../../web/src/changes/blocks.ts";
 import { treeRows } from "../../web/src/changes/folders.ts";
 import { editedRanges, pairsOf } from "../../web/src/changes/pairs.ts";
@@ -71,14 +71,13 @@ test("the split view sets each added line against the one it replaced", async ()
   expect(editedRanges("nothing alike", "return 42;")).toBeUndefined();
 });
 
-test("a comment follows its lines as they move, until they are rewritten", async () => {
+test("the form for a new comment stays with its lines as they move, and never goes to a look-alike", async () => {
   const [first] = await changed({ f: "" }, { f: "one\n}\ntwo\n}\n" });
-  const place = placeOf(first, "new", 4, 3);
-  expect(place).toEqual({ path: "f", side: "new", line: 4, start_line: 3, quote: "two\n}" });
-  const [moved] = await changed({ f: "" }, { f: "x\ny\none\n}\ntwo\n}\n" });
-  expect(anchorOf(moved, place).new).toBe(6);
-  const [rewritten] = await changed({ f: "" }, { f: "one\n}\n2\n}\n" });
-  expect(anchorOf(rewritten, place)).toBeUndefined();
+  const [moved] = await changed({ f: "" }, { f: "x\none\n}\ntwo\n}\n" });
+  const chosen = choose(first, "new", 3, 1, "before");
+  expect(chosen).toMatchObject({ path: "f", side: "new", line: 3, start_line: 1, text: "two" });
+  expect(chosenIn(moved, chosen, "after")).toMatchObject({ line: 4, start_line: 2 });
+  expect(chosenIn(moved, choose(first, "new", 4, 4, "before"), "after")).toBeUndefined();
 });
 
 test("a huge file waits to be asked for, and then comes in small blocks", async () => {

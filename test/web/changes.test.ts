@@ -7,6 +7,8 @@ import { becomes, hasChromium, hides, isDraft, shows, startBoard } from "./brows
 
 const numbered = Array.from({ length: 20 }, (_, at) => `line ${at + 1}\n`).join("");
 
+const fileWithFocus = () => document.activeElement.closest("[aria-label=Diff] section")?.getAttribute("aria-label");
+
 describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
   let board: Awaited<ReturnType<typeof startBoard>>;
   beforeAll(async () => {
@@ -74,6 +76,9 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
 
     provider.respondTo(isDraft, "Name the sizes\n\nx and y said nothing.");
     await button(page, "Merge").click();
+    await shows(button(page, "Use the model's draft"));
+    expect(await message.inputValue()).toBe("Mine");
+    await button(page, "Use the model's draft").click();
     await becomes(() => message.inputValue(), "Name the sizes\n\nx and y said nothing.");
     await button(page.getByRole("dialog"), "Merge").click();
     await shows(page.getByRole("heading", { name: "No changes" }));
@@ -89,9 +94,11 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     const taskId = new URL(page.url()).pathname.split("/")[2];
     world.commit({ picture: "\0main" });
     await client.tasks.sync(taskId);
-    await page.reload();
     await shows(page.getByText("Conflicts are not settled in 1 file."));
-    await button(page, "Take the session's").click();
+    await button(page, "Settle picture").click();
+    await shows(page.getByText("A binary file of 8 bytes"));
+    await page.getByRole("radio", { name: "The session's" }).check();
+    await button(page.getByRole("dialog"), "Settle").click();
     await hides(page.getByText("Conflicts are not settled"));
 
     await button(page, "Merge").click();
@@ -133,5 +140,19 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     await button(page, "Show it").click();
     await shows(page.locator("ins").first());
     expect(await page.locator("ins").count()).toBeLessThan(200);
+
+    // Tab gets past a file that is far longer than what is drawn, and so does Shift-Tab.
+    async function filesReached(key, from) {
+      await file(page, from).getByRole("button").first().focus();
+      const reached = new Set();
+      for (let path = from; path; path = await page.evaluate(fileWithFocus)) {
+        reached.add(path);
+        await page.keyboard.press(key);
+      }
+      return reached.size;
+    }
+    await page.getByLabel("Filter files").fill("second/");
+    expect(await filesReached("Tab", "second/big.txt")).toBe(2);
+    expect(await filesReached("Shift+Tab", "second/z.txt")).toBe(2);
   });
 });

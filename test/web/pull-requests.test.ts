@@ -54,7 +54,7 @@ describe.skipIf(!has("Chromium", hasChromium))("pull requests on the board", () 
     await page.getByRole("menuitem", { name: "Sync with a branch" }).click();
     await dialog.getByLabel("Branch").fill("origin/count");
     await button(dialog, "Sync").click();
-    await shows(page.getByText("Brought in 1 file from origin/count."));
+    await shows(page.getByText("Brought in what is new on origin/count."));
     await button(page, "Pull request").click();
     await button(dialog, "Push new work").click();
     await shows(page.getByText("The pull request has all the work."));

@@ -79,7 +79,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     board.world.commit({ "b.txt": "from the user\n" });
     await page.getByRole("tab", { name: "Changes" }).click();
     await button(page, "Sync").click();
-    await shows(page.getByText("Brought in 1 file from main."));
+    await shows(page.getByText("Brought in what is new on main."));
     await button(page, "Merge").click();
     await page.getByLabel("Commit message").fill("Count to one");
     await button(page.getByRole("dialog"), "Merge").click();

@@ -1,34 +1,49 @@
-// Where comments sit in a diff that keeps changing under them.
+// The lines that a comment is about. The server follows a stored comment's lines; only one that is being written is
+// followed here, and only to keep its form beside them.
 import type { ChangedFile, Line, Side } from "./patch.ts";
 
-/** The lines that a comment is about, with their text as it was then. */
 export interface Place {
   readonly path: string;
   readonly side: Side;
   readonly line: number;
   readonly start_line?: number | null;
-  readonly quote?: string | null;
+}
+
+/** The lines chosen for a new comment, in the diff of `checkpoint`. */
+export interface Chosen extends Place {
+  readonly checkpoint: string | undefined;
+  /** The text of the last line. */
+  readonly text: string;
+  /** The end that was chosen first, which stays when the range is changed. */
+  readonly from: number;
 }
 
 const linesOn = (file: ChangedFile, side: Side): Line[] =>
   file.hunks.flatMap(({ lines }) => lines.filter((line) => line[side] !== undefined));
 
-export function placeOf(file: ChangedFile, side: Side, one: number, other: number): Place {
-  const [first, last] = [Math.min(one, other), Math.max(one, other)];
-  const lines = linesOn(file, side).filter((line) => first <= (line[side] ?? 0) && (line[side] ?? 0) <= last);
-  const quote = lines.map(({ text }) => text).join("\n");
-  return { path: file.path, side, line: last, start_line: first < last ? first : undefined, quote };
+/** The last line of a place, if the diff shows it. */
+export const lineAt = (file: ChangedFile, { side, line }: Place): Line | undefined =>
+  linesOn(file, side).find((each) => each[side] === line);
+
+export function choose(file: ChangedFile, side: Side, from: number, to: number, checkpoint?: string): Chosen {
+  const place = {
+    path: file.path,
+    side,
+    line: Math.max(from, to),
+    start_line: from === to ? null : Math.min(from, to),
+  };
+  return { ...place, from, checkpoint, text: lineAt(file, place)?.text ?? "" };
 }
 
-/** The last of the quoted lines, at the nearest place where they still stand together. None once they are rewritten. */
-export function anchorOf(file: ChangedFile, { side, line, quote }: Place): Line | undefined {
-  const lines = linesOn(file, side);
-  if (!quote) return lines.find((each) => each[side] === line);
-  const quoted = quote.split("\n").reverse();
-  const distance = (each: Line) => Math.abs((each[side] ?? 0) - line);
-  return lines
-    .filter((_, end) => quoted.every((text, back) => lines[end - back]?.text === text))
-    .sort((a, b) => distance(a) - distance(b))[0];
+/** The chosen lines in the diff of `checkpoint`. None once their last is gone, or has a look-alike. */
+export function chosenIn(file: ChangedFile, chosen: Chosen, checkpoint: string | undefined): Chosen | undefined {
+  const { side, line, start_line, from, text } = chosen;
+  if (checkpoint === chosen.checkpoint) return chosen;
+  const alike = linesOn(file, side).filter((each) => each.text === text);
+  const number = (alike.length === 1 ? alike[0] : alike.find((each) => each[side] === line))?.[side];
+  if (number === undefined) return undefined;
+  const shift = number - line;
+  return { ...chosen, line: number, start_line: start_line && start_line + shift, from: from + shift };
 }
 
 export function describePlace({ side, line, start_line }: Place): string {

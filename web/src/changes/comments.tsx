@@ -1,12 +1,25 @@
 import { useMutation } from "@tanstack/react-query";
-import { Pencil, Trash2 } from "lucide-react";
-import { type KeyboardEvent, use, useEffect, useRef, useState } from "react";
-import { Badge, Button, cx, IconButton, Textarea } from "../ui/index.ts";
-import { useStored } from "../ui/stored.ts";
-import { describePlace } from "./anchors.ts";
+import { Pencil, Trash2, UnfoldVertical } from "lucide-react";
+import { use, useRef } from "react";
+import { client } from "../api/client.ts";
+import { useSend } from "../api/send.ts";
+import { Badge, Button, cx, IconButton, useDraft } from "../ui/index.ts";
+import { type Chosen, describePlace } from "./anchors.ts";
+import { CommentForm, focusLineOf } from "./comment-form.tsx";
 import css from "./comments.module.css";
+import { Excerpt } from "./excerpt.tsx";
 import type { Side } from "./patch.ts";
-import { type Anchor, type Comment, type Review, ReviewContext } from "./review.ts";
+import {
+  type Anchor,
+  addComment,
+  type Comment,
+  draftOf,
+  dropNewComment,
+  type NewComment,
+  type Review,
+  ReviewContext,
+  type Reviewing,
+} from "./review.ts";
 
 /** The comments on a line or a file, and the form for a new one if it is open there. A split diff has them `under` one side. */
 export function CommentsOn({ anchor, under }: { anchor: Anchor | undefined; under?: Side }) {
@@ -16,56 +29,97 @@ export function CommentsOn({ anchor, under }: { anchor: Anchor | undefined; unde
   const place = review.draft?.anchor === anchor ? review.draft.place : undefined;
   if (comments.length === 0 && !place) return null;
   return (
-    <div className={cx(css.comments, under && css[under])}>
+    <div data-comments className={cx(css.comments, under && css[under])}>
       {comments.map((comment) => (
-        <CommentCard key={comment.id} review={review} comment={comment} outdated={"hunks" in anchor} />
+        <CommentCard key={comment.id} review={review} comment={comment} quoted={"hunks" in anchor} />
       ))}
-      {place && (
-        <CommentForm
-          label={`Comment on ${describePlace(place)}`}
-          draftName={review.id}
-          action="Add comment"
-          save={(body) => review.add(place, body)}
-          onClose={review.closeDraft}
-        />
-      )}
+      {place && <NewCommentForm review={review} label={`Comment on ${describePlace(place)}`} />}
     </div>
+  );
+}
+
+function NewCommentForm({ review, label }: { review: Reviewing; label: string }) {
+  const { taskId, isExtending, setExtending } = review;
+  const [lines, setLines] = useDraft<Chosen>(draftOf.lines(taskId));
+  const [body = "", setBody] = useDraft<string>(draftOf.text(taskId));
+  const add = useSend(`comment ${taskId}`, (client, comment: NewComment) => addComment(client, taskId, comment), {
+    // The form closes once the comment is there to take its place.
+    onSuccess: () => review.refresh().then(() => dropNewComment(taskId)),
+  });
+  return (
+    <CommentForm
+      {...{ label, body }}
+      hint={isExtending ? "Choose the line at the other end." : undefined}
+      onChange={(text) => setBody(text || undefined)}
+      action="Add comment"
+      busy={add.isPending}
+      onSubmit={() => lines && add.mutate({ lines, body })}
+      onCancel={() => dropNewComment(taskId)}
+      onEscape={() => setLines(undefined)}
+    >
+      <Button
+        size="sm"
+        variant="ghost"
+        icon={UnfoldVertical}
+        title="Comment on several lines"
+        aria-pressed={isExtending}
+        onClick={({ currentTarget }) => {
+          setExtending(!isExtending);
+          if (!isExtending) focusLineOf(currentTarget);
+        }}
+      >
+        Range
+      </Button>
+    </CommentForm>
   );
 }
 
 interface CommentCardProps {
   review: Review;
   comment: Comment;
-  outdated?: boolean;
-  /** The comment is shown away from the diff, so it names its file and quotes its lines. */
+  /** The comment is not beside its lines, so it quotes them. */
+  quoted?: boolean;
+  /** The comment is shown away from the diff, so it names its file. */
   alone?: boolean;
 }
 
-export function CommentCard({ review, comment, outdated, alone }: CommentCardProps) {
-  const [editing, setEditing] = useState(false);
-  const remove = useMutation({ mutationFn: () => review.remove(comment) });
-  const where = alone ? `${comment.path}, ${describePlace(comment)}` : `On ${describePlace(comment)}`;
-  if (editing) {
+export function CommentCard({ review, comment, quoted, alone }: CommentCardProps) {
+  const [edited, setEdited] = useDraft<string>(draftOf.edit(comment.id));
+  const card = useRef<HTMLElement>(null);
+  const save = useMutation({
+    mutationFn: (body: string) => client.tasks.updateComment(review.taskId, comment.id, body).then(review.refresh),
+    onSuccess: () => setEdited(undefined),
+  });
+  const remove = useMutation({
+    mutationFn: () => client.tasks.removeComment(review.taskId, comment.id).then(review.refresh),
+    onMutate: () => focusLineOf(card.current),
+  });
+  const lines = describePlace(comment);
+  const where = alone ? `${comment.path}, ${lines}` : `On ${lines}`;
+  if (edited !== undefined) {
     return (
       <CommentForm
-        label={`Comment on ${describePlace(comment)}`}
-        draftName={comment.id}
-        initial={comment.body}
+        label={`Comment on ${alone ? where : lines}`}
+        body={edited}
+        onChange={setEdited}
         action="Save"
-        save={(body) => review.edit(comment, body)}
-        onClose={() => setEditing(false)}
+        busy={save.isPending}
+        onSubmit={() => save.mutate(edited)}
+        onCancel={() => setEdited(undefined)}
+        // A changed text stays in sight, since Send takes it.
+        onEscape={edited === comment.body ? () => setEdited(undefined) : undefined}
       />
     );
   }
   return (
-    <article className={css.card} aria-label={`Comment on ${comment.path}, ${describePlace(comment)}`}>
+    <article ref={card} className={css.card} aria-label={`Comment on ${comment.path}, ${lines}`}>
       <header>
         <span className="truncate">{where}</span>
         {!alone && (comment.sent_at ? <Badge>Sent</Badge> : <Badge tone="warning">Not sent yet</Badge>)}
-        {outdated && <Badge>Outdated</Badge>}
+        {comment.outdated && <Badge>Outdated</Badge>}
         <span className={css.actions}>
           {!comment.sent_at && (
-            <IconButton icon={Pencil} label="Edit comment" size="sm" onClick={() => setEditing(true)} />
+            <IconButton icon={Pencil} label="Edit comment" size="sm" onClick={() => setEdited(comment.body)} />
           )}
           <IconButton
             icon={Trash2}
@@ -76,73 +130,8 @@ export function CommentCard({ review, comment, outdated, alone }: CommentCardPro
           />
         </span>
       </header>
-      {(outdated || alone) && comment.quote && <pre>{comment.quote}</pre>}
+      {(quoted || alone) && comment.quote && <Excerpt label="Its lines" text={comment.quote} />}
       <p>{comment.body}</p>
     </article>
-  );
-}
-
-interface CommentFormProps {
-  label: string;
-  draftName: string;
-  initial?: string;
-  action: string;
-  save: (body: string) => Promise<unknown>;
-  onClose: () => void;
-}
-
-function CommentForm({ label, draftName, initial = "", action, save, onClose }: CommentFormProps) {
-  const [body, setBody] = useStored(sessionStorage, `comment.${draftName}`, initial);
-  const field = useRef<HTMLTextAreaElement>(null);
-  const opener = useRef(document.activeElement);
-  // The form is mounted again whenever it scrolls into view, and must then neither scroll nor take the focus.
-  useEffect(() => {
-    const isNew = document.activeElement?.matches("button[data-new]");
-    if (isNew || document.activeElement === document.body) field.current?.focus({ preventScroll: true });
-    // By the next frame the list has made room for it.
-    if (isNew) requestAnimationFrame(() => field.current?.parentElement?.scrollIntoView({ block: "nearest" }));
-  }, []);
-
-  function close() {
-    if (opener.current instanceof HTMLElement) opener.current.focus({ preventScroll: true });
-    onClose();
-  }
-  function discard() {
-    setBody(initial);
-    close();
-  }
-  const saving = useMutation({ mutationFn: () => save(body), onSuccess: discard });
-  const submit = () => body.trim() && !saving.isPending && saving.mutate();
-
-  function onKeyDown(event: KeyboardEvent) {
-    event.stopPropagation();
-    // Escape keeps the text, for when the form is next opened.
-    if (event.key === "Escape") close();
-    else if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) submit();
-    else return;
-    event.preventDefault();
-  }
-
-  return (
-    <div className={css.form}>
-      <Textarea
-        ref={field}
-        rows={3}
-        aria-label={label}
-        placeholder="What should the agent change here?"
-        value={body}
-        onChange={(event) => setBody(event.target.value)}
-        onKeyDown={onKeyDown}
-      />
-      <footer>
-        <span className="truncate">{label}</span>
-        <Button size="sm" onClick={discard}>
-          Cancel
-        </Button>
-        <Button size="sm" variant="primary" disabled={!body.trim()} busy={saving.isPending} onClick={submit}>
-          {action}
-        </Button>
-      </footer>
-    </div>
   );
 }

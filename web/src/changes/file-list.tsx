@@ -1,4 +1,4 @@
-import { useVirtualizer } from "@tanstack/react-virtual";
+import { defaultRangeExtractor, type Range, useVirtualizer } from "@tanstack/react-virtual";
 import { type Ref, useCallback, useEffect, useImperativeHandle, useMemo, useRef, useState } from "react";
 import { Button, moveFocus } from "../ui/index.ts";
 import { type Block, blocksOf, type Choices, type Layout } from "./blocks.ts";
@@ -42,7 +42,21 @@ export function FileList({ files, layout, read, blameIn, onReach, ref }: FileLis
     return { blocks, spans };
   }, [files, layout, choices]);
 
+  // Tab can reach only what is drawn, so the file that has the focus and its neighbours always have their heads drawn.
+  const [focused, setFocused] = useState<{ path: string; block?: number }>();
+  const rangeExtractor = useCallback(
+    (range: Range) => {
+      const at = files.findIndex(({ path }) => path === focused?.path);
+      const near = [files[0], ...files.slice(Math.max(at - 1, 0), at + 2), files.at(-1)];
+      const kept = [...near.map((file) => spans.get(file?.path ?? "")?.first), focused?.block];
+      const drawn = [...defaultRangeExtractor(range), ...kept.flatMap((index) => index ?? [])];
+      return [...new Set(drawn)].filter((index) => index < range.count).sort((a, b) => a - b);
+    },
+    [files, spans, focused],
+  );
+
   const list = useVirtualizer({
+    rangeExtractor,
     count: blocks.length,
     getScrollElement: () => scroller.current,
     getItemKey: useCallback((index: number) => blocks[index]?.key ?? index, [blocks]),
@@ -82,7 +96,16 @@ export function FileList({ files, layout, read, blameIn, onReach, ref }: FileLis
           const open = choices.get(file.path)?.fold !== "closed";
           return (
             // The section is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
-            <section key={file.path} aria-label={file.path} className={css.file} style={{ top, height }}>
+            <section
+              key={file.path}
+              aria-label={file.path}
+              className={css.file}
+              style={{ top, height }}
+              onFocus={({ target }) => {
+                const index = target.closest<HTMLElement>("[data-index]")?.dataset.index;
+                setFocused({ path: file.path, block: index ? Number(index) : undefined });
+              }}
+            >
               <FileHead {...{ file, open, blameIn }} onToggle={() => fold(file.path, open ? "closed" : "open")} />
               {items.map(({ index, key, start }) => {
                 const block = blocks[index];

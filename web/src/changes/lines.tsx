@@ -12,7 +12,7 @@ import { ReviewContext } from "./review.ts";
 export const Lines = memo(function Lines({ block }: { block: Extract<Block, { kind: "lines" }> }) {
   const { file, hunk, rows, first } = block;
   const reviewing = use(ReviewContext);
-  // A comment is found again by its lines in the diff, which those of a gap are not.
+  // Comments are shown beside the patch's own lines, which those of a gap are not.
   const review = file.hunks.includes(hunk) ? reviewing : undefined;
   const tokens = tokensOf(hunk, useLanguage(file.path));
   const chosen = review?.draft?.place.path === file.path ? review.draft.place : undefined;
@@ -32,7 +32,7 @@ export const Lines = memo(function Lines({ block }: { block: Extract<Block, { ki
             className={css.numbers}
             aria-label={`Add a comment on ${side === "old" ? "old " : ""}line ${number}`}
             tabIndex={isTabStop ? 0 : -1}
-            onClick={(event) => review.choose(file, side, number, event.shiftKey)}
+            onClick={(event) => review.choose(file, line, side, event.shiftKey)}
           />
         ) : (
           <span {...numbers} className={css.numbers} />

@@ -5,17 +5,17 @@ import { useState } from "react";
 import { client } from "../api/client.ts";
 import { PullRequestButton } from "../pull-requests/button.tsx";
 import { workOfSession } from "../pull-requests/work.ts";
-import { Button, Checkbox, Dialog, EmptyState, Pending, plural, toast } from "../ui/index.ts";
+import { Button, Checkbox, Dialog, EmptyState, Pending, toast } from "../ui/index.ts";
 import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { useDiff } from "./use-diff.ts";
 import { useGate } from "./use-gate.tsx";
-import { useMessage } from "./use-message.tsx";
+import { useMergeMessage } from "./use-merge-message.tsx";
 
 /** A session's unmerged work. A task's is merged from the task, since its sessions share it. */
 export function SessionChanges({ session }: { session: Session }) {
-  const { id, status, updated_at, thread_id, usage, pull_request } = session;
-  const version = [status, updated_at, thread_id, usage, pull_request?.state];
+  const { id, status, checkpoint, merged, pull_request } = session;
+  const version = [status, checkpoint, merged, pull_request?.state];
   const diff = useDiff(id, version, () => client.sessions.diff(id));
   const [isMerging, setMerging] = useState(false);
   const sync = useMutation({
@@ -23,7 +23,7 @@ export function SessionChanges({ session }: { session: Session }) {
     async onSuccess({ from, files, conflicts }) {
       await diff.refetch();
       if (conflicts.length > 0) return;
-      toast(files.length ? `Brought in ${plural(files.length, "file")} from ${from}.` : `Up to date with ${from}.`);
+      toast(files.length ? `Brought in what is new on ${from}.` : `Up to date with ${from}.`);
     },
   });
   if (!diff.data) return <Pending query={diff} />;
@@ -51,7 +51,7 @@ export function SessionChanges({ session }: { session: Session }) {
   );
   return (
     <>
-      <DiffNotices diff={diff.data} sessionId={id} onResolved={diff.refetch} />
+      <DiffNotices diff={diff.data} error={diff.error} sessionId={id} refetch={diff.refetch} />
       <DiffView
         patch={diff.data.patch}
         read={(path) => client.sessions.file(id, { path })}
@@ -75,16 +75,16 @@ interface MergeDialogProps {
 
 function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
   const [squash, setSquash] = useState(true);
-  const message = useMessage((...request) => client.sessions.draftMessage(session.id, ...request));
-  const gate = useGate(session.id);
+  const message = useMergeMessage(session.id, client.sessions, squash);
+  const gate = useGate(session.id, message.checkpoint);
   const merge = useMutation({
-    mutationFn: () => client.sessions.merge(session.id, { ...gate.options, squash, message: message.accept() }),
+    mutationFn: (text: string | undefined) =>
+      client.sessions.merge(session.id, { ...gate.options, squash, message: text }),
     async onSuccess({ files, into, warnings }) {
+      message.discard();
       await onMerged();
       onClose();
-      const done = files.length
-        ? `Merged ${plural(files.length, "file")} into ${into}.`
-        : `There was nothing to merge into ${into}.`;
+      const done = files.length ? `Merged into ${into}.` : `There was nothing to merge into ${into}.`;
       toast([done, ...warnings].join("\n"));
     },
     meta: { inline: true },
@@ -109,7 +109,12 @@ function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
           </Button>
         )
       }
-      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending, disabled: !message.isReady }}
+      action={{
+        label: "Merge",
+        onSubmit: () => merge.mutate(message.accept()),
+        busy: merge.isPending,
+        disabled: !message.isReady,
+      }}
     >
       {message.field}
       <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />

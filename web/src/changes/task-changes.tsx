@@ -1,20 +1,19 @@
 import { useQuery } from "@tanstack/react-query";
 import { FileDiff, Send } from "lucide-react";
 import type { Task } from "offshoot/client";
-import { useMemo, useState } from "react";
+import { useEffect, useMemo, useState } from "react";
 import { client } from "../api/client.ts";
 import { Button, EmptyState, Pending, plural } from "../ui/index.ts";
 import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
-import type { Comment, Review } from "./review.ts";
+import type { Review } from "./review.ts";
 import { SendDialog } from "./send-dialog.tsx";
 import { useDiff } from "./use-diff.ts";
 
 /** A task's unmerged work, open to review. The comments go to `sessionId`, or else to its latest session. */
 export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: string }) {
-  const { id, state, changes, cost_usd, updated_at } = task;
-  const diff = useDiff(id, [state, changes, cost_usd, updated_at], () => client.tasks.diff(id));
-  const review = useReview(id);
+  const { id } = task;
+  const { diff, review } = useReview(task);
   const [isSending, setSending] = useState(false);
   if (!diff.data) return <Pending query={diff} />;
 
@@ -33,7 +32,12 @@ export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: strin
   );
   return (
     <>
-      <DiffNotices diff={diff.data} sessionId={sessionId ?? task.session_id ?? ""} onResolved={diff.refetch} />
+      <DiffNotices
+        diff={diff.data}
+        error={diff.error}
+        sessionId={sessionId ?? task.session_id ?? ""}
+        refetch={diff.refetch}
+      />
       <DiffView
         key={id}
         patch={diff.data.patch}
@@ -48,29 +52,35 @@ export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: strin
   );
 }
 
-function useReview(id: string): Review {
-  const { data: comments, refetch } = useQuery({
+/** The diff says where each comment is in it, so the two can never disagree. */
+function useReview({ id, state, changes, checkpoint }: Task) {
+  const { data: stored, refetch } = useQuery({
     queryKey: ["comments", id],
-    async queryFn() {
-      const all: Comment[] = [];
-      for (let more = true; more; ) {
-        const page = await client.tasks.comments(id, { limit: 1000, order: "asc", after: all.at(-1)?.id });
-        all.push(...page.data);
-        more = page.has_more;
-      }
-      return all;
-    },
+    // One page holds as many as a task can have.
+    queryFn: async () => (await client.tasks.comments(id, { limit: 1000, order: "asc" })).data,
     meta: { live: true },
   });
-  return useMemo(() => {
-    // A form closes when its promise settles, by which time the comment must be there to take its place.
-    const shown = () => refetch();
+  const diff = useDiff(id, [state, changes, checkpoint], () => client.tasks.diff(id));
+  const { data, refetch: refetchDiff } = diff;
+
+  const review = useMemo((): Review => {
+    const places = new Map(data?.comments.map((place) => [place.id, place]));
+    const comments = (stored ?? []).flatMap((comment) => {
+      const place = places.get(comment.id);
+      return place ? { ...comment, ...place } : [];
+    });
     return {
-      id,
-      comments: comments ?? [],
-      add: (place, body) => client.tasks.addComment(id, { ...place, quote: place.quote ?? "", body }).then(shown),
-      edit: (comment, body) => client.tasks.updateComment(id, comment.id, body).then(shown),
-      remove: (comment) => client.tasks.removeComment(id, comment.id).then(shown),
+      taskId: id,
+      checkpoint: data?.checkpoint,
+      comments,
+      refresh: () => Promise.all([refetch(), refetchDiff()]),
     };
-  }, [id, comments, refetch]);
+  }, [id, stored, data, refetch, refetchDiff]);
+
+  // A comment from another tab has no place in this diff yet.
+  const unplaced = data && stored?.findLast((comment) => !data.comments.some((place) => place.id === comment.id))?.id;
+  useEffect(() => {
+    if (unplaced) void refetchDiff();
+  }, [unplaced, refetchDiff]);
+  return { diff, review };
 }

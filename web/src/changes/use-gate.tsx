@@ -10,8 +10,11 @@ const overrides = [
   { reason: "secret_found", label: "Accept files that hold a secret", option: "allow_secrets", value: true },
 ] as const;
 
-/** What a merge dialog sends to the gate: the diff that had been shown when it opened, and what is then overridden. */
-export function useGate(diffId: string) {
+/**
+ * What a merge dialog sends to the gate: the diff that had been shown when it opened, and what is then overridden. If
+ * none had, the work is bound to `described`, the checkpoint that the dialog's message describes.
+ */
+export function useGate(diffId: string, described?: string) {
   const [options, setOptions] = useState<Gate>(() => ({ reviewed: shownCheckpoint(diffId) }));
 
   /** An override is offered only once the gate has refused for its reason. */
@@ -26,5 +29,5 @@ export function useGate(diffId: string) {
           onChange={({ target }) => setOptions({ ...options, [option]: target.checked ? value : undefined })}
         />
       ));
-  return { options, overridesFor };
+  return { options: { ...options, reviewed: options.reviewed ?? described }, overridesFor };
 }

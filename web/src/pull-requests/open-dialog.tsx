@@ -14,8 +14,8 @@ const places = [
 ] as const;
 
 export function OpenDialog({ work, onClose }: { work: Work; onClose: () => void }) {
-  const message = useMessage(work.draft, "pull_request");
-  const gate = useGate(work.id);
+  const message = useMessage(work.id, work.draft, "pull_request");
+  const gate = useGate(work.id, message.checkpoint);
   const [draft, setDraft] = useState(false);
   const [place, setPlace] = useState<{ remote?: string; branch?: string; base?: string }>({});
   const open = useMutation({
@@ -24,6 +24,7 @@ export function OpenDialog({ work, onClose }: { work: Work; onClose: () => void 
       return work.open({ ...gate.options, ...place, title, body: rest.join("\n").trim(), draft });
     },
     onSuccess(opened) {
+      message.discard();
       const show = { label: "Show it", onSelect: () => void window.open(opened.url, "_blank", "noreferrer") };
       toast([describeOpened(opened), ...opened.warnings].join("\n"), show);
       onClose();

@@ -10,8 +10,7 @@ export function SyncDialog({ work, onClose }: { work: Work; onClose: () => void 
     mutationFn: () => work.sync({ ...gate.options, reviewed: undefined, from: branch.trim() }),
     onSuccess({ from, files, conflicts }) {
       if (conflicts.length > 0) toast(`Synced, with conflicts in ${plural(conflicts.length, "file")}. See “Changes”.`);
-      else
-        toast(files.length ? `Brought in ${plural(files.length, "file")} from ${from}.` : `Up to date with ${from}.`);
+      else toast(files.length ? `Brought in what is new on ${from}.` : `Up to date with ${from}.`);
       setBranch(undefined);
       onClose();
     },

@@ -3,19 +3,22 @@ import type { Entrant, Race } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
 import { useGate } from "../changes/use-gate.tsx";
-import { useMessage } from "../changes/use-message.tsx";
+import { useMergeMessage } from "../changes/use-merge-message.tsx";
 import { Checkbox, Dialog, Notice } from "../ui/index.ts";
 import { diffIdOf } from "./entrant-column.tsx";
 
 export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: Entrant; onClose: () => void }) {
   const { id, name, forked_from } = entrant.session;
   const [squash, setSquash] = useState(true);
-  const message = useMessage((...request) => client.sessions.draftMessage(id, ...request));
+  const message = useMergeMessage(id, client.sessions, squash);
   const gate = useGate(diffIdOf(entrant));
   const merge = useMutation({
     mutationFn: () =>
       client.races.merge(race.id, { ...gate.options, session_id: id, squash, message: message.accept() }),
-    onSuccess: onClose,
+    onSuccess() {
+      message.discard();
+      onClose();
+    },
     meta: { inline: true },
   });
   const inherited = forked_from ? ", and any unmerged work that it was forked with," : "";

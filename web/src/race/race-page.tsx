@@ -12,7 +12,6 @@ import {
   Notice,
   PageTitle,
   Pending,
-  plural,
   StatusBadge,
   Tabs,
   Toolbar,
@@ -117,7 +116,7 @@ function Standing({ race: { id, status, winner, entrants, merged, merge_error } 
     const name = entrants.find(({ session }) => session.id === merged.session_id)?.session.name ?? "an entrant";
     return (
       <Notice className={css.banner}>
-        Merged {name} into {merged.into}, with {plural(merged.files.length, "file")}. The others stay, as forks.
+        Merged {name} into {merged.into}. The others stay, as forks.
       </Notice>
     );
   }

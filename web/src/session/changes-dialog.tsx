@@ -1,8 +1,9 @@
-import { useQuery } from "@tanstack/react-query";
 import { FileDiff } from "lucide-react";
 import type { DiffQuery, Entry } from "offshoot/client";
+import { useId } from "react";
 import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
+import { useDiff } from "../changes/use-diff.ts";
 import { Dialog, EmptyState, Pending } from "../ui/index.ts";
 import type { FileChanges } from "./messages.ts";
 import css from "./session.module.css";
@@ -49,14 +50,14 @@ interface DiffPreviewProps {
   changed?: readonly string[];
   /** Leaves out the range's other files, such as the user's own edits, which a rewind keeps. */
   onlyChanged?: boolean;
+  /** The diff is fetched again whenever this changes. */
+  version?: unknown;
 }
 
-export function DiffPreview({ sessionId, range, changed = [], onlyChanged }: DiffPreviewProps) {
-  const diff = useQuery({
-    queryKey: ["preview", sessionId, range],
-    queryFn: () => client.sessions.diff(sessionId, range),
-    gcTime: 0,
-  });
+export function DiffPreview({ sessionId, range, changed = [], onlyChanged, version }: DiffPreviewProps) {
+  const diff = useDiff(`${sessionId} ${JSON.stringify(range)} ${useId()}`, version, () =>
+    client.sessions.diff(sessionId, range),
+  );
   const read = (path: string) => client.sessions.file(sessionId, { path, at: range.entry ?? range.at });
   const empty = (
     <EmptyState icon={FileDiff} title="Nothing to show">
@@ -64,7 +65,7 @@ export function DiffPreview({ sessionId, range, changed = [], onlyChanged }: Dif
     </EmptyState>
   );
   const shown = new Set(diff.data?.files.map(({ path }) => path));
-  const others = diff.data ? changed.filter((path) => !shown.has(path)) : [];
+  const others = diff.data && !range.live ? changed.filter((path) => !shown.has(path)) : [];
   return (
     <>
       <div className={css.preview}>

@@ -30,6 +30,8 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
     gcTime: 0,
     // A list that the user is about to agree to must not change as they come back to the window and click.
     refetchOnWindowFocus: false,
+    // A command changes files without a sign in the store. Only a session with a branch has nothing to agree to.
+    refetchInterval: isRunning && session.git_branch ? 1000 : false,
   });
   // After a failed refetch, the data is that of a folder which has changed since.
   const preview = plan.isError ? undefined : plan.data;
@@ -118,7 +120,13 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
         (isUndo ? (
           <p className={css.paths}>{listed(changed)}</p>
         ) : (
-          <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} onlyChanged />
+          <DiffPreview
+            sessionId={session.id}
+            range={{ since: entry.id, live: isRunning || undefined }}
+            version={plan.dataUpdatedAt}
+            changed={changed}
+            onlyChanged
+          />
         ))}
       <LocalPaths paths={local} />
     </Dialog>

@@ -5,8 +5,8 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { useGate } from "../changes/use-gate.tsx";
-import { useMessage } from "../changes/use-message.tsx";
-import { Button, Dialog, DiffStat, Field, Notice, plural, Select, toast, toastError } from "../ui/index.ts";
+import { useMergeMessage } from "../changes/use-merge-message.tsx";
+import { Button, Dialog, DiffStat, Field, Notice, plural, Select, toast } from "../ui/index.ts";
 import css from "./merge.module.css";
 
 const methods = {
@@ -20,17 +20,18 @@ export const basesOf = (task: Task) => [...new Set(task.repositories.map((each) 
 
 export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void }) {
   const [method, setMethod] = useState<Method>("squash");
-  const message = useMessage((...request) => client.tasks.draftMessage(task.id, ...request));
+  const message = useMergeMessage(task.id, client.tasks, method !== "merge");
   const sync = useSync(task, onClose);
-  const gate = useGate(task.id);
+  const gate = useGate(task.id, message.checkpoint);
   const merge = useMutation({
-    mutationFn: () =>
+    mutationFn: (text: string | undefined) =>
       client.tasks.merge(task.id, {
         ...gate.options,
         ...methods[method].options,
-        message: method === "stage" ? undefined : message.accept(),
+        message: text,
       }),
     onSuccess(result) {
+      message.discard();
       toast([describeMerge(result, task), ...result.warnings].join("\n"));
       onClose();
     },
@@ -46,7 +47,7 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
       error={merge.error}
       action={{
         label: method === "stage" ? "Stage" : "Merge",
-        onSubmit: merge.mutate,
+        onSubmit: () => merge.mutate(method === "stage" ? undefined : message.accept()),
         busy: merge.isPending,
         disabled: method !== "stage" && !message.isReady,
       }}
@@ -95,30 +96,18 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
 function describeMerge({ files, merged }: TaskMerged, task: Task): string {
   if (files.length === 0) return "There was nothing to merge.";
   const commits = merged.flatMap(({ commit }) => commit?.slice(0, 7) ?? []);
-  if (commits.length === 0) return `Staged ${plural(files.length, "file")} in your checkout.`;
-  return `Merged ${plural(files.length, "file")} into ${basesOf(task)} as ${commits.join(" and ")}.`;
+  if (commits.length === 0) return "Staged the work in your checkout.";
+  return `Merged into ${basesOf(task)} as ${commits.join(" and ")}.`;
 }
 
-/** Brings the base branches into the task's checkouts. Conflicts are left there, for the agent to settle. */
+/** Brings the base branches into the task's checkouts. If that leaves conflicts, it leads to where they are listed. */
 export function useSync(task: Task, onSynced?: () => void) {
   const [, navigate] = useLocation();
-
-  async function askAgent(sessionId: string, conflicts: readonly string[]) {
-    const prompt = `Merging ${basesOf(task)} left conflicts in these files. Settle them.\n\n${conflicts.join("\n")}`;
-    await client.sessions.prompt(sessionId, prompt);
-    navigate(`/t/${task.id}/s/${sessionId}`);
-  }
-
   return useMutation({
     mutationFn: () => client.tasks.sync(task.id),
     onSuccess({ files, conflicts }) {
-      const sessionId = task.session_id;
-      if (conflicts.length > 0 && sessionId) {
-        toast(`Synced, with conflicts in ${plural(conflicts.length, "file")}.`, {
-          label: "Have the agent settle them",
-          onSelect: () => void askAgent(sessionId, conflicts).catch(toastError),
-        });
-      } else toast(files.length > 0 ? `Brought in ${plural(files.length, "changed file")}.` : "Already up to date.");
+      if (conflicts.length > 0) navigate(`/t/${task.id}/changes`);
+      else toast(files.length > 0 ? `Brought in what is new on ${basesOf(task)}.` : "Already up to date.");
       onSynced?.();
     },
   });

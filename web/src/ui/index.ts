@@ -8,7 +8,7 @@ export { isFocusIdle } from "./focus.ts";
 export { Ago, formatCost, modelName, plural } from "./format.tsx";
 export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";
-export { EmptyState, ErrorNotice, isGone, Loading, Notice, Pending } from "./notice.tsx";
+export { describeError, EmptyState, ErrorNotice, isGone, Loading, Notice, Pending } from "./notice.tsx";
 export { PageTitle, SearchBox, Toolbar, useParam } from "./page.tsx";
 export { Actions, Section, Sheet } from "./sheet.tsx";
 export { Badge, DiffStat, Kbd, Spinner, type Status, StatusBadge, StatusIcon } from "./status.tsx";
