@@ -11,13 +11,16 @@ const project = projectIn(world);
 afterAll(() => world[Symbol.asyncDispose]());
 
 beforeAll(async () => {
-  const manual = readFileSync(join(checkout, "docs/library.md"), "utf8");
-  const samples = [...manual.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
+  const samplesIn = (page) =>
+    Array.from(readFileSync(join(checkout, "docs", page), "utf8").matchAll(/^```ts\n(.*?)^```/gms), ([, code]) => code);
   const compilerOptions = { strict: true, target: "es2023", module: "nodenext", types: ["node"], skipLibCheck: true };
-  for (const folder of ["examples", "test/library/types"]) cpSync(join(checkout, folder), project, { recursive: true });
+  // The app builder has a build and a test of its own.
+  const copying = { recursive: true, filter: (path) => !path.endsWith("app-builder") };
+  for (const folder of ["examples", "test/library/types"]) cpSync(join(checkout, folder), project, copying);
   writeFiles(project, {
-    "manual.ts": `process.chdir("../repo");\n${samples.join("\n")}`,
-    "routes.ts": /^```ts\n(.*?)^```/ms.exec(readFileSync(join(checkout, "docs/ai-sdk.md"), "utf8"))[1],
+    "manual.ts": `process.chdir("../repo");\n${samplesIn("library.md").join("\n")}`,
+    "routes.ts": samplesIn("ai-sdk.md")[0],
+    "guide.ts": samplesIn("building-a-product.md").join("\n"),
     "tsconfig.json": JSON.stringify({ compilerOptions }),
   });
   const compiled = await startNode(world, [join(checkout, "node_modules/typescript/bin/tsc")]).done;
