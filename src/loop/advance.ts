@@ -51,8 +51,8 @@ export async function advance(
     const step = nextStep(journal.state, inbox, journal.session);
     if (suspendSignal?.aborted && !endsWork(step)) return "more";
     if (mayTake && !(await mayTake(step))) return "more";
-    const startsWork = step.kind === "answer" || (step.kind === "deliver" && step.row.runId !== journal.state.run?.id);
-    if (startsWork && (await isForOthers?.(step.row))) return "more";
+    const startsRun = step.kind === "deliver" && step.row.runId !== journal.state.run?.id;
+    if ((startsRun || step.kind === "answer") && (await isForOthers?.(step.row))) return "more";
     if (isReleased(releaseSignal)) throw releaseSignal?.reason;
 
     if (step.kind === "rest" && whenIdle) {
@@ -70,7 +70,8 @@ export async function advance(
     using watch = stops.during(step, releaseSignal);
     // A stop that came too late for its run still applies to the step that closes the run.
     if (step.kind !== "close") isStopped = "row" in step && step.row.input.kind === "stop";
-    const context = resources.contextFor(watch.signal, { isStopped });
+    const run = startsRun ? step.row.input.message : journal.state.run;
+    const context = resources.contextFor(watch.signal, { isStopped, run });
     context.tracer.enter(step);
     try {
       if (step.kind !== "model") await context.driver.discardEarlyTurn(context);

@@ -1,9 +1,14 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import { AsyncResource } from "node:async_hooks";
 
 export type AsyncContext = <Result>(work: () => Result) => Result;
 
-/**
- * Runs `work` outside the caller's `AsyncLocalStorage`. Node has no empty context, so this is the one in which the
- * package was imported. The entry point imports this file, because the rest may first be loaded during a request.
- */
-export const inRootContext: AsyncContext = AsyncLocalStorage.snapshot();
+/** The symbols under which Node copies each `AsyncLocalStorage` to a new resource: before version 24, and since. */
+const storeSymbols = ["kResourceStore", "context_frame"];
+
+// Node offers no empty context, and a framework may first import this package in the middle of somebody's request.
+const root = new AsyncResource("Offshoot");
+for (const symbol of Object.getOwnPropertySymbols(root))
+  if (storeSymbols.includes(symbol.description ?? "")) Reflect.deleteProperty(root, symbol);
+
+/** Runs `work` outside every `AsyncLocalStorage`. */
+export const inRootContext: AsyncContext = (work) => root.runInAsyncScope(work);

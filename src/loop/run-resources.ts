@@ -1,4 +1,5 @@
 import { Serial } from "../core/async/serial.ts";
+import { type Carried, runContextOf } from "../core/carried.ts";
 import { callsOf, type Entry } from "../core/entries.ts";
 import { combineChanges } from "../core/file-changes.ts";
 import type { Step } from "../core/next-step.ts";
@@ -20,6 +21,13 @@ export interface HolderOptions {
   readonly onWaiting?: StepContext["onWaiting"];
   /** The journal from this holder's last call. The entries that it has read are not read again. */
   readonly earlier?: Journal;
+}
+
+interface StepOptions {
+  /** The step carries out a stop. It is not cut short, but extensions may not delay it. */
+  readonly isStopped?: boolean;
+  /** The run that the step belongs to, or the prompt that starts it. */
+  readonly run?: { readonly carried?: Carried };
 }
 
 /** What a lease holder keeps from one step to the next. Except for the journal, all of it can be made again. */
@@ -77,8 +85,7 @@ export class RunResources implements AsyncDisposable {
     await extensions.start();
   }
 
-  /** `isStopped` is for the steps that carry out a stop. They are not cut short, but extensions may not delay them. */
-  contextFor(signal: AbortSignal, { isStopped = false } = {}): StepContext {
+  contextFor(signal: AbortSignal, { isStopped, run }: StepOptions = {}): StepContext {
     const { journal } = this;
     const runtime = this.#runtime;
     const listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] => {
@@ -86,7 +93,9 @@ export class RunResources implements AsyncDisposable {
       const hooks = agent.inCode && runtime.agents.get(agent.name)?.hooks;
       const hook = hooks ? hookListeners(hooks, journal)[name] : undefined;
       const ofExtensions = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
-        (listener): Listener<Name> => (isStopped ? (event) => listener(event, AbortSignal.abort()) : listener),
+        (listener): Listener<Name> =>
+          (event, signal) =>
+            listener(event, isStopped ? AbortSignal.abort() : signal, runContextOf(run)),
       );
       // The hook goes first, so that a guard sees the arguments that the call will really have.
       return [...(hook ? [hook] : []), ...ofExtensions];

@@ -7,8 +7,8 @@ import { scopeOf } from "../../src/app/scope.ts";
 import { call } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { until } from "../support/world.ts";
-import { createProgram, gate, tool } from "./program.ts";
+import { createWorld, until } from "../support/world.ts";
+import { createProgram, gate, startScript, tool } from "./program.ts";
 
 test("a guest's prompt behind an admin's has its own context, and never the admin's async storage", async () => {
   const [user, held, seen] = [new AsyncLocalStorage(), gate(), []];
@@ -118,4 +118,41 @@ test("over HTTP, a message with a context queues as a run of its own", async () 
   held.open();
   await server.settled("s");
   expect(seen).toEqual([{ role: "admin" }, { role_name: "guest" }]);
+});
+
+test("a package that is first imported during a request does not keep that request's async storage", async () => {
+  await using world = await createWorld({ git: false });
+  world.provider.reply(call("look"), "Done.");
+  await using script = startScript(
+    world,
+    `import { AsyncLocalStorage } from "node:async_hooks";
+     import { z } from "zod";
+     const storage = new AsyncLocalStorage();
+     const { open } = await storage.run("admin", () => import("offshoot"));
+     const handler = () => console.log(storage.getStore() ?? "nobody");
+     const look = { name: "look", description: "", schema: z.object({}), handler };
+     const offshoot = await storage.run("admin", () => open({ agents: [{ name: "helper", tools: [look] }] }));
+     const session = await offshoot.createSession({ agent: "helper" });
+     await storage.run("admin", () => session.prompt("Go"));
+     await offshoot.close();`,
+  );
+  expect(await script.done).toMatchObject({ code: 0, stdout: "nobody\n" });
+});
+
+test("an extension's handlers get the context of the run that their event is about", async () => {
+  await using program = await createProgram({ tools: [tool("look", () => "Seen.")] });
+  const seen = [];
+  const watch = (api) => {
+    for (const name of ["session_start", "input", "tool_call", "agent_end"])
+      api.on(name, (_, { runContext }) => void seen.push(`${name} ${runContext}`));
+  };
+  const session = await (await program.openAnother(undefined, { extensions: [watch] })).getSession("s");
+  program.provider.reply(call("look"), "One.", call("look"), "Two.", "Three.");
+  await Promise.all(["admin", "guest", undefined].map((runContext) => session.prompt("Go", { runContext })));
+  expect(seen).toEqual([
+    "session_start undefined",
+    ...["input admin", "tool_call admin", "agent_end admin"],
+    ...["input guest", "tool_call guest", "agent_end guest"],
+    ...["input undefined", "agent_end undefined"],
+  ]);
 });

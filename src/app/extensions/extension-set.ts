@@ -102,11 +102,11 @@ export class ExtensionSet implements Extensions, Listeners {
   readonly notify = (text: string): void => this.#runtime.caller.notify(text);
 
   readonly listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] =>
-    (this.#handlers.get(name) ?? []).map(({ extension, handler }) => async (event, signal) => {
+    (this.#handlers.get(name) ?? []).map(({ extension, handler }) => async (event, signal, runContext) => {
       // The holder loads the extensions that replace these at its next step. Until then, a guard that cannot be asked says no.
       if (this.isStale) return name === "tool_call" ? { block: true, reason: "its guard was reloaded." } : undefined;
       // Outside a run there is no stop, so closing is what ends the wait for a handler.
-      const context = this.context(signal ?? this.#closing);
+      const context = this.context(signal ?? this.#closing, { runContext });
       const answer = await this.call(extension, `its ${name} handler`, context.signal, () =>
         handler({ type: name, ...viewed(event) }, context),
       );

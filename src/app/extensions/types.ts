@@ -75,6 +75,8 @@ export interface ExtensionContext {
   /** The session's folder, which is written when a tool first needs it; with no files, the program's own. */
   readonly cwd: string;
   readonly sessionId: string;
+  /** In an event of a run, what the run's prompt was given as `runContext`. */
+  readonly runContext?: unknown;
   /** Aborted by a stop, inside a run; and when the session is replaced. */
   readonly signal: AbortSignal;
   readonly ui: Ui;

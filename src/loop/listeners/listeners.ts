@@ -9,10 +9,11 @@ import type { Tool } from "../../tools/tool.ts";
 import type { Journal } from "../journal.ts";
 import type { AnswerAt, EventAt, PointName } from "./points.ts";
 
-/** Inside a run, `signal` is the current step's. */
+/** Inside a run, `signal` is the current step's, and an extension's listener is given the run's context. */
 export type Listener<Name extends PointName> = (
   event: EventAt<Name>,
   signal?: AbortSignal,
+  runContext?: unknown,
 ) => Promise<AnswerAt<Name> | undefined>;
 
 /** A session whose lease this process has. */
