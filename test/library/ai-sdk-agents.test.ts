@@ -7,7 +7,7 @@ import { z } from "zod";
 import { z as z3 } from "zod/v3";
 import { defineAgent, open, write } from "../../src/index.ts";
 import { call, calls, endEarly, models, overloaded, streamError, think } from "../support/provider/index.ts";
-import { createProgram } from "./program.ts";
+import { createProgram, gate } from "./program.ts";
 
 const claude = ({ url, key }, id = "claude-sonnet-5-5") =>
   createAnthropic({ baseURL: `${url}/anthropic/v1`, apiKey: key })(id);
@@ -185,4 +185,24 @@ test.each([
 ])("a bad definition is refused: %#", async (definition, words) => {
   const opening = async () => open({ home: "/dev/null/home", agents: [defineAgent({ name: "a", ...definition })] });
   await expect(opening()).rejects.toMatchObject({ code: "bad_input", message: expect.stringContaining(words) });
+});
+
+test("a call whose output is not JSON has not failed, and a needsApproval that hangs keeps no run from stopping", async () => {
+  const [inputSchema, asked] = [z.object({}), gate()];
+  const insert = { inputSchema, execute: () => ({ id: 12n }) };
+  const needsApproval = () => new Promise(() => asked.open());
+  const stuck = { inputSchema, execute: () => "Ran.", needsApproval };
+  const update = { name: "update", description: "", schema: inputSchema, handler: () => ({ count: 3n }) };
+  await using program = await createProgram({ tools: [update, { insert, stuck }] });
+  const { session, provider } = program;
+  provider.reply(call("insert"), call("update"), call("stuck"));
+  const running = session.prompt("Go");
+  await asked.opened;
+  await session.stop();
+  expect((await running).status).toBe("stopped");
+  expect((await session.entries()).filter(({ kind }) => kind === "tool_result")).toMatchObject([
+    { status: "ok", text: "{ id: 12n }" },
+    { status: "ok", text: "{ count: 3n }" },
+    { status: "not_run" },
+  ]);
 });

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { ensure } from "./check.ts";
 import type { Content, ContentPart } from "./types.ts";
 
@@ -33,4 +34,13 @@ export function splitContent(content: Content): { text: string; files: { name: s
     files.push({ name, bytes });
   }
   return { text: texts.join("\n\n"), files };
+}
+
+/** What a tool returned, as JSON if that can hold it. An error here would have the model repeat a call that has had its effect. */
+export function resultText(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "";
+  } catch {
+    return inspect(value, { depth: 6 }); // A BigInt, as from a database, or a cycle.
+  }
 }

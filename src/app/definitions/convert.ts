@@ -10,7 +10,7 @@ import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import { builtinTools } from "../../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/tool.ts";
 import { checkAgent, checkModel, ensure, subagentOf } from "./check.ts";
-import { isContent, splitContent } from "./content.ts";
+import { isContent, resultText, splitContent } from "./content.ts";
 import { type ListedTool, listTools } from "./tool-list.ts";
 import type {
   AgentDefinition,
@@ -113,7 +113,7 @@ async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<T
   const whole = typeof result === "object" && result && "toolResponse" in result ? result : { toolResponse: result };
   // The call has had its effect by now, so what a JavaScript caller returns is converted as well as it can be, and not refused.
   const { toolResponse } = whole;
-  const { text, files } = splitContent(isContent(toolResponse) ? toolResponse : (JSON.stringify(toolResponse) ?? ""));
+  const { text, files } = splitContent(isContent(toolResponse) ? toolResponse : resultText(toolResponse));
   const attachments: Attachment[] = [];
   for (const { name, bytes } of files) attachments.push(await attach(name, bytes));
   return { text, attachments: nonEmpty(attachments), data: whole.data, isError: whole.isError };

@@ -10,6 +10,7 @@ import { getPath } from "../../core/text/json.ts";
 import { chat } from "../../models/protocols/chat.ts";
 import type { CallContext, Tool, ToolContext, ToolOutput } from "../../tools/tool.ts";
 import { checkArguments } from "./check.ts";
+import { resultText } from "./content.ts";
 import type { AiSdkTool } from "./types.ts";
 
 interface CallOptions {
@@ -55,14 +56,16 @@ export async function convertAiSdkTool(name: string, given: AiSdkTool): Promise<
       typeof needsApproval === "function"
         ? needsApproval(input, await optionsOf(call, contextSchema))
         : Boolean(needsApproval),
-    async handler(input, context) {
-      const { signal, toolCallId } = context;
-      const options = Object.assign(await optionsOf(context, contextSchema), { abortSignal: signal });
-      const output = await withStopGrace(signal, async () => lastOf(await tool.execute?.(input, options)));
-      const forModel = (await tool.toModelOutput?.({ toolCallId, input, output })) ?? { type: "json", value: output };
-      return { ...(await resultOf(forModel, context)), data: output, dataIsOutput: true };
-    },
+    handler: (input, context) => withStopGrace(context.signal, () => execute(tool, input, context, contextSchema)),
   };
+}
+
+async function execute(tool: Callable, input: unknown, context: ToolContext, schema?: Schema): Promise<ToolOutput> {
+  const { signal, toolCallId } = context;
+  const options = Object.assign(await optionsOf(context, schema), { abortSignal: signal });
+  const output = await lastOf(await tool.execute?.(input, options));
+  const forModel = (await tool.toModelOutput?.({ toolCallId, input, output })) ?? { type: "json", value: output };
+  return { ...(await resultOf(forModel, context)), data: output, dataIsOutput: true };
 }
 
 async function schemaOf(what: string, given: FlexibleSchema | undefined): Promise<Schema> {
@@ -113,7 +116,7 @@ async function resultOf(output: ModelOutput, { attach }: ToolContext): Promise<T
   if (output.type === "execution-denied") return { text: output.reason ?? "The call was denied.", isError: true };
   if (output.type !== "content") {
     const { type, value = null } = output;
-    return { text: typeof value === "string" ? value : JSON.stringify(value), isError: type.startsWith("error") };
+    return { text: typeof value === "string" ? value : resultText(value), isError: type.startsWith("error") };
   }
   const texts: string[] = [];
   const attachments: Attachment[] = [];

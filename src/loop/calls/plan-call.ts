@@ -1,11 +1,13 @@
 import type { Agent } from "../../agents/agent.ts";
 import type { RuleTarget } from "../../core/allow/rules.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import { runContextOf } from "../../core/carried.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { clip } from "../../core/text/text.ts";
 import { readArguments } from "../../tools/arguments.ts";
 import type { CallContext, HandledTool } from "../../tools/tool.ts";
+import type { StepContext } from "../context.ts";
 import type { Journal } from "../journal.ts";
 
 export interface RunnableCall {
@@ -31,7 +33,12 @@ export const callContext = ({ entries, state }: Journal, open: OpenCall): CallCo
 });
 
 /** Decides what to do with a call. `input` is its arguments, as JSON. */
-export async function planCall(journal: Journal, agent: Agent, open: OpenCall, input: string): Promise<CallPlan> {
+export async function planCall(
+  { journal, signal }: StepContext,
+  agent: Agent,
+  open: OpenCall,
+  input: string,
+): Promise<CallPlan> {
   const { name } = open.call;
   const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
   const tool = agent.tools.find((candidate) => candidate.name === name);
@@ -60,12 +67,14 @@ export async function planCall(journal: Journal, agent: Agent, open: OpenCall, i
   }
 
   if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.value) };
-  let needsApproval: boolean | undefined;
+  let needsApproval = !open.approved && agent.approve.includes(name);
   try {
-    needsApproval =
-      !open.approved &&
-      (agent.approve.includes(name) || (await tool.needsApproval?.(parsed.value, callContext(journal, open))));
+    if (!open.approved && tool.needsApproval)
+      needsApproval ||= await withStopGrace(signal, async () =>
+        Boolean(await tool.needsApproval?.(parsed.value, callContext(journal, open))),
+      );
   } catch (error) {
+    if (signal.aborted) throw error;
     return { kind: "reject", text: `The call was not run, since its check for approval failed: ${messageOf(error)}` };
   }
   if (needsApproval) {

@@ -29,7 +29,7 @@ export async function runCalls(context: StepContext, calls: readonly OpenCall[])
     const resolved = await context.driver.resolveCall(context, open);
     // An outside agent's turn settles its own calls, so these were left by an agent that is gone.
     if (!resolved) return closeCalls(context, "This call was not run, because the agent was ended first.");
-    const plan = await planCall(context.journal, resolved.agent, open, resolved.input);
+    const plan = await planCall(context, resolved.agent, open, resolved.input);
     // A call that has an intent was started before a crash, and only a tool that is safe to replay runs again.
     const intent = await getIntent(context.runtime.store.db, open.key);
     const mayRun = plan.kind === "run" && (!intent || plan.tool.replay === "safe");
