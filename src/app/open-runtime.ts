@@ -7,6 +7,7 @@ import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
 import { Commands } from "../exec/commands/commands.ts";
+import { GivenModels } from "../loop/config/given-models.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
 import type { Engine, EngineRuntime, ServerServices } from "../runs/engines/engine.ts";
@@ -62,7 +63,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     agents,
     hasWorkers,
     caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify, wording, lendTerminal },
-    models: new Map(),
+    models: new GivenModels(store.db),
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
     isLibrary: options.isLibrary,

@@ -9,6 +9,8 @@ import { formatBytes } from "./text/text.ts";
 export interface Carried {
   /** JSON text. As a string, its keys cannot be mistaken for the entry's own by a query that searches payloads. */
   readonly runContext?: string;
+  /** The prompt was sent through the library, so a program that resumes runs may continue this one. */
+  readonly isFromProgram?: true;
   /** The span that the run's spans go under: the sender's, or without one the run's own first span. */
   readonly parentSpan?: {
     readonly traceId: string;

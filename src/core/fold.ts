@@ -162,6 +162,8 @@ export interface Summary {
   readonly usage: Usage;
   /** The open run was left on purpose, for another process to continue. The next append clears this. */
   readonly isSuspended?: true;
+  /** The open run was sent through the library. */
+  readonly isFromProgram?: true;
 }
 
 export const emptySummary: Summary = { phase: "idle", runId: null, usage: noUsage };
@@ -176,7 +178,8 @@ export function usageOf(entries: readonly Entry[], start: Usage = noUsage): Usag
 }
 
 export function summaryOf(state: ThreadState, usage: Usage): Summary {
-  const { id: runId = null, phase } = state.run ?? {};
-  if (phase === "open") return { phase: questionOf(state) ? "waiting" : "open", runId, usage };
+  const { id: runId = null, phase, carried } = state.run ?? {};
+  const origin = carried?.isFromProgram && { isFromProgram: carried.isFromProgram };
+  if (phase === "open") return { phase: questionOf(state) ? "waiting" : "open", runId, usage, ...origin };
   return { phase: phase === "failed" ? "failed" : "idle", runId, usage };
 }

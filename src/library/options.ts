@@ -11,7 +11,7 @@ import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
-import type { PromptOptions as Prompt } from "../runs/input/message.ts";
+import type { Prompt } from "../runs/input/send.ts";
 import type { Choices } from "../runs/settings.ts";
 import type { RewindOptions } from "../sessions/rewind/rewind.ts";
 
@@ -71,19 +71,16 @@ export async function choicesOf(
   const converted = model === undefined ? undefined : await convertModelChoice(model, runtime.caller.env);
   return {
     agent: name,
-    model: typeof converted === "object" ? registerModel(runtime, converted) : converted,
+    model: typeof converted === "object" ? await registerModel(runtime, converted) : converted,
     thinking,
     contextWindow,
     network,
   };
 }
 
-export async function promptOf(
-  runtime: LoopRuntime,
-  content: Content,
-  options: PromptOptions,
-): Promise<Prompt & Choices & Pick<PromptOptions, "ignoreBlockers">> {
+export async function promptOf(runtime: LoopRuntime, content: Content, options: PromptOptions): Promise<Prompt> {
   const { maxTurns, maxCostUsd, idempotencyKey, runContext, template } = options;
+  ensure((options as SendOptions).at === undefined, "This would run the prompt now, whatever at says.", "Use send.");
   checkCount("maxTurns", maxTurns, 0);
   ensure(
     maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
@@ -99,6 +96,7 @@ export async function promptOf(
   const output = checkRunOptions(options);
   const carried = runContext === undefined ? undefined : { runContext: encodeRunContext(runContext) };
   return {
+    kind: "prompt",
     ...(await choicesOf(runtime, options)),
     text,
     template,

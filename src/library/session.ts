@@ -156,7 +156,7 @@ export class Session {
     options: PromptOptions<Output> = {},
   ): Promise<Result<Infer<Output>>> {
     return this.#run(async (runtime, session) => {
-      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, options)) });
+      const prompt = () => promptOf(runtime, content, options);
       const submitting = runtime.runs.submit(session, prompt, runOptionsOf(options));
       await submitting.catch(() => shutDownIfIdle(runtime, session));
       return (await submitting).result;
@@ -166,11 +166,12 @@ export class Session {
   /** Stores a prompt, and resolves without waiting for its run. `id` is that of its entry. */
   send(content: Content, options: SendOptions = {}): Promise<{ id: string; runId: string }> {
     return this.#with(async (runtime, session) => {
-      const dueAt = dueAtOf(options.at);
-      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, options)), dueAt });
+      const { at, ...others } = { ...options };
+      const dueAt = dueAtOf(at);
+      const prompt = async () => ({ ...(await promptOf(runtime, content, others)), dueAt });
       const row = await runtime.runs.accept(session, prompt);
-      if (dueAt === undefined) runtime.runs.attach(session, row, { output: options.output }).detach();
-      else (await this.#scope.scheduler()).expect(session.id, dueAt);
+      if (dueAt === undefined) runtime.runs.attach(session, row, { output: others.output }).detach();
+      else (await this.#scope.scheduler()).expect(session.id, row.entryId, dueAt);
       return { id: row.entryId, runId: row.runId };
     });
   }
@@ -188,11 +189,7 @@ export class Session {
   /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. A run keeps its `runContext`. */
   steer(content: Content, { runContext }: Pick<PromptOptions, "runContext"> = {}): Promise<{ runId: string }> {
     return this.#with(async (runtime, session) => {
-      const prompt = async () => ({
-        kind: "prompt" as const,
-        ...(await promptOf(runtime, content, { runContext })),
-        steer: true,
-      });
+      const prompt = async () => ({ ...(await promptOf(runtime, content, { runContext })), steer: true });
       const run = await runtime.runs.submit(session, prompt);
       run.detach();
       this.#seen.forgetUnlessOf(run.row.runId);

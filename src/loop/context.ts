@@ -1,5 +1,5 @@
 // What the loop is given by the layers above it, and what it gives to each of its steps.
-import type { Agent, ModelChooser } from "../agents/agent.ts";
+import type { Agent } from "../agents/agent.ts";
 import type { Entry, ToolResultBody } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
@@ -12,6 +12,7 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { RunTracer } from "../tracing/run-tracer.ts";
+import type { GivenModels } from "./config/given-models.ts";
 import type { StepEvent } from "./events.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
@@ -23,8 +24,7 @@ import type { UnfinishedReplies } from "./unfinished-replies.ts";
 export interface LoopRuntime extends SandboxRuntime {
   /** The agents that are defined in code, by name. */
   readonly agents: ReadonlyMap<string, Agent>;
-  /** Models that were given as objects or functions in place of an agent's own, by their references' keys. */
-  readonly models: Map<string, Model | ModelChooser>;
+  readonly models: GivenModels;
   /** While `mayAskEarly` says so, a driver may start the next turn during a checkpoint. */
   openDriver(options: { mayAskEarly: () => boolean }): Promise<DriverPort>;
   /** Rejects if an extension fails to load. */

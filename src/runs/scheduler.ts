@@ -5,20 +5,21 @@ import { crashPoint } from "../core/crash-point.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { codeAgentOf } from "../loop/config/registry.ts";
-import { readSession } from "../store/conversation/sessions.ts";
+import { readSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { dueBy, readTimedPrompts, type TimedRow } from "../store/conversation/timed-prompts.ts";
 import { sessionsWithTimedInput, unfinishedSessions } from "../store/conversation/unfinished.ts";
 import { idOf } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { viewSession } from "../views/session.ts";
 import type { EngineRuntime } from "./engines/engine.ts";
+import { readSessionSnapshot, type SessionSnapshot } from "./engines/goal.ts";
 import { queueTimedPrompt } from "./input/timed.ts";
 import { checkNotAttached } from "./leases.ts";
 import { SessionQueue } from "./queue.ts";
 import { checkCanContinue } from "./resume.ts";
 import type { Supervisor } from "./supervisor.ts";
 
-/** What a process takes on: the timed prompts that it has sent itself; everyone's; or those and all unfinished runs. */
+/** What a process takes on: the timed prompts that it has sent itself; everyone's; or those and programs' unfinished runs. */
 export type Duty = "own" | "timed" | "all";
 
 /** The store is polled, since a process that dies or suspends wakes nobody. */
@@ -41,6 +42,7 @@ export class Scheduler {
   readonly #jobs = new Set<Promise<unknown>>();
   /** The sessions to which this process has sent a timed prompt. */
   readonly #own = new Set<string>();
+  /** By the id of a session, or of a timed prompt that has an agent or a model of its own. */
   readonly #failures = new Map<string, { readonly message: string; readonly retryAt: number }>();
   #lastPollError: string | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -56,10 +58,10 @@ export class Scheduler {
   }
 
   /** This process has stored a timed prompt. */
-  expect(sessionId: string, dueAt: number): void {
+  expect(sessionId: string, entryId: string, dueAt: number): void {
     const isFirst = this.#own.size === 0;
     this.#own.add(sessionId);
-    this.#failures.delete(sessionId);
+    for (const id of [sessionId, entryId]) this.#failures.delete(id);
     if (isFirst || dueAt <= Date.now() + pollMs) this.start();
   }
 
@@ -80,7 +82,8 @@ export class Scheduler {
     let nextAt = now + pollMs;
     try {
       for (const id of await this.#unattended()) this.#add(id, () => this.#resume(id));
-      for (const { sessionId: id, dueAt } of await dueBy(store.db, nextAt)) {
+      for (const { sessionId: id, entryId, dueAt } of await dueBy(store.db, nextAt)) {
+        if (this.#hasJustFailed(entryId)) continue;
         if (dueAt > now) nextAt = Math.min(nextAt, dueAt);
         else if (this.#duty !== "own" || this.#own.has(id)) this.#add(id, () => this.#runDue(id));
       }
@@ -108,7 +111,7 @@ export class Scheduler {
   }
 
   #add(sessionId: string, work: () => Promise<void>): void {
-    if (this.#queue.has(sessionId) || Date.now() < (this.#failures.get(sessionId)?.retryAt ?? 0)) return;
+    if (this.#queue.has(sessionId) || this.#hasJustFailed(sessionId)) return;
     void this.#queue.add(sessionId, async () => {
       const job = work().then(
         () => this.#failures.delete(sessionId),
@@ -119,19 +122,24 @@ export class Scheduler {
     });
   }
 
-  #noteFailure(sessionId: string, error: unknown): void {
+  #hasJustFailed(id: string): boolean {
+    return Date.now() < (this.#failures.get(id)?.retryAt ?? 0);
+  }
+
+  #noteFailure(sessionId: string, error: unknown, id = sessionId): void {
     const { code, message } = toFailure(error);
-    const isNew = this.#failures.get(sessionId)?.message !== message;
+    const isNew = this.#failures.get(id)?.message !== message;
     if (isNew && !unremarkable.has(code))
       this.#runtime.caller.notify(`Session ${sessionId} cannot run here: ${message}`);
-    if (code !== "busy") this.#failures.set(sessionId, { message, retryAt: Date.now() + retryMs });
+    if (code !== "busy") this.#failures.set(id, { message, retryAt: Date.now() + retryMs });
   }
 
   async #resume(sessionId: string): Promise<void> {
     const runtime = this.#runtime;
-    const session = await readSession(runtime.store.db, sessionId);
+    const snapshot = await readSessionSnapshot(runtime.store.db, sessionId);
+    const { session } = snapshot;
     // A subagent continues when its parent's call does.
-    if (session.parent) return;
+    if (session.parent || !isForPrograms(snapshot)) return;
     codeAgentOf(runtime, session.settings.agent);
     const { status, claimed } = await viewSession(runtime, session);
     if (status !== "interrupted" || claimed || this.#stopping.signal.aborted) return;
@@ -143,11 +151,8 @@ export class Scheduler {
     const runtime = this.#runtime;
     for (let due = await this.#nextDue(sessionId); due; due = await this.#nextDue(sessionId)) {
       const session = await readSession(runtime.store.db, sessionId);
-      const settings = { ...session.settings, ...due.input.settings };
-      // What this process could only fail is left to wait for one that can run it.
-      codeAgentOf(runtime, settings.agent);
       await checkNotAttached(runtime, session, phrase`See where it stands with ${action("show", session.name)}.`);
-      await checkCanContinue(runtime, { ...session, settings });
+      if (!(await this.#canRun(session, due))) continue;
       if (this.#stopping.signal.aborted) return;
       const row = await queueTimedPrompt(runtime, sessionId, due.entryId);
       if (!row) return;
@@ -156,9 +161,26 @@ export class Scheduler {
     }
   }
 
+  /** What this process could only fail is left to wait. False if that is for the prompt's own sake, so others may pass it. */
+  async #canRun(session: SessionRecord, { entryId, input }: TimedRow): Promise<boolean> {
+    const settings = { ...session.settings, ...input.settings };
+    try {
+      codeAgentOf(this.#runtime, settings.agent);
+      await checkCanContinue(this.#runtime, { ...session, settings });
+      this.#failures.delete(entryId);
+      return true;
+    } catch (error) {
+      const isMissing = ["agent_unavailable", "model_unavailable"].includes(toFailure(error).code);
+      if (!isMissing || !(input.settings?.agent || input.settings?.model)) throw error;
+      this.#noteFailure(session.id, error, entryId);
+      return false;
+    }
+  }
+
   async #nextDue(sessionId: string): Promise<TimedRow | undefined> {
-    const due = await readTimedPrompts(this.#runtime.store.db, sessionId, { dueBy: Date.now(), limit: 100 });
-    for (const row of due) if (await this.#mayTake(row)) return row;
+    const limit = 100 + this.#failures.size;
+    const due = await readTimedPrompts(this.#runtime.store.db, sessionId, { dueBy: Date.now(), limit });
+    for (const row of due) if (!this.#hasJustFailed(row.entryId) && (await this.#mayTake(row))) return row;
     return undefined;
   }
 
@@ -173,3 +195,8 @@ export class Scheduler {
     return this.#duty === "all" || timing.extensions.every((each) => offered.includes(each));
   }
 }
+
+/** A person's run on the command line would continue unasked, with this program's keys and confinement. */
+const isForPrograms = ({ session: { settings, summary }, inbox }: SessionSnapshot): boolean =>
+  Boolean(settings.agent.inCode || summary.isSuspended || summary.isFromProgram) ||
+  inbox.some(({ input }) => input.kind === "prompt" && input.message.carried?.isFromProgram);

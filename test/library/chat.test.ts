@@ -164,11 +164,11 @@ describe("edits and regenerations", () => {
     expect(files()).toEqual(["a", "d"]);
     expect(sentIn(provider.requests.at(-1))).not.toMatch(/Write [bc]/);
     const named = await step("e", () => chat.regenerate({ messageId: chat.lastMessage.id }));
-    await step("f", () => chat.regenerate());
+    const bare = await step("f", () => chat.regenerate());
     await step("g", () => chat.sendMessage(user("m4", "Write g")));
     expect(files()).toEqual(["a", "f", "g"]);
 
-    for (const body of [edit, named])
+    for (const body of [edit, named, bare])
       for (const text of await repeat(body, session, elsewhere)) expect(text).toContain("Wrote f.");
     for (const body of [original, dropped]) expect((await handleChat(session, post(body))).status).toBe(409);
     expect(provider.requests).toHaveLength(14);

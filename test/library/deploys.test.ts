@@ -150,3 +150,26 @@ test("a race is left interrupted, and no entrant loses for it", async () => {
   expect(entrants).toMatchObject([{ status: "completed" }]);
   expect(ran).toHaveLength(1);
 });
+
+test("a program resumes what a program has sent, with any agent, and leaves the command line's runs", async () => {
+  await using program = await createProgram({}, { files: { a: "" } });
+  const { world, provider } = program;
+  provider.reply(hang(), hang(), "Resumed.");
+  const command = world.start("run", "--name", "mine", "From a person");
+  await provider.received(1);
+  command.kill();
+  await command.done;
+  await using doomed = startScript(
+    world,
+    `import { open } from "offshoot";
+     await (await (await open()).createSession({ name: "theirs" })).prompt("From a program");`,
+  );
+  await provider.received(2);
+  await doomed.kill();
+
+  const later = await resume(program);
+  const [mine, theirs] = [await later.getSession("mine"), await later.getSession("theirs")];
+  await untilIdle(theirs);
+  expect(await outlineOf(theirs)).toEqual(["From a program", "Resumed."]);
+  expect([(await mine.info()).status, provider.requests.length]).toEqual(["interrupted", 3]);
+});

@@ -117,6 +117,7 @@ test("a bad date, or a key that another prompt has, is refused and nothing is st
   for (const at of [new Date("soon"), "2030-01-01", Date.now(), null])
     await expect(session.send("Go", { at })).rejects.toMatchObject({ code: "bad_input", hint: expect.any(String) });
   await expect(session.send("Go", { at: after(day), runContext: 1n })).rejects.toMatchObject({ code: "bad_input" });
+  await expect(session.prompt("Go", { at: after(day) })).rejects.toMatchObject({ code: "bad_input" });
   await session.send("Go", { at: new Date(8.64e15), idempotencyKey: "k" });
   await expect(session.send("Stop", { at: after(day), idempotencyKey: "k" })).rejects.toMatchObject({
     code: "conflict",

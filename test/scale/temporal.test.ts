@@ -513,6 +513,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
     await session.send("Later", { at: new Date(Date.now() + 86_400_000), runContext: "bob" });
     const running = session.prompt("Now", { runContext: "ann" });
     await until(() => seen.includes("ann"));
+    await expect(session.prompt("Own", { model: () => "only/here" })).rejects.toMatchObject({ code: "busy" });
     await sender.close({ suspend: true });
     expect(await running).toMatchObject({ status: "suspended", session: { status: "running" } });
 

@@ -190,3 +190,31 @@ test("an outside agent's run has its tool calls, without their titles", async ()
   expect(outline(sdk.spans())).toEqual(["request", "  invoke_agent guest: completed", "    execute_tool shell"]);
   expect(JSON.stringify(sdk.spans())).not.toContain("quokka");
 });
+
+test("a suspended run, a prompt queued behind it and a timed one each stay in their sender's trace", async () => {
+  using sdk = registerSdk();
+  const held = gate();
+  await using program = await createProgram({ tools: [tool("look", () => "Seen.")] });
+  const { provider, session, offshoot } = program;
+  provider.reply(hang(call("look"), held.opened), "One.", "Two.", "Three.");
+  await inSpan("first", () => session.send("First"));
+  await provider.received(1);
+  const closing = offshoot.close({ suspend: true });
+  await inSpan("queued", () => session.send("Second"));
+  await inSpan("timed", () => session.send("Third", { at: new Date() }));
+  held.open();
+  await closing;
+  const later = await inSpan("start", () => program.openAnother(undefined, { resume: true }));
+  const again = await later.getSession("s");
+  await until(async () => (await again.entries()).at(-1).text === "Three.");
+  await later.close();
+
+  const spans = sdk.spans();
+  const done = ["  invoke_agent helper: completed", `    ${chat}`];
+  expect(traceIdsOf(spans).map((id) => outline(spans.filter(({ traceId }) => traceId === id)))).toEqual([
+    ["first", "  invoke_agent helper: unfinished", `    ${chat}`, done[0], "    execute_tool look", done[1]],
+    ["queued", ...done],
+    ["timed", ...done],
+    ["start"],
+  ]);
+});

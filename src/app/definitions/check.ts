@@ -1,6 +1,7 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
 import type { Hooks } from "../../agents/hooks.ts";
 import { badInput, checkOneOf, messageOf } from "../../core/errors.ts";
+import { referenceIn } from "../../core/model-references.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import { isObject, isPlainObject } from "../../core/text/json.ts";
@@ -180,6 +181,8 @@ export function checkModel(model: AgentDefinition["model"]): void {
     "That is not a model.",
     "Pass 'provider/id', a language model of the AI SDK, or a function that gives one.",
   );
+  // A product may let its users name a model, and such a name would reach another agent's object, with its key.
+  if (typeof model === "string") ensure(!referenceIn(model), `'${model}' is not a model's id.`, "Pass 'provider/id'.");
   if (typeof model !== "object" || "scripted" in model) return;
   const version: string = model.specificationVersion;
   ensure(

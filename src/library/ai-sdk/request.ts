@@ -43,8 +43,8 @@ export interface PromptRequest {
   readonly messageId: string;
   readonly text: string;
   readonly files: readonly z.output<typeof File>[];
-  /** The reply that a regeneration names. */
-  readonly replyId?: string;
+  /** The message that a regeneration names, if any: this one, or its reply. */
+  readonly namedId?: string;
   /** The client's prompt before this one: null if it has none, and undefined if it sent no history. */
   readonly previousId?: unknown;
 }
@@ -76,7 +76,7 @@ export async function readRequest(request: Request | object): Promise<PromptRequ
   return {
     kind: isRegeneration ? "regenerate" : messageId ? "edit" : "new",
     ...{ messageId: id, text, files },
-    replyId: messageId && messageId !== id ? messageId : undefined,
+    namedId: messageId ?? undefined,
     previousId: messages && (previous?.id ?? null),
   };
 }

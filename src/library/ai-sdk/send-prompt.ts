@@ -34,7 +34,7 @@ export async function sendPrompt(
   runtime: Runtime,
   session: SessionRecord,
   request: PromptRequest,
-  settings: Omit<Prompt, "kind">,
+  settings: Prompt,
 ): Promise<Sent> {
   const { db } = runtime.store;
   const { kind, messageId } = request;
@@ -65,7 +65,7 @@ export async function sendPrompt(
 
   const prompt: Prompt = {
     ...settings,
-    ...{ kind: "prompt", text, attach: attachments, idempotencyKey, messageId },
+    ...{ text, attach: attachments, idempotencyKey, messageId },
     request: { digest, ...(kind !== "new" && { resent: true }) },
     async along(tx, { runId }) {
       await putBlobs(tx, blobs);
@@ -107,7 +107,7 @@ const digestOf = (text: string, attachments: readonly Attachment[]): string =>
 
 /** `useChat` gives a request no id, so a repeat is known by what it would do. */
 function isRepeat(
-  { kind, replyId }: PromptRequest,
+  { kind, messageId, namedId }: PromptRequest,
   digest: string,
   stored: StoredPrompt,
   { session: { summary }, isLast }: { session: SessionRecord; isLast: boolean },
@@ -120,7 +120,9 @@ function isRepeat(
     case "edit":
       return isSame && (wasResent || isLast);
     case "regenerate":
-      if (replyId !== undefined) return wasResent && replyId !== stored.runId;
+      if (namedId !== undefined && namedId !== messageId) return wasResent && namedId !== stored.runId;
+      // A request for the last message that comes after later ones is late, and must not take those back.
+      if (namedId === undefined && wasResent && !isLast) return true;
       // Once the new reply is there, the same request is how a person asks for yet another.
       return stored.row !== undefined || (wasResent && summary.runId === stored.runId && summary.phase === "open");
   }

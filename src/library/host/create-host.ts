@@ -16,6 +16,7 @@ export async function createHost(
   existing?: string,
 ): Promise<Host> {
   const [{ runtime }, registry] = [scope, await scope.registry()];
+  if (options.model) runtime.models.keep(options.model);
   const createWith = async (extensions: ExtensionSet, given: CreateOptions) =>
     (await createSession({ ...runtime, extensionsOf: async () => extensions }, given)).session;
 

@@ -7,7 +7,6 @@ import type { Environment } from "../../core/environment.ts";
 import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
 import type { Run } from "../../core/fold.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
-import { newId } from "../../core/ids.ts";
 import { modelIdOf, referenceIn, referTo } from "../../core/model-references.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
@@ -95,20 +94,14 @@ function ask(chooser: ModelChooser, { metadata = {} }: Settings, run: Run | unde
   });
 }
 
-const keys = new WeakMap<object, string>();
-
 /** Returns what a session stores so that `modelOf` finds this very object or function, and never another of its id. */
-export function registerModel({ agents, models }: Registry, model: Model | ModelChooser): string {
+export async function registerModel({ agents, models }: Registry, model: Model | ModelChooser): Promise<string> {
   const owner = [...agents.values()].find((agent) => agent.model === model);
-  if (owner) return referTo(model.id, { kind: "agent", key: owner.name });
-  const key = keys.get(model) ?? newId();
-  keys.set(model, key);
-  models.set(key, model);
-  return referTo(model.id, { kind: "given", key });
+  return owner ? referTo(model.id, { kind: "agent", key: owner.name }) : models.add(model);
 }
 
 /** The session's model, named so that a session of another agent can have it too. */
-export function sharedModel(runtime: Registry, settings: Settings): string {
+export async function sharedModel(runtime: Registry, settings: Settings): Promise<string> {
   const model = modelInCode(runtime, settings);
   return typeof model === "object" && !referenceIn(settings.model) ? registerModel(runtime, model) : settings.model;
 }

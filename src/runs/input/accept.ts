@@ -7,11 +7,13 @@ import { isSettledIn } from "../../core/fold.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, isKind, type PromptInput } from "../../core/inbox.ts";
+import { isGivenModel } from "../../core/model-references.ts";
+import type { Settings } from "../../core/settings.ts";
 import { titleOf } from "../../core/text/text.ts";
 import { addToInbox, readInbox, replaceInInbox } from "../../store/conversation/inbox.ts";
 import { lockSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { getEntry, readEntries } from "../../store/conversation/threads.ts";
-import { addTimedPrompt, getTimedPrompt } from "../../store/conversation/timed-prompts.ts";
+import { addTimedPrompt, getTimedPrompt, replaceTimedPrompt } from "../../store/conversation/timed-prompts.ts";
 import { markServed } from "../../store/coordination/served-runs.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { hashOf, putBlobs } from "../../store/files/blobs.ts";
@@ -24,6 +26,8 @@ interface Placement {
   /** The run whose holder was found dead. If it is still open, it is closed, and the new prompt takes over. */
   readonly supersedes?: string | null;
   readonly timing?: PromptInput["timing"];
+  /** A live process holds the session. */
+  readonly isHeld?: boolean;
 }
 
 export async function acceptPrompt(
@@ -42,13 +46,8 @@ export async function acceptPrompt(
   if (hasOtherText || (timed && !timing)) {
     throw conflict("That idempotency key has been used for another prompt.", "Give each prompt a key of its own.");
   }
-  if (earlier && timing) return earlier;
-  if (earlier) {
-    // The first sender has probably gone, and the prompt is now to run where it was sent again.
-    const row = { ...earlier, input: { ...earlier.input, sender: message.sender } };
-    await replaceInInbox(tx, sessionId, row);
-    return row;
-  }
+  if (earlier && timing && !timed) return earlier;
+  if (earlier) return acceptRepeat(tx, session, earlier, message, placement);
 
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
   const { phase, runId: latest, isSuspended } = session.summary;
@@ -73,6 +72,23 @@ export async function acceptPrompt(
   const isForParent = key !== undefined && key === session.parent?.callKey;
   if (message.serverId && !isForParent) await markServed(tx, { sessionId, runId, serverId: message.serverId });
   return addToInbox(tx, sessionId, runId, input, entryId);
+}
+
+/** The first sender has probably gone, and its model object with it. The prompt is now to run where it was sent again. */
+async function acceptRepeat(
+  tx: Db,
+  session: SessionRecord,
+  earlier: InboxRow<PromptInput>,
+  { sender }: Message,
+  { settings: { model } = {}, timing, isHeld }: Placement,
+): Promise<InboxRow> {
+  const withModel = <Kept extends Partial<Settings> | undefined>(kept: Kept): Kept =>
+    isGivenModel(kept?.model) && isGivenModel(model) ? { ...kept, model } : kept;
+  const row = { ...earlier, input: { ...earlier.input, sender, settings: withModel(earlier.input.settings) } };
+  await (timing ? replaceTimedPrompt(tx, row) : replaceInInbox(tx, session.id, row));
+  const isInterrupted = !isHeld && session.summary.phase === "open" && session.summary.runId === earlier.runId;
+  if (isInterrupted) await updateSession(tx, session.id, { settings: withModel(session.settings) });
+  return row;
 }
 
 /** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */

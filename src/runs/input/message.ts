@@ -85,7 +85,7 @@ export async function prepareMessage(
     feedback,
     messageId: prompt.messageId,
     request: prompt.request,
-    carried: withActiveSpan(carried),
+    carried: withActiveSpan(runtime.isLibrary ? { ...carried, isFromProgram: true } : carried),
   };
   const { leases } = runtime.store;
   const sender = prompt.isUnattended ? undefined : await leases.announce();

@@ -4,10 +4,12 @@ import { badInput, busy, refused } from "../../core/errors.ts";
 import { foldThread } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import type { InboxRow } from "../../core/inbox.ts";
+import { isGivenModel } from "../../core/model-references.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { driverOf, isAttached } from "../../drivers/driver.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
+import { readHandover } from "../../store/coordination/handovers.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { EngineRuntime } from "../engines/engine.ts";
 import { checkNotAttached, openInTerminal } from "../leases.ts";
@@ -64,12 +66,13 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
   const message = await prepareMessage(runtime, prompt, settings.agent);
   const isHeld = await checkCanContinue(runtime, { ...session, settings }, prompt.maxCostUsd);
   const { dueAt, steer } = prompt;
+  if (dueAt === undefined && isGivenModel(changes.model)) await checkNotOnWorkers(runtime, session);
   const timing =
     dueAt === undefined ? undefined : { dueAt, extensions: (await runtime.givenExtensions?.(session.id)) ?? [] };
   const takesOver = !isHeld && !timing && !runtime.resumesRuns && session.summary.phase === "open";
   const supersedes = takesOver ? session.summary.runId : null;
   return runtime.store.transaction(async (tx) => {
-    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer, supersedes, timing });
+    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer, supersedes, timing, isHeld });
     await prompt.along?.(tx, row);
     return row;
   });
@@ -79,6 +82,13 @@ async function sendPrompt(runtime: EngineRuntime, session: SessionRecord, prompt
 async function startsRun(db: Db, { id, summary }: SessionRecord, { steer, idempotencyKey }: Prompt): Promise<boolean> {
   if (steer && (summary.phase === "open" || summary.phase === "waiting")) return false;
   return idempotencyKey === undefined || !(await acceptedEarlier(db, id, idempotencyKey));
+}
+
+/** A worker takes all that is queued, and would fail a prompt whose model is an object of this process. */
+async function checkNotOnWorkers({ hasWorkers, store }: EngineRuntime, { id, name }: SessionRecord): Promise<void> {
+  if (!hasWorkers || !(await readHandover(store.db, id)).needs) return;
+  const hint = "Send it when that run is over, or give the agent a function as its model.";
+  throw busy(`${name} has a run on a worker, which cannot be given a model object.`, hint);
 }
 
 /** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */

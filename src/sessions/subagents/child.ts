@@ -6,6 +6,7 @@ import { refused, toFailure } from "../../core/errors.ts";
 import type { ThreadState } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
+import { isGivenModel } from "../../core/model-references.ts";
 import type { Settings } from "../../core/settings.ts";
 import { closePendingRun } from "../../loop/advance.ts";
 import { codeAgentOf, sharedModel } from "../../loop/config/registry.ts";
@@ -18,7 +19,7 @@ import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
-import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { childrenOf, getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { WithStore } from "../../store/store.ts";
 import { createSession } from "../lifecycle/create.ts";
@@ -38,7 +39,14 @@ export async function childFor(
   const { db } = runtime.store;
   const existing = (await childrenOf(db, parent.session.id)).find((child) => child.parent?.callKey === callKey);
   const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));
-  if (existing && earlier) return { session: existing, row: earlier };
+  if (existing && earlier) {
+    // The object that it had from its parent may have gone with a restart, and the parent have been given another.
+    if (isGivenModel(existing.settings.model)) {
+      const model = await sharedModel(runtime, parent.session.settings);
+      await updateSession(db, existing.id, { settings: { ...existing.settings, model } });
+    }
+    return { session: existing, row: earlier };
+  }
   if (existing)
     throw refused(`The subagent's session ${existing.name} was stopped before it started.`, "Call it again.");
 
@@ -46,7 +54,7 @@ export async function childFor(
   const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
   const model = agent.model
     ? canonicalModelId(agent.model, runtime.caller.cwd)
-    : sharedModel(runtime, parent.session.settings);
+    : await sharedModel(runtime, parent.session.settings);
   const hasOwnWindow = agent.model ?? (codeAgentOf(runtime, agent) ?? agent).contextWindow;
   const contextWindow = hasOwnWindow ? undefined : parent.session.settings.contextWindow;
   const { thinking, network, subfolder, metadata, extensions } = parent.session.settings;

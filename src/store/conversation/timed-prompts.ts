@@ -2,7 +2,7 @@
 import type { Selectable } from "kysely";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
 import { prepared } from "../db/prepared.ts";
-import { addRow, findRow } from "../db/rows.ts";
+import { addRow, findRow, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 export type TimedRow = InboxRow<PromptInput & Required<Pick<PromptInput, "timing">>>;
@@ -18,6 +18,11 @@ export async function addTimedPrompt(db: Db, sessionId: string, row: TimedRow): 
   const ids = { session_id: sessionId, entry_id: entryId, run_id: runId };
   await addRow(db, "timed_prompts", { ...ids, due_at: input.timing.dueAt, payload: JSON.stringify(input) });
   return row;
+}
+
+/** Keeps the prompt's time. */
+export async function replaceTimedPrompt(db: Db, { entryId, input }: InboxRow): Promise<void> {
+  await updateRows(db, "timed_prompts", { entry_id: entryId }, { payload: JSON.stringify(input) });
 }
 
 export async function getTimedPrompt(db: Db, entryId: string): Promise<TimedRow | undefined> {
@@ -45,10 +50,12 @@ export async function takeTimedPrompt(db: Db, sessionId: string, entryId: string
 }
 
 const selectDue = prepared((db, { time }: { time: number }) =>
-  db.selectFrom("timed_prompts").select(["session_id", "due_at"]).where("due_at", "<=", time).orderBy("due_at"),
+  db
+    .selectFrom("timed_prompts")
+    .select(["session_id as sessionId", "entry_id as entryId", "due_at as dueAt"])
+    .where("due_at", "<=", time)
+    .orderBy("due_at"),
 );
 
 /** The prompts that are due by `time`, the earliest first. The cost does not grow with those that are due later. */
-export async function dueBy(db: Db, time: number): Promise<{ sessionId: string; dueAt: number }[]> {
-  return (await selectDue(db, { time })).map((row) => ({ sessionId: row.session_id, dueAt: row.due_at }));
-}
+export const dueBy = (db: Db, time: number) => selectDue(db, { time });
