@@ -2,11 +2,13 @@ import type { AllowRule } from "../core/allow/rules.ts";
 import type { Agent } from "../http/agents/wire.ts";
 import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../http/omnigent/wire.ts";
 import type { Page, PageQuery } from "../http/routing/wire.ts";
+import type { Bisection, LastBisection, StartBisection } from "../http/sessions/wire/bisect.ts";
 import type { AgentTrace, Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as pulls from "../http/sessions/wire/pull-requests.ts";
 import type { Service, ServiceOutput, Services, StartService } from "../http/sessions/wire/services.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
+import type { Comparison, ComparisonQuery, PathQuery, PathView } from "../http/sessions/wire/timeline.ts";
 import type * as work from "../http/sessions/wire/work.ts";
 import type { Always } from "../runs/input/always.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
@@ -133,6 +135,17 @@ export function sessionsClient(http: Transport) {
     files: (id: string, query?: work.ListFilesQuery) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
+    /** This URL works in a page that has the cookie. */
+    fileUrl: (id: string, query: { path: string; at?: number | string }) => http.url(at(id, "/files/content"), query),
+    /** What a path was at an entry. Unlike `file`, the reply is small whatever is there. */
+    viewPath: (id: string, query: PathQuery) => get<PathView>(at(id, "/files/view"), query),
+    /** How the folder differed between two entries. Unlike `diff`, the reply is small whatever has changed. */
+    compare: (id: string, query: ComparisonQuery) => get<Comparison>(at(id, "/files/compare"), query),
+    /** Resolves once the search has started. `bisection` gives its progress. */
+    bisect: (id: string, body?: StartBisection) => post<Bisection>(at(id, "/bisect"), body),
+    bisection: (id: string) => get<LastBisection>(at(id, "/bisect")),
+    /** Resolves once the check under way has ended. */
+    stopBisection: (id: string, bisectionId: string) => post<Bisection>(at(id, path`/bisect/${bisectionId}/stop`)),
     draftMessage: (id: string, body: work.DraftRequest, { signal }: { signal?: AbortSignal } = {}) =>
       http.json<work.MessageDraft>("POST", at(id, "/draft"), { body, signal }),
     merge: (id: string, options?: work.Merge) => post<work.Merged>(at(id, "/merge"), options),

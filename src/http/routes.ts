@@ -3,6 +3,7 @@ import { raceRoutes } from "./races/routes.ts";
 import { openApiOf } from "./routing/openapi.ts";
 import { type Route, route } from "./routing/route.ts";
 import { allowedRoutes } from "./sessions/allowed.ts";
+import { bisectRoutes } from "./sessions/bisect.ts";
 import { blameRoutes } from "./sessions/blame.ts";
 import { conversationRoutes } from "./sessions/conversation.ts";
 import { createRoute } from "./sessions/create.ts";
@@ -11,6 +12,7 @@ import { inputRoutes } from "./sessions/input.ts";
 import { lifecycleRoutes } from "./sessions/lifecycle.ts";
 import { pullRequestRoutes } from "./sessions/pull-requests.ts";
 import { serviceRoutes } from "./sessions/services.ts";
+import { timelineRoutes } from "./sessions/timeline.ts";
 import { workRoutes } from "./sessions/work.ts";
 import { deletedRoute } from "./system/deleted.ts";
 import { systemRoutes } from "./system/routes.ts";
@@ -29,6 +31,8 @@ export const routes: readonly Route[] = [
   ...conversationRoutes,
   forkRoute,
   ...workRoutes,
+  ...timelineRoutes,
+  ...bisectRoutes,
   ...blameRoutes,
   ...serviceRoutes,
   ...pullRequestRoutes,

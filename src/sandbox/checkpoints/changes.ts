@@ -32,7 +32,7 @@ export function changedLeaves(before: Files, after: Files): BytePath[] {
 }
 
 /** A path does not count as changed if either side does not know its content. */
-function changedRoots(before: Files, after: Files): BytePath[] {
+export function changedRoots(before: Files, after: Files): BytePath[] {
   const changes = before.tree.changesTo(after.tree);
   const entryOf = (node: Node | null | undefined) => (node?.kind === "local" ? node.entry : undefined);
   const differing = changes.filter(([path, node]) => !looksAlike(entryOf(before.tree.get(path)), entryOf(node)));

@@ -55,7 +55,7 @@ async function targetAt(checkout: Checkout, files: Files, path: BytePath): Promi
   return entry?.type === "link" ? entry.target : undefined;
 }
 
-async function localAt(checkout: Checkout, { tree }: Files, path: BytePath) {
+export async function localAt(checkout: Checkout, { tree }: Files, path: BytePath) {
   const objects = await LocalObjects.open(checkout.runtime);
   const found = await findLocal(objects, tree.localRoots(), path).catch(orIfMissing(null));
   return found === null ? throwNotStored(checkout, parentOf(path)) : found;
@@ -71,14 +71,18 @@ async function readWorkFile(checkout: Checkout, files: Files, path: BytePath, le
   throw notFound(`${checkout.display(path)} was ${notReconverted}.`, hint);
 }
 
-/** One file of a commit, after the filters and line endings that the commit's own attributes ask for. */
 async function checkOutOne(checkout: Checkout, commit: string, path: BytePath): Promise<Buffer> {
   using scratch = checkout.scratchWorkTree();
-  const env = { GIT_WORK_TREE: scratch.folder, GIT_INDEX_FILE: join(scratch.folder, "../index") };
-  const git = checkout.user.with({ cwd: scratch.folder, env, config: fullTreeSettings });
-  await git.run(["read-tree", commit]);
-  await git.run(["checkout-index", "-z", "--stdin"], { input: nulSeparated([path]) });
+  await checkOut(checkout, commit, [path], scratch.folder);
   return readFileSync(locate(scratch.folder, path));
+}
+
+/** Writes files of a commit to a scratch work tree, after the filters and line endings that its own attributes ask for. */
+export async function checkOut(checkout: Checkout, commit: string, paths: readonly BytePath[], folder: string) {
+  const env = { GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(folder, "../index") };
+  const git = checkout.user.with({ cwd: folder, env, config: fullTreeSettings });
+  await git.run(["read-tree", commit]);
+  await git.run(["checkout-index", "-z", "--stdin"], { input: nulSeparated(paths) });
 }
 
 function throwNotStored(checkout: Checkout, path: BytePath): never {

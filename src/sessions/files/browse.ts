@@ -26,7 +26,7 @@ async function checkoutsAt(runtime: SandboxRuntime, session: SessionRecord, at: 
 }
 
 /** The path from a checkout's top, for one from the sandbox's. Undefined unless it is below that checkout. */
-function pathIn(checkout: Checkout, path: BytePath): BytePath | undefined {
+export function pathIn(checkout: Checkout, path: BytePath): BytePath | undefined {
   const prefix = toBytePath(checkout.display(""));
   return path.startsWith(prefix) ? path.slice(prefix.length) : undefined;
 }

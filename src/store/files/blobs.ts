@@ -87,3 +87,19 @@ export async function chunkListsOf(db: Db, hashes: readonly string[]): Promise<M
     for (const { hash, data } of await query.where("hash", "in", group).execute()) lists.set(hash, chunksIn(data));
   return lists;
 }
+
+/** Those of `hashes` whose chunks hold more than `maxBytes`. Little more than that is read of each. */
+export async function chunkedOver(db: Db, hashes: readonly string[], maxBytes: number): Promise<Set<string>> {
+  const large = new Set<string>();
+  for (const [hash, chunks] of await chunkListsOf(db, hashes)) {
+    let bytes = 0;
+    for (const group of groupsOf(chunks, 16)) {
+      const found = await readBlobs(db, group);
+      for (const chunk of group) bytes += found.get(chunk)?.length ?? 0;
+      if (bytes <= maxBytes) continue;
+      large.add(hash);
+      break;
+    }
+  }
+  return large;
+}

@@ -1,0 +1,38 @@
+import { badInput, notFound } from "../../core/errors.ts";
+import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { type Comparison, compareCheckpoints } from "../../sandbox/checkpoints/compare.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { shareRoot } from "../../store/files/checkpoints.ts";
+import { type EntryRef, findEntry, sandboxIdOf } from "../find.ts";
+import type { Snapshot } from "../work/diff.ts";
+import { filesAt } from "./files-at.ts";
+
+/** The entry's own files. Where none were kept, this refuses, and does not give the nearest in their place. */
+export async function keptFilesAt(runtime: SandboxRuntime, session: SessionRecord, at: EntryRef): Promise<Snapshot> {
+  const ownId = sandboxIdOf(session);
+  const entry = await findEntry(runtime, session, at);
+  const { elsewhere } = await filesAt(runtime.store.db, session, entry);
+  const sandboxId = elsewhere ? elsewhere.sandboxId : ownId;
+  if (!entry.checkpointId || !sandboxId) {
+    const why = elsewhere ? "Its sandbox has been removed" : `It is from before ${session.name} had files`;
+    throw notFound(`No files were kept for entry ${entry.seq}.`, `${why}. Choose a later one.`);
+  }
+  const sandbox = await openSandbox(runtime, sandboxId);
+  return { sandbox, checkpoint: await loadCheckpoint(sandbox, entry.checkpointId) };
+}
+
+/** How the session's folder at the entry `at` differs from that at `since`. */
+export async function compareEntries(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  { since, at }: { since: EntryRef; at: EntryRef },
+): Promise<Comparison> {
+  const to = await keptFilesAt(runtime, session, at);
+  const from = await keptFilesAt(runtime, session, since);
+  if (await shareRoot(runtime.store.db, from.checkpoint.id, to.checkpoint.id))
+    return compareCheckpoints(to.sandbox, from.checkpoint, to.checkpoint);
+  const message = `${session.name} moved to other files between those entries.`;
+  throw badInput(message, "Compare two that are both before the move, or both after it.");
+}
