@@ -17,7 +17,7 @@ import { ReviewContext } from "./review.ts";
 
 const icons = { added: SquarePlus, modified: SquareDot, deleted: SquareMinus, renamed: SquareArrowRight };
 
-export function FileIcon({ file: { status } }: { file: ChangedFile }) {
+export function FileIcon({ file: { status } }: { file: Pick<ChangedFile, "status"> }) {
   const Icon = icons[status];
   return <Icon size={14} role="img" aria-label={status} className={css[status]} />;
 }

@@ -1,6 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
-import { Bot, FoldVertical, GitFork, Network, Undo2 } from "lucide-react";
+import { Bot, FoldVertical, GitCommitHorizontal, GitFork, Network, Undo2 } from "lucide-react";
 import type { Session } from "offshoot/client";
+import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
 import { Button, formatCost, IconButton, Menu, modelName, plural } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
@@ -9,12 +10,16 @@ import css from "./session.module.css";
 /** What the session runs on and has cost, and what can be done to it as a whole. */
 export function About({ session }: { session: Session }) {
   const { open } = useActions();
+  const [, navigate] = useLocation();
   const { usage, agent_name, llm_model } = session;
   const compact = useMutation({ mutationFn: () => client.sessions.compact(session.id) });
   const tokens = usage.input_tokens + usage.output_tokens;
   const names = new Set([agent_name, modelName(llm_model)].filter((name) => name !== "default"));
   return (
     <>
+      {session.task_id && session.has_files && (
+        <IconButton icon={GitCommitHorizontal} label="Timeline" onClick={() => navigate(`/s/${session.id}/timeline`)} />
+      )}
       <IconButton icon={Network} label="Forks and rewinds" onClick={() => open({ kind: "forks" })} />
       <Menu
         label="More for this session"

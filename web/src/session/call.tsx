@@ -64,12 +64,16 @@ interface CallLineProps {
   waiting?: boolean;
 }
 
-export function CallLine({ id, call, output, waiting }: CallLineProps) {
-  const { name, input, title, result } = call;
+/** A call in one line. */
+export function summaryOf({ name, input, title }: Call) {
   const [Icon, label, main] = builtIn.get(name) ?? [Wrench, name, ""];
-  const given = argumentsOf(name, input);
+  return { Icon, label, gist: title ?? argumentsOf(name, input)?.[main] ?? (input === "{}" ? "" : input) };
+}
+
+export function CallLine({ id, call, output, waiting }: CallLineProps) {
+  const { name, result } = call;
+  const { Icon, label, gist } = summaryOf(call);
   const { step } = useActions();
-  const gist = title ?? given?.[main] ?? (input === "{}" ? "" : input);
   const isRunning = !result && output !== undefined;
   const child = name === "subagent" ? childOf(result?.data) : undefined;
   const isProse = name === "ask" || name === "subagent";
@@ -143,7 +147,7 @@ export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" |
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours and cursor moves
 const escapes = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
-function Output({ text, following }: { text: string; following?: boolean }) {
+export function Output({ text, following }: { text: string; following?: boolean }) {
   // A progress bar redraws its line after a carriage return.
   const lines = text.replace(escapes, "").trimEnd().split(/\r?\n/);
   const shown = lines.map((line) => line.slice(line.lastIndexOf("\r") + 1));

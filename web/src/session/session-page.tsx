@@ -1,5 +1,15 @@
 import { useQuery } from "@tanstack/react-query";
-import { Bot, FileDiff, GitBranch, GitFork, MessageSquare, Network, ScanText, SquareKanban } from "lucide-react";
+import {
+  Bot,
+  FileDiff,
+  GitBranch,
+  GitCommitHorizontal,
+  GitFork,
+  MessageSquare,
+  Network,
+  ScanText,
+  SquareKanban,
+} from "lucide-react";
 import type { Session } from "offshoot/client";
 import { Link, useLocation, useParams } from "wouter";
 import { client } from "../api/client.ts";
@@ -9,6 +19,7 @@ import { SessionChanges } from "../changes/session-changes.tsx";
 import { PullRequestLink } from "../pull-requests/button.tsx";
 import { workOfSession } from "../pull-requests/work.ts";
 import { RaceLinks } from "../race/race-links.tsx";
+import { Timeline } from "../timeline/timeline.tsx";
 import { Badge, PageTitle, Pending, StatusBadge, Tabs, Toolbar, useParam } from "../ui/index.ts";
 import { ForkTree } from "./fork-tree.tsx";
 import { SessionMenu } from "./session-menu.tsx";
@@ -17,12 +28,13 @@ import { SessionView } from "./session-view.tsx";
 
 const tabs = [
   { id: "chat", label: "Chat", icon: <MessageSquare size={14} /> },
+  { id: "timeline", label: "Timeline", icon: <GitCommitHorizontal size={14} /> },
   { id: "changes", label: "Changes", icon: <FileDiff size={14} /> },
   { id: "blame", label: "Blame", icon: <ScanText size={14} /> },
   { id: "forks", label: "Forks", icon: <Network size={14} /> },
 ] as const;
 
-/** `/s/ID`, `/s/ID/changes`, `/s/ID/blame` and `/s/ID/forks`. A session's name will do for its id. */
+/** `/s/ID`, `/s/ID/timeline`, `/s/ID/changes`, `/s/ID/blame` and `/s/ID/forks`. A session's name will do for its id. */
 export function SessionPage({ sessionId }: { sessionId: string }) {
   const [, navigate] = useLocation();
   const { tab: asked } = useParams();
@@ -37,7 +49,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
   if (!session) return <Pending query={query} />;
 
   const { id } = session;
-  const offered = tabs.filter((tab) => session.has_files || (tab.id !== "changes" && tab.id !== "blame"));
+  const offered = tabs.filter((tab) => session.has_files || tab.id === "chat" || tab.id === "forks");
   const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
   const title = session.title || session.name;
   const status = statusOf(session);
@@ -66,6 +78,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
         <Origins session={session} />
       </div>
       {tab === "chat" && <SessionView sessionId={id} at={at || undefined} step={Number(step) || undefined} />}
+      {tab === "timeline" && <Timeline key={at} sessionId={id} at={at || undefined} />}
       {tab === "changes" && <SessionChanges key={id} session={session} />}
       {tab === "blame" && <SessionBlame sessionId={id} />}
       {tab === "forks" && (

@@ -1,0 +1,57 @@
+import type { ReactNode } from "react";
+import { client } from "../api/client.ts";
+import { DiffView } from "../changes/diff-view.tsx";
+import { Notice } from "../ui/index.ts";
+import type { Compared } from "./queries.ts";
+import css from "./timeline.module.css";
+
+interface StepChangesProps {
+  sessionId: string;
+  compared: Compared;
+  onOpen: (path: string) => void;
+  /** Shown if there is no patch. */
+  children: ReactNode;
+}
+
+const maxNamed = 100;
+
+export function StepChanges({ sessionId, compared, onOpen, children }: StepChangesProps) {
+  const { files, patch, changed_local, skipped, from, to } = compared;
+  const named = [
+    ...files.flatMap(({ path, status, omitted }) => (omitted ? { path, why: `${status}; ${omitted}` } : [])),
+    ...skipped.map(({ path, reason }) => ({ path, why: `not kept: ${reason}` })),
+    ...changed_local.map((path) => ({ path, why: "ignored by git" })),
+  ];
+  return (
+    <>
+      {named.length > 0 && (
+        <Notice className={css.banner}>
+          Changed, with no diff to show:
+          <ul className={css.named}>
+            {named.slice(0, maxNamed).map(({ path, why }) => (
+              <li key={`${path} ${why}`}>
+                <button type="button" onClick={() => onOpen(path)}>
+                  <code>{path}</code>
+                </button>
+                <span>{why}</span>
+              </li>
+            ))}
+            {named.length > maxNamed && <li>and {(named.length - maxNamed).toLocaleString("en")} more</li>}
+          </ul>
+        </Notice>
+      )}
+      {patch ? (
+        <DiffView
+          key={`${from?.id} ${to.id}`}
+          patch={patch}
+          read={(path) => client.sessions.file(sessionId, { path, at: to.id })}
+        />
+      ) : (
+        children
+      )}
+    </>
+  );
+}
+
+export const isUnchanged = ({ files, changed_local, skipped }: Compared): boolean =>
+  files.length + changed_local.length + skipped.length === 0;

@@ -1,0 +1,77 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { GitFork } from "lucide-react";
+import { useEffect, useId, useRef } from "react";
+import { Badge, cx, plural } from "../ui/index.ts";
+import { isCompared, moveByKey, type Selection } from "./selection.ts";
+import { changeCountOf, describeStep, type Step } from "./steps.ts";
+import css from "./timeline.module.css";
+
+export function StepList({ selection }: { selection: Selection }) {
+  const { steps, index: current, inherited, verdicts, select } = selection;
+  const id = useId();
+  const scroller = useRef<HTMLDivElement>(null);
+  const list = useVirtualizer({
+    count: steps.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => 30,
+    overscan: 5,
+    paddingStart: 6,
+    paddingEnd: 6,
+    scrollPaddingStart: 36,
+    scrollPaddingEnd: 36,
+  });
+  useEffect(() => list.scrollToIndex(current), [list, current]);
+  const items = list.getVirtualItems();
+
+  return (
+    <div
+      ref={scroller}
+      role="listbox"
+      tabIndex={0}
+      aria-label="Steps"
+      aria-activedescendant={items.some(({ index }) => index === current) ? `${id}-${current}` : undefined}
+      className={css.steps}
+      onKeyDown={(event) => moveByKey(event, selection, 1)}
+    >
+      <div style={{ height: list.getTotalSize() }}>
+        {items.map(({ index, start }) => {
+          const step = steps[index] as Step;
+          const { Icon, label, gist } = describeStep(step);
+          const [count, passed] = [changeCountOf(step), verdicts.get(step.entry.seq)];
+          return (
+            // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the list has the focus
+            <div
+              key={step.entry.id}
+              id={`${id}-${index}`}
+              role="option"
+              aria-selected={index === current}
+              aria-setsize={steps.length}
+              aria-posinset={index + 1}
+              className={cx(
+                css.step,
+                step.entry.kind === "user" && css.prompt,
+                isCompared(selection, index) && css.compared,
+              )}
+              style={{ top: start }}
+              onClick={(event) => select(index, event.shiftKey)}
+            >
+              <span className={css.seq}>#{step.entry.seq}</span>
+              <Icon size={14} role="img" aria-label={label} className={cx(step.entry.is_error && css.failed)} />
+              <span className={cx("truncate", step.call && css.code)}>{gist || label}</span>
+              {passed !== undefined && (
+                <Badge tone={passed ? "success" : "danger"}>{passed ? "Passes" : "Fails"}</Badge>
+              )}
+              {count > 0 && (
+                <Badge tone="accent" title={`${plural(count, "path")} changed`}>
+                  {count}
+                  <span className="visually-hidden"> changed</span>
+                </Badge>
+              )}
+              {index < inherited && <GitFork size={12} role="img" aria-label="Inherited" />}
+            </div>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
