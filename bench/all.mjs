@@ -31,6 +31,7 @@ for (const file of ["chat.mjs", "streams.mjs", "import.mjs", "recording.mjs", "b
   run(node, [file]);
 for (const [file, program] of [
   ["board.mjs", "chromium"],
+  ["timeline.mjs", "chromium"],
   ["temporal.mjs", "temporal"],
 ]) {
   if (spawnSync(program, ["--version"]).error) console.log(`Skipping ${file}, which needs ${program} on PATH.`);
