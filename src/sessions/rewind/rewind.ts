@@ -32,7 +32,7 @@ import type { Consent } from "./consent.ts";
 import { checkFiles, hasCommands, previewRewind, type Recording, rewindFiles } from "./files.ts";
 import type { FilesRewind, FilesRewound } from "./plan.ts";
 import { checkAlone, forkInstead } from "./shared-sandbox.ts";
-import { holdBetweenTurns } from "./terminal.ts";
+import { checkBetweenTurns, holdBetweenTurns } from "./terminal.ts";
 
 export interface RewindResult extends FilesRewound {
   readonly session: SessionView;
@@ -57,6 +57,7 @@ export async function rewindSession(
   { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
   const planned = await destinationOf(runtime, stale, to);
+  if (dryRun) await checkBetweenTurns(runtime, stale);
   await using terminalLease = dryRun ? undefined : await holdBetweenTurns(runtime, stale);
   await checkAlone(runtime.store.db, stale, planned.checkpointId);
   const { status } = await viewSession(runtime, stale);

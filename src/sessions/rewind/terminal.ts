@@ -1,6 +1,6 @@
-import { busy } from "../../core/errors.ts";
+import { busy, type OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { driverOf } from "../../drivers/driver.ts";
+import { driverOf, type TerminalDriver } from "../../drivers/driver.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { openInTerminal } from "../../runs/leases.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -24,16 +24,26 @@ export async function holdBetweenTurns(runtime: LoopRuntime, session: SessionRec
     if (driver.kind !== "terminal") return undefined;
     const lease = driver.canRestart && (await leases.tryAcquire(sessionResource(session.id)));
     if (lease) return lease;
-    if (Date.now() < deadline) continue;
-    const open = openInTerminal(session, driver);
-    if (driver.canRestart)
-      throw busy(
-        `${open} It is in the middle of a turn.`,
-        "Wait for the turn to end, or press Esc there. Then rewind again.",
-      );
-    throw busy(
-      `${open} Offshoot did not start that, and cannot start it again at an earlier point.`,
-      phrase`Close it first. Then rewind, and go on with ${action(driver.agent, session.name)}.`,
-    );
+    if (Date.now() >= deadline) throw cannotRewind(session, driver);
   }
+}
+
+/** Refuses as `holdBetweenTurns` would, but takes nothing and does not wait. No stop from here can end a terminal's turn. */
+export async function checkBetweenTurns(runtime: LoopRuntime, session: SessionRecord): Promise<void> {
+  const driver = await driverOf(runtime, session);
+  if (driver.kind === "terminal" && (!driver.canRestart || session.summary.phase === "open"))
+    throw cannotRewind(session, driver);
+}
+
+function cannotRewind(session: SessionRecord, driver: TerminalDriver): OffshootError {
+  const open = openInTerminal(session, driver);
+  if (driver.canRestart)
+    return busy(
+      `${open} It is in the middle of a turn.`,
+      "Wait for the turn to end, or press Esc there. Then rewind again.",
+    );
+  return busy(
+    `${open} Offshoot did not start that, and cannot start it again at an earlier point.`,
+    phrase`Close it first. Then rewind, and go on with ${action(driver.agent, session.name)}.`,
+  );
 }

@@ -44,9 +44,9 @@ export interface LiveLease {
   readonly acquiredAt: number;
 }
 
-/** Other leases come and go at every step, and nobody watches them. */
+/** A session's lease says that it runs, and its recorder's that it is in a terminal. Others come and go at every step, and nobody watches them. */
 function markIfSession(db: Db, resource: Resource): void {
-  if (kindOf(resource) === "session") markChanged(db, sessionTopic(idOf(resource)));
+  if (kindOf(resource) === "session" || kindOf(resource) === "recorder") markChanged(db, sessionTopic(idOf(resource)));
 }
 
 const retryMs = 1000;

@@ -11,7 +11,7 @@ import css from "./session.module.css";
 export function About({ session }: { session: Session }) {
   const { open } = useActions();
   const [, navigate] = useLocation();
-  const { usage, agent_name, llm_model } = session;
+  const { usage, agent_name, llm_model, in_terminal } = session;
   const compact = useMutation({ mutationFn: () => client.sessions.compact(session.id) });
   const tokens = usage.input_tokens + usage.output_tokens;
   const names = new Set([agent_name, modelName(llm_model)].filter((name) => name !== "default"));
@@ -31,9 +31,9 @@ export function About({ session }: { session: Session }) {
             onSelect: () => open({ kind: "rewind", entry: "undo" }),
           },
           {
-            label: "Compact the conversation",
+            label: in_terminal ? "Compact it in the agent's terminal" : "Compact the conversation",
             icon: FoldVertical,
-            disabled: session.status === "running",
+            disabled: session.status === "running" || in_terminal,
             onSelect: compact.mutate,
           },
         ]}
@@ -42,7 +42,8 @@ export function About({ session }: { session: Session }) {
         variant="ghost"
         size="sm"
         icon={Bot}
-        title={`${llm_model}. Change agent or model`}
+        title={`${llm_model}. ${in_terminal ? "Change it in the agent's terminal" : "Change agent or model"}`}
+        disabled={in_terminal}
         className={css.model}
         onClick={() => open({ kind: "agent" })}
       >

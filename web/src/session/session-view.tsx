@@ -13,6 +13,7 @@ import { type Conversation, lastSeq } from "./conversation.ts";
 import { OpenedDialog } from "./dialogs.tsx";
 import { Question } from "./question.tsx";
 import css from "./session.module.css";
+import { TerminalNotice } from "./terminal-notice.tsx";
 import { Transcript, type TranscriptHandle } from "./transcript.tsx";
 import { useConversation } from "./use-conversation.ts";
 
@@ -79,7 +80,8 @@ function Chat({ conversation, isPast, step }: { conversation: Conversation; isPa
         <Transcript ref={transcript} conversation={conversation} isPast={isPast} />
       ) : (
         <EmptyState icon={MessageSquare} title="Nothing has been said yet">
-          Say what you want done. Each step is kept, so you can fork or rewind at any message.
+          {session.in_terminal ? "Write in the agent's terminal." : "Say what you want done."} Each step is kept, so you
+          can fork or rewind at any message.
         </EmptyState>
       )}
       <div className={css.dock}>
@@ -96,6 +98,7 @@ function Chat({ conversation, isPast, step }: { conversation: Conversation; isPa
         ) : (
           <>
             {isJustRewound && <JustRewound session={session} onDismiss={() => setRewound(undefined)} />}
+            {session.in_terminal && <TerminalNotice session={session} />}
             {session.interrupted && <Interrupted session={session} />}
             {questions.map((question) => (
               <Question key={question.elicitation_id} sessionId={id} question={question} />
