@@ -7,7 +7,7 @@ import type { Agent } from "./http/agents/wire.ts";
 import type { Page, PageQuery } from "./http/routing/wire.ts";
 import type { AgentTrace, Blame, CheckoutBlameQuery } from "./http/sessions/wire/blame.ts";
 import type { SearchHit } from "./http/sessions/wire/work.ts";
-import type { ChangeFrame, Deletion, Models, Runner, Version } from "./http/system/wire.ts";
+import type { ChangeFrame, Deletion, Models, NotificationFrame, Runner, Version } from "./http/system/wire.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
 export { ApiError, type ClientOptions, type RemoveOptions, type StreamOptions } from "./client/transport.ts";
@@ -46,6 +46,8 @@ export function createClient(options: ClientOptions = {}) {
     agentTrace: (query: CheckoutBlameQuery) => http.get<AgentTrace>("/v1/agent-trace", query),
     /** Which sessions and tasks have changed, in any process. One connection serves a whole page. */
     changes: (options?: StreamOptions) => http.stream<ChangeFrame>("/v1/changes", options),
+    /** Each time that a session needs its user, or has finished. */
+    notifications: (options?: StreamOptions) => http.stream<NotificationFrame>("/v1/notifications", options),
   };
 }
 

@@ -15,7 +15,8 @@ import { snake } from "../routing/snake.ts";
 import { eventStream, eventStreamType } from "../routing/sse.ts";
 import { SearchHit, SearchQuery } from "../sessions/wire/work.ts";
 import { changeFrames } from "./changes.ts";
-import { ChangeFrame, Models, Runner, Version } from "./wire.ts";
+import { notificationFrames, sinceOf } from "./notifications.ts";
+import { ChangeFrame, Models, NotificationFrame, Runner, Version } from "./wire.ts";
 
 const runnersOf = async (runtime: Pick<Runtime, "hasWorkers" | "store">): Promise<Runner[]> =>
   (await listRunners(runtime)).map(({ id, online }) => ({ runner_id: id, online, harnesses }));
@@ -86,5 +87,15 @@ export const systemRoutes = [
     reply: ChangeFrame,
     replyType: eventStreamType,
     handle: async (call) => eventStream(call, (signal) => changeFrames(call.runtime.store, signal)),
+  }),
+  route({
+    on: "GET /v1/notifications",
+    summary: "Stream the sessions that need their user, or have finished",
+    reply: NotificationFrame,
+    replyType: eventStreamType,
+    async handle(call) {
+      const since = sinceOf(call.request.headers.get("last-event-id"));
+      return eventStream(call, (signal) => notificationFrames(call.runtime, since, signal), String(since));
+    },
   }),
 ];

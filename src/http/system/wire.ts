@@ -39,3 +39,14 @@ export const Deletion = z.object({
   deleted_at: Time,
 });
 export type Deletion = z.output<typeof Deletion>;
+
+export const NotificationFrame = frames("NotificationFrame", [
+  frame("notification", {
+    session_id: z.string(),
+    task_id: z.string().nullable(),
+    title: z.string().describe("The session's, or else its name."),
+    reason: z.enum(["waiting", "finished", "failed", "interrupted"]),
+    text: z.string().describe("The start of its question, last reply or error."),
+  }),
+]);
+export type NotificationFrame = z.output<typeof NotificationFrame>;

@@ -50,6 +50,13 @@ export async function sessionHeads(
     .execute();
 }
 
+/** The ids of the sessions that have changed since `time`, or have a run open. */
+export async function activeSince(db: Db, time: number): Promise<string[]> {
+  const query = db.selectFrom("sessions").select("id");
+  const rows = await query.where((is) => is.or([is("updated_at", ">=", time), is("phase", "=", "open")])).execute();
+  return rows.map(({ id }) => id);
+}
+
 /** Returns the settings of the most recently used sessions. */
 export async function recentSettings(db: Db, limit = 50): Promise<Settings[]> {
   const rows = await db.selectFrom("sessions").select("settings").orderBy("updated_at", "desc").limit(limit).execute();

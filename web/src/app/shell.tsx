@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { useLiveUpdates } from "../api/changes.ts";
 import { useIsReconnecting } from "../api/connection.ts";
+import { NotificationsToggle } from "../notifications/toggle.tsx";
 import { Badge, Spinner } from "../ui/index.ts";
 import { Boundary } from "./boundary.tsx";
 import logo from "./logo.svg";
@@ -42,6 +43,7 @@ export function Shell({ children }: { children: ReactNode }) {
             </Badge>
           )}
         </div>
+        <NotificationsToggle />
         <ThemeMenu />
       </header>
       <main className={css.page}>

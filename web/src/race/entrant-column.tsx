@@ -6,6 +6,7 @@ import { Link } from "wouter";
 import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
 import { useDiff } from "../changes/use-diff.ts";
+import { useLookingAt } from "../notifications/looking.ts";
 import { Markdown } from "../session/markdown.tsx";
 import {
   Badge,
@@ -35,6 +36,7 @@ export function EntrantColumn({ race, entrant, view, onPick }: EntrantColumnProp
   const { session, status, diff, error, question } = entrant;
   const { id, name, agent_name, llm_model, total_cost_usd } = session;
   const nameId = useId();
+  useLookingAt(id);
   const stop = useMutation({ mutationFn: () => client.sessions.stop(id) });
   const isWinner = race.winner === id;
   const canMerge = (race.status === "completed" || race.status === "stopped") && !race.merged && Boolean(diff?.files);
