@@ -6,7 +6,7 @@ import type { Bisection, LastBisection, StartBisection } from "../http/sessions/
 import type { AgentTrace, Blame, BlameQuery } from "../http/sessions/wire/blame.ts";
 import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as pulls from "../http/sessions/wire/pull-requests.ts";
-import type { Service, ServiceOutput, Services, StartService } from "../http/sessions/wire/services.ts";
+import type { DevCommand, Service, ServiceOutput, Services, StartService } from "../http/sessions/wire/services.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type { Comparison, ComparisonQuery, PathQuery, PathView } from "../http/sessions/wire/timeline.ts";
 import type * as work from "../http/sessions/wire/work.ts";
@@ -161,6 +161,7 @@ export function sessionsClient(http: Transport) {
     conflict: (id: string, file: string) => get<work.ConflictedFile>(at(id, "/conflict"), { path: file }),
     resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),
 
+    devCommand: (id: string) => get<DevCommand>(at(id, "/dev-command")),
     services: (id: string) => get<Services>(at(id, "/services")),
     /** Resolves once it listens. With no options, it is the config's `dev`. */
     startService: (id: string, options?: StartService) => post<Service>(at(id, "/services"), options),

@@ -44,10 +44,11 @@ test("over HTTP, services are started, listed, read and stopped, at a host that 
   await using world = await createWorld({ files });
   await using server = await serveInProcess(world);
   const { sessions } = server.client;
-  const { id } = await sessions.create({ workspace: world.repo });
+  const { id, created_at: createdAt } = await sessions.create({ workspace: world.repo });
   const service = await sessions.startService(id, web);
   const preview_url = expect.stringMatching(new RegExp(`^http://web-\\w+\\.localhost:${service.port}$`));
-  expect(service).toEqual({ ...web, status: "running", port: service.port, preview_url });
+  const listening_since = expect.toSatisfy((time) => time >= createdAt && time <= Date.now() / 1000);
+  expect(service).toEqual({ ...web, status: "running", port: service.port, preview_url, listening_since });
   expect(await sessions.services(id)).toEqual({ data: [service] });
   const direct = { url: `http://127.0.0.1:${service.port}` };
   await ask(direct);

@@ -78,6 +78,8 @@ export async function startBoard(options, prepare = (_world) => {}) {
       });
     },
 
+    /** The lines that the server has logged. */
+    log: () => server.log(),
     killServer: () => server.process.kill(),
     /** On the same port, after `killServer`. */
     async restartServer() {

@@ -1,4 +1,5 @@
 import {
+  findDevCommand,
   listServices,
   type ServiceView,
   serviceOutput,
@@ -6,12 +7,22 @@ import {
   stopService,
 } from "../../sessions/services/services.ts";
 import { sessionRoute } from "./find.ts";
-import { Service, ServiceOutput, Services, StartService } from "./wire/services.ts";
+import { DevCommand, Service, ServiceOutput, Services, StartService } from "./wire/services.ts";
 
 /** `url` is left out: its host may be the board's, whose cookie a browser would then send to the service. */
-const present = ({ url: _, previewUrl, ...rest }: ServiceView): Service => ({ ...rest, preview_url: previewUrl });
+const present = ({ url: _, previewUrl, listeningSince, ...rest }: ServiceView): Service => ({
+  ...rest,
+  preview_url: previewUrl,
+  listening_since: listeningSince && listeningSince / 1000,
+});
 
 export const serviceRoutes = [
+  sessionRoute({
+    on: "GET /v1/sessions/{id}/dev-command",
+    summary: "The command that starts the project's server",
+    reply: DevCommand,
+    handle: ({ runtime, session }) => findDevCommand(runtime, session),
+  }),
   sessionRoute({
     on: "GET /v1/sessions/{id}/services",
     summary: "List the services on this machine",

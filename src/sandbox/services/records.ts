@@ -20,6 +20,8 @@ export interface ServiceRecord {
   /** Where it last listened, or is expected to. */
   readonly host: string;
   readonly port: number;
+  /** When it last started to listen, in ms. */
+  readonly listeningSince?: number;
   readonly error?: Failure;
 }
 

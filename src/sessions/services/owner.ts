@@ -123,7 +123,7 @@ export class ServiceOwner implements AsyncDisposable {
     const command = this.#command;
     const address = command && (await untilListening(command, { ...this.#record, port }, this.#isInterrupted));
     if (!address) return;
-    this.#update({ status: "running", ...address });
+    this.#update({ status: "running", listeningSince: Date.now(), ...address });
     this.#hasListened = true;
     onListening(this.#record);
     let failure: unknown;

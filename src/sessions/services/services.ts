@@ -33,13 +33,19 @@ export interface ServiceOptions {
   readonly timeoutMs?: number;
 }
 
-export interface ServiceView extends Pick<ServiceRecord, "name" | "command" | "status" | "port"> {
+export interface ServiceView extends Pick<ServiceRecord, "name" | "command" | "status" | "port" | "listeningSince"> {
   /** For a program on this machine. */
   readonly url: string;
   /** For a browser on this machine. Its host is the service's own, so it gets no cookie of any other page. */
   readonly previewUrl: string;
   /** Why its status is `failed`. */
   readonly error?: Failure;
+}
+
+interface DevCommand {
+  readonly command: string | null;
+  /** The path of the repository's config, if that is not used because it is not trusted. */
+  readonly untrusted: string | null;
 }
 
 /** Resolves once the service listens. If it is running already, in any process on this machine, that one is given. */
@@ -108,6 +114,10 @@ export async function listServices(runtime: SandboxRuntime, { sandboxId }: Sessi
   return (await readServices(sandbox)).map((service) => viewOf(sandbox, service));
 }
 
+/** What a service runs when it is given no command. */
+export const findDevCommand = async (runtime: SandboxRuntime, session: SessionRecord): Promise<DevCommand> =>
+  configuredDev(await openSandbox(runtime, sandboxIdOf(session)));
+
 /** Resolves when its processes are gone. It does nothing if there is no such service. */
 export async function stopService(runtime: SandboxRuntime, session: SessionRecord, name: string): Promise<void> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
@@ -139,9 +149,14 @@ function checkOptions({ name, command, timeoutMs }: Record<keyof ServiceOptions,
 }
 
 /** It is read from the user's checkout, where they trusted it, and never from the sandbox. */
-async function devCommandOf({ runtime, main }: Sandbox): Promise<string> {
+async function configuredDev({ runtime, main }: Sandbox): Promise<DevCommand> {
   const { config, untrusted } = await loadConfig({ home: runtime.home, repository: main.record.repository.path });
-  if (config.dev?.trim()) return config.dev;
+  return { command: config.dev?.trim() ? config.dev : null, untrusted: untrusted ?? null };
+}
+
+async function devCommandOf(sandbox: Sandbox): Promise<string> {
+  const { command, untrusted } = await configuredDev(sandbox);
+  if (command) return command;
   const hint = untrusted
     ? phrase`${untrusted} is not used until you read it and run ${action("trust")}.`
     : phrase`Set one in .offshoot/config.yaml, such as 'dev: npm run dev -- --port=$PORT', and run ${action("trust")}.`;
@@ -150,7 +165,7 @@ async function devCommandOf({ runtime, main }: Sandbox): Promise<string> {
 
 function viewOf(
   { runtime, record }: Sandbox,
-  { name, command, status, host, port, error }: ServiceRecord,
+  { name, command, status, host, port, listeningSince, error }: ServiceRecord,
 ): ServiceView {
   // Cookies ignore ports. Browsers take every name under `localhost` for loopback, and each for a site of its own.
   const ownHost = `${
@@ -161,5 +176,14 @@ function viewOf(
   }-${record.id.slice(0, 12)}.localhost`;
   const url = `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
   const previewUrl = `http://${ownHost}:${port}`;
-  return { name, command, status, port, url, previewUrl, ...(error && { error: failureFor(runtime.caller, error) }) };
+  return {
+    name,
+    command,
+    status,
+    port,
+    url,
+    previewUrl,
+    listeningSince,
+    ...(error && { error: failureFor(runtime.caller, error) }),
+  };
 }

@@ -6,9 +6,11 @@ import {
   GitCommitHorizontal,
   GitFork,
   MessageSquare,
+  MonitorPlay,
   Network,
   ScanText,
   SquareKanban,
+  SquareTerminal,
 } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { Link, useLocation, useParams } from "wouter";
@@ -16,6 +18,8 @@ import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
 import { SessionBlame } from "../blame/session-blame.tsx";
 import { SessionChanges } from "../changes/session-changes.tsx";
+import { useLookingAt } from "../notifications/looking.ts";
+import { Previews } from "../previews/previews.tsx";
 import { PullRequestLink } from "../pull-requests/button.tsx";
 import { workOfSession } from "../pull-requests/work.ts";
 import { RaceLinks } from "../race/race-links.tsx";
@@ -30,11 +34,12 @@ const tabs = [
   { id: "chat", label: "Chat", icon: <MessageSquare size={14} /> },
   { id: "timeline", label: "Timeline", icon: <GitCommitHorizontal size={14} /> },
   { id: "changes", label: "Changes", icon: <FileDiff size={14} /> },
+  { id: "preview", label: "Preview", icon: <MonitorPlay size={14} /> },
   { id: "blame", label: "Blame", icon: <ScanText size={14} /> },
   { id: "forks", label: "Forks", icon: <Network size={14} /> },
 ] as const;
 
-/** `/s/ID`, `/s/ID/timeline`, `/s/ID/changes`, `/s/ID/blame` and `/s/ID/forks`. A session's name will do for its id. */
+/** `/s/ID`, and `/s/ID/TAB` for each of the other tabs. A session's name will do for its id. */
 export function SessionPage({ sessionId }: { sessionId: string }) {
   const [, navigate] = useLocation();
   const { tab: asked } = useParams();
@@ -46,10 +51,11 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
     meta: { live: true },
   });
   const session = query.data;
+  useLookingAt(session?.id);
   if (!session) return <Pending query={query} />;
 
   const { id } = session;
-  const offered = tabs.filter((tab) => session.has_files || tab.id === "chat" || tab.id === "forks");
+  const offered = tabs.filter((tab) => session.has_files || !["changes", "preview", "blame"].includes(tab.id));
   const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
   const title = session.title || session.name;
   const status = statusOf(session);
@@ -62,6 +68,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
           <>
             <h1 className="truncate">{title}</h1>
             {status !== "idle" && <StatusBadge status={status} />}
+            {session.in_terminal && <Badge icon={SquareTerminal}>In a terminal</Badge>}
             {session.archived && <Badge>Archived</Badge>}
           </>
         }
@@ -80,6 +87,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
       {tab === "chat" && <SessionView sessionId={id} at={at || undefined} step={Number(step) || undefined} />}
       {tab === "timeline" && <Timeline key={at} sessionId={id} at={at || undefined} />}
       {tab === "changes" && <SessionChanges key={id} session={session} />}
+      {tab === "preview" && <Previews session={session} />}
       {tab === "blame" && <SessionBlame sessionId={id} />}
       {tab === "forks" && (
         <div className={css.forks}>

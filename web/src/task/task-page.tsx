@@ -1,10 +1,21 @@
-import { ArchiveRestore, FileDiff, GitMerge, Info, MessageSquare, NotebookText, Plus, RefreshCw } from "lucide-react";
+import {
+  ArchiveRestore,
+  FileDiff,
+  GitMerge,
+  Info,
+  MessageSquare,
+  MonitorPlay,
+  NotebookText,
+  Plus,
+  RefreshCw,
+} from "lucide-react";
 import type { Session, Task, Workflow } from "offshoot/client";
 import { lazy, useState } from "react";
 import { useLocation } from "wouter";
 import { useTask, useTaskSessions, useUpdateTask, useWorkflows } from "../api/board.ts";
 import { statusOf } from "../api/status.ts";
 import { Boundary } from "../app/boundary.tsx";
+import { useLookingAt } from "../notifications/looking.ts";
 import { PullRequestButton } from "../pull-requests/button.tsx";
 import { SyncDialog } from "../pull-requests/sync-dialog.tsx";
 import { workOfTask } from "../pull-requests/work.ts";
@@ -18,9 +29,10 @@ import { TaskMenu } from "./task-menu.tsx";
 import css from "./task-page.module.css";
 
 const SessionView = lazy(async () => ({ default: (await import("../session/session-view.tsx")).SessionView }));
+const Previews = lazy(async () => ({ default: (await import("../previews/previews.tsx")).Previews }));
 const TaskChanges = lazy(async () => ({ default: (await import("../changes/task-changes.tsx")).TaskChanges }));
 
-/** `tab` is the rest of the address: `s/SESSION`, `new`, `changes`, `plan` or `details`. */
+/** `tab` is the rest of the address: `s/SESSION`, `new`, `changes`, `preview`, `plan` or `details`. */
 export function TaskPage({ id, tab }: { id: string; tab: string | undefined }) {
   const task = useTask(id);
   const sessions = useTaskSessions(id);
@@ -42,6 +54,7 @@ interface TaskViewProps {
 function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
   const [, navigate] = useLocation();
   const narrow = useNarrow();
+  useLookingAt(task.id);
   // The choice is kept, so that a session that automation starts does not replace the one being read.
   const [openedAt] = useState(task.session_id);
   const usual = sessions.find(({ id }) => id === openedAt) ?? sessions.at(-1);
@@ -56,6 +69,7 @@ function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
     ...sessionTabs,
     { id: "new", label: narrow && usual ? "New" : "New session", icon: <Plus size={14} /> },
     { id: "changes", label: "Changes", icon: <FileDiff size={14} />, count: task.changes?.files },
+    ...(usual?.has_files ? [{ id: "preview", label: "Preview", icon: <MonitorPlay size={14} /> }] : []),
     { id: "plan", label: "Plan", icon: <NotebookText size={14} /> },
     ...(narrow ? [{ id: "details", label: "Details", icon: <Info size={14} /> }] : []),
   ];
@@ -65,6 +79,7 @@ function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
   function content() {
     if (tab === "new") return <NewSession task={task} />;
     if (tab === "changes") return <TaskChanges task={task} />;
+    if (tab === "preview" && usual) return <Previews session={usual} />;
     if (tab === "plan") return <Plan task={task} />;
     if (tab === "details") return details;
     return <SessionView key={tab} sessionId={tab.slice("s/".length)} />;
@@ -86,7 +101,7 @@ function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
           <Notices task={task} />
           <Boundary resetOn={tab}>{content()}</Boundary>
         </div>
-        {!narrow && tab !== "changes" && (
+        {!narrow && tab !== "changes" && tab !== "preview" && (
           <aside aria-label="Details" className={css.aside}>
             {details}
           </aside>

@@ -7,6 +7,7 @@ export const Service = z
     status: z.enum(["starting", "running", "failed"]),
     port: z.int(),
     preview_url: z.string().describe("For a browser on the server's machine. The board's cookie is never sent there."),
+    listening_since: z.number().optional().describe("In Unix seconds, with a fraction. It changes at each restart."),
     error: z.object({ code: z.string(), message: z.string(), hint: z.string() }).optional(),
   })
   .meta({ id: "Service" });
@@ -26,3 +27,14 @@ export type StartService = z.infer<typeof StartService>;
 
 export const ServiceOutput = z.object({ output: z.string() }).meta({ id: "ServiceOutput" });
 export type ServiceOutput = z.infer<typeof ServiceOutput>;
+
+export const DevCommand = z
+  .object({
+    command: z.string().nullable().describe("The config's dev, which a service runs by default."),
+    untrusted: z
+      .string()
+      .nullable()
+      .describe("The path of the repository's config, if it is not used for lack of trust."),
+  })
+  .meta({ id: "DevCommand" });
+export type DevCommand = z.infer<typeof DevCommand>;
