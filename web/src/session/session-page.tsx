@@ -55,7 +55,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
   if (!session) return <Pending query={query} />;
 
   const { id } = session;
-  const offered = tabs.filter((tab) => session.has_files || !["changes", "preview", "blame"].includes(tab.id));
+  const offered = tabs.filter((tab) => session.has_files || tab.id === "chat" || tab.id === "forks");
   const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
   const title = session.title || session.name;
   const status = statusOf(session);
