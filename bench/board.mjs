@@ -1,5 +1,6 @@
-// How quickly the board opens a long session and a large diff, and how smoothly they scroll, in a real Chromium.
+// How quickly the board opens a long session and a large diff, and how smoothly they scroll and cards drag, in a real Chromium.
 // Usage: npm run build && node bench/board.mjs [ENTRIES] [FILES]   (5000 and 500 by default; needs chromium on PATH)
+// With --cards it measures only the dragging, which takes under a minute.
 import assert from "node:assert";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -7,9 +8,13 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { chromium } from "playwright-core";
+import { createClient } from "../dist/client.js";
 
-const [entries = 5000, files = 500] = process.argv.slice(2).map(Number);
+const { values, positionals } = parseArgs({ options: { cards: { type: "boolean" } }, allowPositionals: true });
+const [entries = 5000, files = 500] = positionals.map(Number);
+const [onlyCards, cards] = [values.cards, 1000];
 const root = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-bench-")));
 const [cwd, script] = [join(root, "repository"), join(root, "replies.yaml")];
 const env = { ...process.env, OFFSHOOT_HOME: join(root, "home"), OFFSHOOT_MODEL: `script/${script}` };
@@ -34,7 +39,6 @@ function writeSources(folder, edited) {
 
 /** Each run is 100 entries: a prompt, 49 calls with their results, and a reply. */
 function makeSessions() {
-  mkdirSync(cwd);
   writeSources(cwd, false);
   run("git", "init", "--quiet");
   run("git", "add", "--all");
@@ -99,26 +103,16 @@ async function scroll(label, scroller, pixels) {
     return { frames, moved: element.textContent !== first };
   }, pixels);
   assert(moved, "Nothing scrolled.");
-  const rest = `95th percentile ${quantile(frames, 0.95).toFixed(0)}, longest ${quantile(frames, 1).toFixed(0)}`;
-  report(label, quantile(frames, 0.5), `median of 300; ${rest}`);
-  report("    of the main thread's work", (await used()) / frames.length, "mean");
+  reportFrames(label, frames, await used());
 }
 
-let server;
-let browser;
-try {
-  makeSessions();
-  server = spawn(process.execPath, [main, "--json", "serve", "--port", "0"], {
-    cwd,
-    env,
-    stdio: ["ignore", "pipe", "ignore"],
-  });
-  const { link } = JSON.parse((await once(server.stdout, "data"))[0]);
-  browser = await chromium.launch({
-    executablePath: run("which", "chromium").trim(),
-    args: ["--disable-gpu", "--disable-quic"],
-  });
+function reportFrames(label, frames, usedMs) {
+  const rest = `95th percentile ${quantile(frames, 0.95).toFixed(0)}, longest ${quantile(frames, 1).toFixed(0)}`;
+  report(label, quantile(frames, 0.5), `median of ${frames.length}; ${rest}`);
+  report("    of the main thread's work", usedMs / frames.length, "mean");
+}
 
+async function sessionAndDiff(browser, link) {
   const count = offshoot("show", "long").entries.length;
   const chat = await open(`a session of ${count} entries: its end is shown`, browser, link, "/s/long", () => {
     const { bottom } =
@@ -142,6 +136,84 @@ try {
   await scroll("  a frame, scrolling down, unified", diff.getByRole("region", { name: "Diff" }), 60);
   await diff.getByRole("tab", { name: "Split" }).click();
   await scroll("  a frame, scrolling down, split", diff.getByRole("region", { name: "Diff" }), 60);
+}
+
+/** Carries a card back and forth over full columns, with a move of the mouse for each frame, and then scrolls one with it. */
+async function dragCards(browser, link) {
+  const { origin, searchParams } = new URL(link);
+  const { tasks, workflows } = createClient({ url: origin, token: searchParams.get("token") });
+  const steps = ["One", "Two", "Three", "Four"];
+  const { id: workflow_id } = await workflows.create({ name: "Large", steps: steps.map((name) => ({ name })) });
+  for (let card = 0; card < cards; card++) {
+    const title = `Card ${card}: ${"scale the values of one more module, ".repeat(card % 3)}and test it`;
+    await tasks.create({ title, workflow_id, workflow_step_id: steps[card % steps.length] });
+  }
+  const isThere = () => document.querySelector("[data-card]") && performance.now();
+  const page = await open(
+    `a board of ${cards} cards: it is shown`,
+    browser,
+    link,
+    `/?workflow=${workflow_id}`,
+    isThere,
+  );
+
+  /** On a busy machine frames pass between moves, so the work is also given for each move. */
+  async function measure(label, work, moves) {
+    const used = await meter(page);
+    const frames = await page.evaluateHandle(() => {
+      const times = [];
+      const note = (now) => times.push(now) && !times.isDone && requestAnimationFrame(note);
+      requestAnimationFrame(note);
+      return times;
+    });
+    await work();
+    const times = await frames.evaluate((times) => Object.assign(times, { isDone: true }));
+    const gaps = times.slice(1).map((time, index) => time - times[index]);
+    const usedMs = await used();
+    reportFrames(label, gaps, usedMs);
+    if (moves) report("    the same, for each move of the mouse", usedMs / moves, "mean");
+  }
+
+  const moves = 300;
+  await page.locator("[data-card]").first().hover();
+  await page.mouse.down();
+  await measure(
+    "  a frame, dragging a card across the columns",
+    async () => {
+      for (let move = 0; move < moves; move++)
+        await page.mouse.move(720 - 540 * Math.cos(move / 20), 420 - 200 * Math.cos(move / 13));
+    },
+    moves,
+  );
+  await measure("  a frame, scrolling a column with it", async () => {
+    await page.mouse.move(540, 875);
+    await page.waitForFunction(() => document.querySelector("[data-step=two]").parentElement.scrollTop > 5000);
+  });
+  await page.mouse.move(540, 450);
+  await Promise.all([page.waitForResponse((reply) => reply.request().method() === "PATCH"), page.mouse.up()]);
+  const { workflow_step_id, position } = await tasks.get("1");
+  assert(workflow_step_id === "two" && position > 40, "The card was not dropped far down the second column.");
+  await page.context().close();
+}
+
+let server;
+let browser;
+try {
+  mkdirSync(cwd);
+  if (!onlyCards) makeSessions();
+  server = spawn(process.execPath, [main, "--json", "serve", "--port", "0"], {
+    cwd,
+    env,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const { link } = JSON.parse((await once(server.stdout, "data"))[0]);
+  browser = await chromium.launch({
+    executablePath: run("which", "chromium").trim(),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+
+  await dragCards(browser, link);
+  if (!onlyCards) await sessionAndDiff(browser, link);
 } finally {
   await browser?.close();
   if (server?.kill()) await once(server, "exit");

@@ -5,18 +5,16 @@ import {
   DragOverlay,
   MouseSensor,
   TouchSensor,
-  useDroppable,
   useSensor,
   useSensors,
 } from "@dnd-kit/core";
-import { Plus, Zap } from "lucide-react";
 import type { Step, Task, Workflow } from "offshoot/client";
 import { useRef, useState } from "react";
-import { cx, IconButton } from "../ui/index.ts";
+import { cx } from "../ui/index.ts";
 import css from "./board.module.css";
-import { Card, CardFace } from "./card.tsx";
-import { type Column, columnsOf, locate, type Move, matches, withMove } from "./columns.ts";
-import { StepIcon } from "./step-icon.tsx";
+import { CardFace } from "./card.tsx";
+import { ColumnView } from "./column.tsx";
+import { columnsOf, locate, type Move, matches, withMove } from "./columns.ts";
 import { useCardKeys } from "./use-card-keys.ts";
 import { useMoves } from "./use-moves.ts";
 
@@ -38,7 +36,7 @@ export function Board({ workflow, tasks, search, archived, onAdd }: BoardProps) 
   const sensors = useSensors(useSensor(MouseSensor, mouse), useSensor(TouchSensor, touch));
   const [all, commit] = useMoves(columnsOf(workflow.steps, tasks));
   const found = all.map(({ step, tasks }) => ({ step, tasks: tasks.filter((task) => matches(task, search)) }));
-  const held = useCardKeys(board, found, archived ? undefined : commit);
+  const { held, focusedId } = useCardKeys(board, found, archived ? undefined : commit);
   const [dragged, setDragged] = useState<Move>();
   const moving = dragged ?? held;
   const columns = moving ? withMove(found, moving) : found;
@@ -70,6 +68,7 @@ export function Board({ workflow, tasks, search, archived, onAdd }: BoardProps) 
             key={column.step.id}
             column={column}
             workflow={workflow}
+            focusedId={focusedId}
             heldId={held?.taskId}
             isTarget={at?.step === column.step}
             onAdd={archived ? undefined : onAdd}
@@ -104,7 +103,9 @@ const underPointer: CollisionDetection = ({ active, droppableContainers, pointer
   const others = [...column.querySelectorAll<HTMLElement>("[data-task]")].filter(
     ({ dataset }) => dataset.task !== active.id,
   );
-  const before = others.find((card) => middleOf(card).y > pointer.y);
+  // Cards far below the column's edge are not drawn, so a pointer there would seem to be past the last one.
+  const y = Math.min(pointer.y, column.parentElement?.getBoundingClientRect().bottom ?? pointer.y);
+  const before = others.find((card) => middleOf(card).y > y);
   return [{ id: column.dataset.step, data: { beforeId: before?.dataset.task } }];
 };
 
@@ -116,39 +117,4 @@ function middleOf(element: Element) {
 function moveOf({ active, collisions }: DragMoveEvent): Move | undefined {
   const column = collisions?.[0];
   return column && { taskId: String(active.id), stepId: String(column.id), beforeId: column.data?.beforeId };
-}
-
-interface ColumnProps {
-  column: Column;
-  workflow: Workflow;
-  heldId: string | undefined;
-  isTarget: boolean;
-  onAdd: ((step: Step) => void) | undefined;
-}
-
-function ColumnView({ column: { step, tasks }, workflow, heldId, isTarget, onAdd }: ColumnProps) {
-  const { setNodeRef } = useDroppable({ id: step.id });
-  return (
-    <section aria-label={step.name} className={cx(css.column, isTarget && css.target)}>
-      <header>
-        <StepIcon step={step} workflow={workflow} />
-        <h2 className="truncate">{step.name}</h2>
-        <span className={css.count}>{tasks.length}</span>
-        {step.on_enter && (
-          <span className={css.automation} title="A card that comes here starts an agent">
-            <Zap size={12} />
-            Starts an agent
-          </span>
-        )}
-        {onAdd && <IconButton icon={Plus} size="sm" label={`New task in ${step.name}`} onClick={() => onAdd(step)} />}
-      </header>
-      <div className={css.scroller}>
-        <ul ref={setNodeRef} data-step={step.id} className={css.cards}>
-          {tasks.map((task) => (
-            <Card key={task.id} task={task} workflow={workflow} held={task.id === heldId} />
-          ))}
-        </ul>
-      </div>
-    </section>
-  );
 }

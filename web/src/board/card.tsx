@@ -3,6 +3,7 @@ import {
   CircleAlert,
   Clock,
   CornerDownRight,
+  Info,
   ListChecks,
   Lock,
   type LucideIcon,
@@ -25,9 +26,9 @@ export const Card = memo(function Card({ task, workflow, held }: { task: Task; w
     </Link>
   );
   return (
-    <li ref={setNodeRef} data-task={task.id} className={cx(css.slot, isDragging && css.vacant)}>
+    <div ref={setNodeRef} className={cx(css.slot, isDragging && css.vacant)}>
       <CardFace task={task} lifted={held} title={link} menu={<TaskMenu task={task} workflow={workflow} size="sm" />} />
-    </li>
+    </div>
   );
 });
 
@@ -82,7 +83,14 @@ export function TaskState({ task, otherwise }: { task: Task; otherwise?: string 
       </Badge>
     );
   if (task.state !== "idle") return <StatusBadge status={task.state} />;
+  if (task.archived && task.start_pending) return <Badge icon={Clock}>Starts when restored</Badge>;
   if (task.blocked) return <Badge icon={Lock}>{task.start_pending ? "Starts when unblocked" : "Blocked"}</Badge>;
+  if (task.skipped_start)
+    return (
+      <Badge icon={Info} title={task.skipped_start.message}>
+        No agent started
+      </Badge>
+    );
   return task.start_pending ? <Badge icon={Clock}>Starting</Badge> : otherwise;
 }
 

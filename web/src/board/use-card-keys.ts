@@ -1,4 +1,5 @@
-import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
+import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useState } from "react";
+import { flushSync } from "react-dom";
 import { type Column, locate, type Move, withMove } from "./columns.ts";
 
 const arrows: Record<string, [across: number, down: number]> = {
@@ -13,12 +14,29 @@ const cardIdOf = (target: EventTarget | null) => (target instanceof HTMLElement 
 /** The arrow keys go from card to card. Space picks one up, and then they carry it. Gives the move being made. */
 export function useCardKeys(board: RefObject<HTMLElement | null>, columns: Column[], onDrop?: (move: Move) => void) {
   const [held, setHeld] = useState<Move>();
-  const focusedId = useRef<string>(undefined);
-  const focus = (id?: string) => id && board.current?.querySelector<HTMLElement>(`[data-card="${id}"]`)?.focus();
+  const [focusedId, setFocusedId] = useState<string>();
+  const linkOf = (id?: string) => board.current?.querySelector<HTMLElement>(`[data-card="${id}"]`);
+
+  /** A card far from the screen is drawn only once it is the focused one. */
+  function focus(id: string | undefined) {
+    if (!id) return;
+    flushSync(() => setFocusedId(id));
+    linkOf(id)?.focus();
+  }
 
   // A card that changes column is a new element, and the focus went with the old one.
   useLayoutEffect(() => {
-    if (document.activeElement === document.body) focus(focusedId.current);
+    if (document.activeElement === document.body) linkOf(focusedId)?.focus();
+  });
+
+  // A card that is carried within its column keeps the focus, so nothing else would scroll to it.
+  useLayoutEffect(() => {
+    if (held) linkOf(held.taskId)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
+
+  const attendTo = useEffectEvent((id: string | undefined) => {
+    setHeld((move) => (move?.taskId === id ? move : undefined));
+    setFocusedId(id);
   });
 
   const onKeyDown = useEffectEvent((event: KeyboardEvent) => {
@@ -38,17 +56,13 @@ export function useCardKeys(board: RefObject<HTMLElement | null>, columns: Colum
   useEffect(() => {
     const listening = new AbortController();
     const options = { signal: listening.signal };
-    function attendTo(id: string | undefined) {
-      if (id !== focusedId.current) setHeld(undefined);
-      focusedId.current = id;
-    }
     document.addEventListener("keydown", onKeyDown, options);
     document.addEventListener("focusin", ({ target }) => attendTo(cardIdOf(target)), options);
     document.addEventListener("pointerdown", () => attendTo(undefined), options);
     return () => listening.abort();
   }, []);
 
-  return held;
+  return { held, focusedId };
 }
 
 type Place = { column: number; row: number };
