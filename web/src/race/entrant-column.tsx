@@ -33,13 +33,14 @@ interface EntrantColumnProps {
 }
 
 export function EntrantColumn({ race, entrant, view, onPick }: EntrantColumnProps) {
-  const { session, status, diff, error, question } = entrant;
+  const { session, status, diff, error, question, changed_since_check: hasChanged } = entrant;
   const { id, name, agent_name, llm_model, total_cost_usd } = session;
   const nameId = useId();
   useLookingAt(id);
   const stop = useMutation({ mutationFn: () => client.sessions.stop(id) });
   const isWinner = race.winner === id;
-  const canMerge = (race.status === "completed" || race.status === "stopped") && !race.merged && Boolean(diff?.files);
+  const hasEnded = race.status === "completed" || race.status === "stopped";
+  const canMerge = hasEnded && !race.merged && (hasChanged || Boolean(diff?.files));
   return (
     <section className={cx(css.column, isWinner && css.winner)} aria-labelledby={nameId}>
       <header>
@@ -47,7 +48,7 @@ export function EntrantColumn({ race, entrant, view, onPick }: EntrantColumnProp
           <h2 className="truncate" title={llm_model}>
             {agent_name === "default" ? modelName(llm_model) : `${agent_name} on ${modelName(llm_model)}`}
           </h2>
-          {status === "running" && (
+          {(status === "running" || status === "checking") && (
             <Button size="sm" icon={Square} busy={stop.isPending} onClick={() => stop.mutate()}>
               Stop
             </Button>
@@ -66,7 +67,7 @@ export function EntrantColumn({ race, entrant, view, onPick }: EntrantColumnProp
               Winner
             </Badge>
           )}
-          {diff && diff.files > 0 && <DiffStat additions={diff.additions} deletions={diff.deletions} />}
+          {diff && diff.files > 0 && !hasChanged && <DiffStat additions={diff.additions} deletions={diff.deletions} />}
           <span>{formatDuration(entrant.duration_ms)}</span>
           {typeof total_cost_usd === "number" && <span>{formatCost(total_cost_usd)}</span>}
           <Link id={nameId} href={`/s/${id}`} className="truncate" title="Open its session">
@@ -104,10 +105,10 @@ export const diffIdOf = ({ session, prompt_id }: Entrant) => `${session.id} ${pr
 
 /** Shows only what the entrant changed itself, and not what it was forked with. */
 function Changes({ entrant }: { entrant: Entrant }) {
-  const { session, prompt_id, diff: size } = entrant;
-  const version = [session.updated_at, session.thread_id];
+  const { session, prompt_id, diff: size, changed_since_check: hasChanged } = entrant;
+  const version = [session.updated_at, session.thread_id, hasChanged];
   const diff = useDiff(diffIdOf(entrant), version, async () =>
-    size?.files ? client.sessions.diff(session.id, { since: prompt_id }) : { patch: "" },
+    size?.files || hasChanged ? client.sessions.diff(session.id, { since: prompt_id }) : { patch: "" },
   );
   return diff.data ? <DiffView patch={diff.data.patch} /> : <Pending query={diff} />;
 }

@@ -1,4 +1,4 @@
-import { Check, CircleAlert, CirclePause, Hand, TimerOff, X } from "lucide-react";
+import { Check, CircleAlert, CirclePause, Hand, PencilLine, TimerOff, X } from "lucide-react";
 import type { Entrant } from "offshoot/client";
 import { Badge, Spinner } from "../ui/index.ts";
 
@@ -7,6 +7,7 @@ const states = {
   checking: ["Checking", "accent", Spinner],
   interrupted: ["Interrupted", "warning", CirclePause],
   passed: ["Passed", "success", Check],
+  changed: ["Changed since its check", "warning", PencilLine],
   checkFailed: ["Check failed", "danger", X],
   failed: ["Run failed", "danger", CircleAlert],
   timedOut: ["Timed out", "warning", TimerOff],
@@ -16,7 +17,8 @@ const states = {
   max_cost: ["Out of budget", "warning", CirclePause],
 } as const;
 
-function stateOf({ status, passed, timed_out, question, check }: Entrant): keyof typeof states {
+function stateOf({ status, passed, timed_out, question, check, changed_since_check }: Entrant): keyof typeof states {
+  if (changed_since_check && check) return "changed";
   if (timed_out) return "timedOut";
   if (question) return "asked";
   if (status !== "completed") return status;

@@ -121,10 +121,11 @@ function Standing({ race: { id, status, winner, entrants, merged, merge_error } 
     );
   }
   if (winner) return null;
+  const passers = entrants.filter(({ passed }) => passed);
+  const flaw = passers.some((each) => each.changed_since_check) ? "have changed since" : "changed nothing";
   return (
     <Notice tone="warning" className={css.banner}>
-      There is no winner:{" "}
-      {entrants.some(({ passed }) => passed) ? "those that passed changed nothing" : "no entrant passed the check"}.
+      There is no winner: {passers.length > 0 ? `those that passed ${flaw}` : "no entrant passed the check"}.
     </Notice>
   );
 }
