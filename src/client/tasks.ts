@@ -3,9 +3,14 @@ import type { OpenedPullRequest, OpenPullRequest } from "../http/sessions/wire/p
 import type { NewSession, Session } from "../http/sessions/wire/sessions.ts";
 import type { DraftRequest, Merge, MessageDraft, Sync, Synced } from "../http/sessions/wire/work.ts";
 import type * as wire from "../http/tasks/wire.ts";
-import { path, type RemoveOptions, removal, type Transport } from "./transport.ts";
+import { path, type RemoveOptions, type Transport } from "./transport.ts";
 
 type Paging = Partial<PageQuery>;
+
+export interface RemoveTaskOptions extends RemoveOptions {
+  /** The numbers in the task's `holds_back`. The removal is refused if it would start an agent on any other task. */
+  readonly expectedStarts?: readonly number[];
+}
 
 /** Wherever a task's `id` is asked for, its number will do. */
 export function boardClient(http: Transport) {
@@ -38,7 +43,11 @@ export function boardClient(http: Transport) {
       /** A new `workflow_step_id` moves the task, and runs that step's automation. */
       update: (id: string, fields: wire.UpdateTask) => patch<wire.UpdatedTask>(at(id), fields),
       /** Removes the task with its sessions, folder and branches. Unmerged work refuses this, unless it is forced. */
-      remove: (id: string, options?: RemoveOptions) => http.json<wire.Deleted>("DELETE", at(id), removal(options)),
+      remove: (id: string, { force, confirmed, expectedStarts }: RemoveTaskOptions = {}) =>
+        http.json<wire.Deleted>("DELETE", at(id), {
+          query: { force },
+          body: { confirmed, expected_starts: expectedStarts },
+        }),
       /** A removed task can be brought back until the next `gc`. */
       undoRemove: (id: string) => post<wire.UpdatedTask>(at(id, "/undelete")),
 

@@ -10,7 +10,7 @@ import { type RemovalTarget, removeAll, withDependents } from "../sessions/remov
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { moveTaskToRemoved } from "../store/conversation/removed.ts";
 import { startBoardChange } from "./board/change.ts";
-import { heldStarts, willStart } from "./board/held-starts.ts";
+import { checkExpected, heldStarts, willStart } from "./board/held-starts.ts";
 import { taskFolderOf } from "./files/work.ts";
 import { findTask } from "./find.ts";
 import { holdTask, sessionsNotRunning } from "./sessions.ts";
@@ -28,7 +28,11 @@ export async function freeTaskFolder(runtime: EngineRuntime, task: TaskRecord): 
  * Removes tasks with their sessions, their folders and the branches that were named after them: all of them, or none.
  * Each can be brought back until `gc` erases it. Forks and subtasks stay.
  */
-export async function removeTasks(runtime: EngineRuntime, stale: readonly TaskRecord[], consent: RemovalConsent = {}) {
+export async function removeTasks(
+  runtime: EngineRuntime,
+  stale: readonly TaskRecord[],
+  { expectedStarts, ...consent }: RemovalConsent & { readonly expectedStarts?: readonly number[] } = {},
+) {
   using _room = runtime.store.releaseReserve();
   await using held = new ScopeStack();
   const targets: RemovalTarget[] = [];
@@ -40,6 +44,7 @@ export async function removeTasks(runtime: EngineRuntime, stale: readonly TaskRe
     if (task.sandboxId) folders.push(taskFolderOf(await openSandbox(runtime, task.sandboxId)));
   }
   const released = (await heldStarts(runtime.store.db))(...targets.map(({ id }) => id));
+  if (expectedStarts) checkExpected(released, expectedStarts);
   const dropped = await removeAll(runtime, targets, consent);
   if (released.length > 0) runtime.caller.notify(willStart(released));
   noteDropped(runtime, [...dropped.values()].flat());

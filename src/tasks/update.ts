@@ -50,7 +50,7 @@ export async function editTask(runtime: EngineRuntime, stale: TaskRecord, edit: 
       throw conflict(message, "Make another task, or a subtask, for the other repositories.");
     }
     released = edit.archived ? (await heldStarts(tx))(task.id) : [];
-    if (edit.expectedStarts) checkExpected(task, released, edit.expectedStarts);
+    if (edit.expectedStarts) checkExpected(released, edit.expectedStarts);
     if (edit.blockedBy) await blockBy(tx, task, edit.blockedBy);
     const parentId = typeof edit.parent === "string" ? await checkParent(tx, task, edit.parent) : edit.parent;
     task = await updateTask(tx, task.id, { title, description, repositories, agent, model, parentId });

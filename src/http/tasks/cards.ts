@@ -101,10 +101,10 @@ export const cardRoutes = [
     on: "DELETE /v1/tasks/{id}",
     summary: "Delete a task with its sessions; 409 while it holds unmerged work, unless forced",
     query: z.object({ force: Flag.default(false) }),
-    body: Confirmation,
+    body: Confirmation.extend(wire.UpdateTask.pick({ expected_starts: true }).shape),
     reply: wire.Deleted,
     async handle({ runtime, task, query, body, warnings }) {
-      await removeTasks(runtime, [task], { ...query, ...body });
+      await removeTasks(runtime, [task], { ...query, confirmed: body.confirmed, expectedStarts: body.expected_starts });
       return { id: task.id, deleted: true as const, ...ifAny(warnings) };
     },
   }),

@@ -134,9 +134,7 @@ export const UpdateTask = CreateTask.omit({ start_agent: true })
     expected_starts: z
       .array(z.int())
       .optional()
-      .describe(
-        "With archived: the numbers in the `holds_back` that was shown. If it has gained one, the reply is 409.",
-      ),
+      .describe("The numbers in the `holds_back` that was shown. If it has gained one, archiving or deleting is 409."),
     replaces: CreateTask.pick({ title: true, description: true, agent_id: true, model: true })
       .partial()
       .optional()

@@ -19,10 +19,10 @@ export async function heldStarts(db: Db): Promise<(...blockerIds: string[]) => T
 export const willStart = (tasks: readonly TaskRecord[]): string =>
   `An agent will start on ${tasks.map(({ number, title }) => `#${number} “${title}”`).join(", ")}, which nothing blocks now.`;
 
-/** Refuses if archiving `blocker` would start an agent on a task whose number is not in `expected`. */
-export function checkExpected(blocker: TaskRecord, held: readonly TaskRecord[], expected: readonly number[]): void {
+/** Refuses if archiving or deleting would start an agent on a task whose number is not in `expected`. */
+export function checkExpected(held: readonly TaskRecord[], expected: readonly number[]): void {
   const others = held.filter(({ number }) => !expected.includes(number)).map(({ number }) => `#${number}`);
   if (others.length === 0) return;
-  const message = `Archiving task ${blocker.number} would now also start an agent on ${others.join(", ")}. Nothing was changed.`;
-  throw conflict(message, "Archive it again if that is what you want.");
+  const message = `That would now also start an agent on ${others.join(", ")}. Nothing was changed.`;
+  throw conflict(message, "Do it again if that is what you want.");
 }

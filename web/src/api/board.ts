@@ -1,8 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import type { Page, UpdateTask } from "offshoot/client";
+import { toast } from "../ui/toast.tsx";
 import { client } from "./client.ts";
 
-async function everyPage<Each>(list: (query: { limit: number; after?: string }) => Promise<Page<Each>>) {
+export async function everyPage<Each>(list: (query: { limit: number; after?: string }) => Promise<Page<Each>>) {
   let page = await list({ limit: 1000 });
   const all = [...page.data];
   while (page.has_more && page.last_id) {
@@ -37,5 +38,10 @@ export const useWorkflows = () =>
 export const useRepositories = () =>
   useQuery({ queryKey: ["repositories"], queryFn: () => everyPage(client.repositories.list) });
 
+/** Shows what the server has to say of a change, such as why a move started no agent. */
+export function toastWarnings({ warnings }: { warnings?: string[] }): void {
+  if (warnings) toast(warnings.join("\n"));
+}
+
 export const useUpdateTask = (id: string) =>
-  useMutation({ mutationFn: (fields: UpdateTask) => client.tasks.update(id, fields) });
+  useMutation({ mutationFn: (fields: UpdateTask) => client.tasks.update(id, fields), onSuccess: toastWarnings });

@@ -1,5 +1,6 @@
 import { createClient } from "offshoot/client";
 import { createSignal } from "../ui/signal.ts";
+import { askIfBlocked } from "./blocked.ts";
 
 /** Set by the first 401, whichever request meets it. */
 export const signedOut = createSignal(false);
@@ -7,7 +8,8 @@ export const signedOut = createSignal(false);
 const request: typeof fetch = async (input, init) => {
   const response = await fetch(input, init);
   if (response.status === 401) signedOut.set(true);
-  return response;
+  const again = await askIfBlocked(init, response);
+  return again ? request(input, again) : response;
 };
 
 export const client = createClient({ fetch: request });

@@ -6,6 +6,7 @@ import { BoardPage } from "../board/board-page.tsx";
 import { SessionsPage } from "../session-list/sessions-page.tsx";
 import { SettingsPage } from "../settings/settings-page.tsx";
 import { WorkflowPage } from "../settings/workflow-page.tsx";
+import { BlockedDialog } from "../task/blocked-dialog.tsx";
 import { TaskMenuDialogs } from "../task/task-menu.tsx";
 import { EmptyState } from "../ui/index.ts";
 import { Toasts } from "../ui/toast.tsx";
@@ -39,6 +40,7 @@ export function App() {
         </Route>
       </Switch>
       <TaskMenuDialogs />
+      <BlockedDialog />
       <Toasts />
     </Shell>
   );

@@ -1,8 +1,9 @@
-import { Archive, Pencil, Plus, SearchX } from "lucide-react";
+import { Archive, Pencil, Plus, SearchX, Trash2 } from "lucide-react";
 import type { Workflow } from "offshoot/client";
 import { useEffect, useState } from "react";
 import { useLocation } from "wouter";
 import { useTasks, useWorkflows } from "../api/board.ts";
+import { DeletedDialog } from "../deleting/deleted-dialog.tsx";
 import { type NewTask, NewTaskDialog } from "../task/task-dialog.tsx";
 import {
   Button,
@@ -27,6 +28,7 @@ export function BoardPage() {
   const [archivedParam, setArchived] = useParam("archived");
   const archived = archivedParam !== "";
   const [draft, setDraft] = useState<NewTask>();
+  const [showsDeleted, setShowsDeleted] = useState(false);
   const workflows = useWorkflows();
   const query = useTasks({ include_archived: archived });
   const workflow = workflows.data?.find(({ id }) => id === workflowId) ?? workflows.data?.[0];
@@ -83,11 +85,13 @@ export function BoardPage() {
           aria-pressed={archived}
           onClick={() => setArchived(archived ? "" : "1")}
         />
+        <IconButton icon={Trash2} label="Recently deleted" onClick={() => setShowsDeleted(true)} />
         <Button variant="primary" icon={Plus} aria-keyshortcuts="c" onClick={create}>
           New task
         </Button>
       </Toolbar>
       {content(workflow)}
+      {showsDeleted && <DeletedDialog onClose={() => setShowsDeleted(false)} />}
       {draft && <NewTaskDialog fields={draft} onClose={() => setDraft(undefined)} />}
     </>
   );

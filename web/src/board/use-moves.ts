@@ -1,5 +1,6 @@
 import { notifyManager } from "@tanstack/react-query";
 import { useState } from "react";
+import { toastWarnings } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { refreshLive } from "../api/queries.ts";
 import { toastError } from "../ui/index.ts";
@@ -14,7 +15,8 @@ export function useMoves(stored: Column[]): [Column[], (move: Move) => Promise<v
     const [from, to] = [locate(columns, move.taskId), locate(withMove(columns, move), move.taskId)];
     if (!to || (from?.column === to.column && from.row === to.row)) return;
     setPending((moves) => [...moves, move]);
-    await client.tasks.update(move.taskId, { workflow_step_id: move.stepId, position: to.row }).catch(toastError);
+    const fields = { workflow_step_id: move.stepId, position: to.row };
+    await client.tasks.update(move.taskId, fields).then(toastWarnings, toastError);
     await refreshLive();
     // Views get the new list in a later tick. If the move were dropped sooner, the card would jump back until then.
     notifyManager.schedule(() => setPending((moves) => moves.filter((other) => other !== move)));

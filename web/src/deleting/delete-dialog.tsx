@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { ApiError, type RemoveOptions, type Unmerged } from "offshoot/client";
+import { type ReactNode, useEffect, useRef } from "react";
 import { refreshLive } from "../api/queries.ts";
 import { Dialog, Notice, toast, toastError } from "../ui/index.ts";
 import css from "./delete-dialog.module.css";
@@ -8,6 +9,8 @@ interface DeleteDialogProps {
   /** Such as `#3` or `fix-login`. */
   name: string;
   description: string;
+  /** What else follows from it. */
+  consequence?: ReactNode;
   remove: (options: RemoveOptions) => Promise<{ warnings?: string[] }>;
   undo: () => Promise<{ warnings?: string[] }>;
   onClose: () => void;
@@ -15,7 +18,7 @@ interface DeleteDialogProps {
 }
 
 /** Deletes a task or a session. Unmerged work is given up only once it has been shown, and only what was shown. */
-export function DeleteDialog({ name, description, remove, undo, onClose, onDeleted }: DeleteDialogProps) {
+export function DeleteDialog({ name, description, consequence, remove, undo, onClose, onDeleted }: DeleteDialogProps) {
   async function bringBack() {
     const { warnings = [] } = await undo();
     toast([`Brought back ${name}`, ...warnings].join("\n"));
@@ -50,7 +53,12 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
         onSubmit: () => deletion.mutate({ shown: unmerged, force }),
       }}
     >
-      {unmerged && <UnmergedList unmerged={unmerged} hasGrown={!isPending && confirmed !== undefined} />}
+      {(consequence || unmerged) && (
+        <>
+          {consequence}
+          {unmerged && <UnmergedList unmerged={unmerged} hasGrown={!isPending && confirmed !== undefined} />}
+        </>
+      )}
     </Dialog>
   );
 }
@@ -68,8 +76,16 @@ const headings: Record<Unmerged["kind"], string> = {
 };
 
 function UnmergedList({ unmerged, hasGrown }: { unmerged: readonly Unmerged[]; hasGrown: boolean }) {
+  const list = useRef<HTMLElement>(null);
+  // A new list takes the focus from the button, so that a key which was meant for the last question cannot answer this one.
+  useEffect(() => {
+    if (unmerged.length === 0) return;
+    list.current?.focus();
+    list.current?.scrollIntoView();
+  }, [unmerged]);
   return (
-    <>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a long list is scrolled with the keyboard
+    <section ref={list} tabIndex={0} aria-label="Unmerged work" className={css.unmerged}>
       <Notice tone="warning">
         {hasGrown ? "More work has appeared since, so nothing was deleted." : "It holds unmerged work."}
       </Notice>
@@ -90,6 +106,6 @@ function UnmergedList({ unmerged, hasGrown }: { unmerged: readonly Unmerged[]; h
           )
         );
       })}
-    </>
+    </section>
   );
 }

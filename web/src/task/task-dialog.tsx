@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { CreateTask, Task } from "offshoot/client";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields, useModels } from "../api/agents.tsx";
-import { useRepositories, useTask } from "../api/board.ts";
+import { useRepositories, useTask, useWorkflows } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { useSend } from "../api/send.ts";
 import { Checkbox, Dialog, Field, Input, Overtaken, Textarea, toast, useDraft, useEdit } from "../ui/index.ts";
@@ -30,8 +30,11 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
   const { data: models } = useModels();
   const name = `new task ${parent?.id ?? ""}`;
   const [draft = blank, setDraft] = useDraft<Draft>(name);
-  // For a task that is added in a column, that step's automation decides whether an agent starts.
-  const start = !fields.workflow_step_id && (draft.wantsStart ?? (!parent && Boolean(models?.default)));
+  const workflow = useWorkflows().data?.find(({ id }) => id === fields.workflow_id);
+  const step = workflow?.steps.find(({ id }) => id === fields.workflow_step_id);
+  // A start would take a task out of the column that it was added in, unless that has an agent.
+  const canStart = !fields.workflow_step_id || Boolean(step?.on_enter && !step.done);
+  const start = canStart && (draft.wantsStart ?? (Boolean(step) || (!parent && Boolean(models?.default))));
   const [lastUsed, setLastUsed] = useStored(localStorage, "repository");
   const usual = repositories.find(({ id }) => id === lastUsed) ?? repositories.at(-1);
   const inherited = parent?.repositories.map(({ repository_id, base_branch }) => ({ repository_id, base_branch }));
@@ -67,7 +70,7 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
       error={create.error}
       action={{ label: start ? "Create and start" : "Create", onSubmit, busy: create.isPending }}
       footer={
-        !fields.workflow_step_id && (
+        canStart && (
           <Checkbox
             label="Start an agent now"
             checked={start}

@@ -2,10 +2,10 @@ import { useMutation } from "@tanstack/react-query";
 import { Archive, ArchiveRestore, ArrowRight, Pencil, Trash2 } from "lucide-react";
 import type { Task, Workflow } from "offshoot/client";
 import { useSyncExternalStore } from "react";
-import { useUpdateTask } from "../api/board.ts";
+import { useTask, useUpdateTask } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { DeleteDialog } from "../deleting/delete-dialog.tsx";
-import { Dialog, Menu, type MenuItem, plural, toast, toastError } from "../ui/index.ts";
+import { Dialog, Menu, type MenuItem, Notice, plural, toast, toastError } from "../ui/index.ts";
 import { createSignal } from "../ui/signal.ts";
 import { EditTaskDialog } from "./task-dialog.tsx";
 
@@ -47,7 +47,10 @@ export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMen
           : {
               label: "Archive",
               icon: Archive,
-              onSelect: () => (task.session_count > 0 ? opened.set({ dialog: "archive", task }) : archive.mutate()),
+              onSelect: () =>
+                task.session_count > 0 || task.holds_back.length > 0
+                  ? opened.set({ dialog: "archive", task })
+                  : archive.mutate(),
             },
         {
           label: "Delete…",
@@ -71,7 +74,7 @@ export function TaskMenuDialogs() {
 
 function useArchive(task: Task, { inline = false } = {}) {
   return useMutation({
-    mutationFn: () => client.tasks.update(task.id, { archived: true }),
+    mutationFn: () => client.tasks.update(task.id, { archived: true, expected_starts: startsShown(task) }),
     onSuccess: ({ warnings = [] }) =>
       toast([`Archived #${task.number}`, ...warnings].join("\n"), {
         label: "Restore",
@@ -81,7 +84,24 @@ function useArchive(task: Task, { inline = false } = {}) {
   });
 }
 
-function ArchiveDialog({ task, onClose }: { task: Task; onClose: () => void }) {
+const startsShown = ({ holds_back }: Task) => holds_back.map(({ number }) => number);
+
+/** Says which agents start once the task is off the board. */
+function HeldStarts({ task: { holds_back } }: { task: Task }) {
+  return (
+    <Notice tone="warning">
+      <p>Once this blocker is off the board, an agent starts on:</p>
+      {holds_back.map(({ number, title }) => (
+        <p key={number}>
+          #{number} {title}
+        </p>
+      ))}
+    </Notice>
+  );
+}
+
+function ArchiveDialog({ task: asOpened, onClose }: { task: Task; onClose: () => void }) {
+  const task = useTask(asOpened.id).data ?? asOpened;
   const archive = useArchive(task, { inline: true });
   return (
     <Dialog
@@ -94,17 +114,21 @@ function ArchiveDialog({ task, onClose }: { task: Task; onClose: () => void }) {
         busy: archive.isPending,
         onSubmit: () => archive.mutate(undefined, { onSuccess: onClose }),
       }}
-    />
+    >
+      {task.holds_back.length > 0 && <HeldStarts task={task} />}
+    </Dialog>
   );
 }
 
-function DeleteTaskDialog({ task, ...rest }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
+function DeleteTaskDialog({ task: asOpened, ...rest }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
+  const task = useTask(asOpened.id).data ?? asOpened;
   const goesToo = task.session_count > 0 ? `, with its ${plural(task.session_count, "session")} and its folder` : "";
   return (
     <DeleteDialog
       name={`#${task.number}`}
       description={`“${task.title}” goes${goesToo}.`}
-      remove={(options) => client.tasks.remove(task.id, options)}
+      remove={(options) => client.tasks.remove(task.id, { ...options, expectedStarts: startsShown(task) })}
+      consequence={task.holds_back.length > 0 && <HeldStarts task={task} />}
       undo={() => client.tasks.undoRemove(task.id)}
       {...rest}
     />

@@ -188,11 +188,17 @@ function Notices({ task }: { task: Task }) {
     return (
       <Notice className={css.notice} action={restore}>
         This task is archived. Its sessions and its work are kept.
+        {task.start_pending && " An agent is due to start once it is restored."}
       </Notice>
     );
   }
   if (task.problem) return <ErrorNotice className={css.notice} error={task.problem} />;
-  if (!task.blocked) return null;
+  if (!task.blocked)
+    return (
+      task.skipped_start && (
+        <Notice className={css.notice}>{task.skipped_start.message} Send a message, or start a new session.</Notice>
+      )
+    );
   const consequence = task.start_pending
     ? "An agent will start once they are done."
     : "No session can start until they are done.";

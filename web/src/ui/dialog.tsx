@@ -46,7 +46,11 @@ export function Dialog({ title, description, onClose, onDiscard, action, error, 
   function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
     // React passes events up through a portal, to whatever opened the dialog.
     event.stopPropagation();
-    if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
+    if (event.key !== "Enter") return;
+    const isSubmit = event.metaKey || event.ctrlKey;
+    // An Enter that is still held was meant for whatever opened the dialog, or for its last question.
+    if (event.repeat && (isSubmit || !(event.target instanceof HTMLTextAreaElement))) return event.preventDefault();
+    if (!isSubmit) return;
     event.preventDefault();
     event.currentTarget.requestSubmit();
   }
@@ -85,6 +89,8 @@ export function Dialog({ title, description, onClose, onDiscard, action, error, 
               variant={action.danger ? "danger" : "primary"}
               busy={action.busy}
               disabled={action.disabled}
+              // The first click of a double click may have brought up a further question.
+              onClick={(event) => action.danger && event.detail > 1 && event.preventDefault()}
             >
               {action.label}
             </Button>
