@@ -150,6 +150,17 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     await button(dialog(), "Rewind").click();
     await shows(attached());
     expect(await box(page).inputValue()).toBe("After the rewind");
+
+    // A review's comments become unsent again, so only the words before them belong in the box.
+    world.provider.reply(hang("At work"));
+    const task = await client.tasks.create({ title: "Reviewed", start_agent: true });
+    await page.goto(`/t/${task.id}`);
+    await shows(page.getByText("At work"));
+    await client.tasks.addComment(task.id, { path: "a", line: 1, quote: "a", body: "Why?" });
+    await client.tasks.sendComments(task.id, { message: "Nearly there" });
+    await shows(page.getByRole("article", { name: "Queued prompt" }));
+    await button(page, "Stop").click();
+    await becomes(() => box(page).inputValue(), "Nearly there");
   });
 
   test("a cut connection, a restart or a double click makes nothing twice", async () => {

@@ -27,9 +27,10 @@ export const queuedPrompts = (inbox: readonly InboxRow[], entries: readonly Stor
   inbox.filter(isKind("prompt")).filter(({ entryId }) => !entries.some(({ id }) => id === entryId));
 
 export const presentQueued = (inbox: readonly InboxRow[], entries: readonly Stored[]): QueuedPrompt[] =>
-  queuedPrompts(inbox, entries).map(({ entryId, runId, input: { message } }) => ({
+  queuedPrompts(inbox, entries).map(({ entryId, runId, input: { message, review } }) => ({
     id: entryId,
     run_id: runId,
     text: message.text,
+    preface: review?.preface,
     attachments: message.attachments?.map(presentAttachment),
   }));

@@ -1,5 +1,5 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
-import { Button, Textarea } from "../ui/index.ts";
+import { Button, isFocusIdle, Textarea } from "../ui/index.ts";
 import css from "./comments.module.css";
 
 /** Moves the focus from a comment or a form to the line that it is under, or else to its file's head or its dialog. */
@@ -32,7 +32,7 @@ export function CommentForm({ label, hint, body, action, busy, children, ...on }
   // A new label means that other lines have been chosen.
   useEffect(() => {
     const isNew = document.activeElement?.matches("button[data-new]") && !hint;
-    if (isNew || document.activeElement === document.body) field.current?.focus({ preventScroll: true });
+    if (isNew || isFocusIdle()) field.current?.focus({ preventScroll: true });
     // By the next frame the list has made room for it.
     if (isNew) requestAnimationFrame(() => field.current?.parentElement?.scrollIntoView({ block: "nearest" }));
   }, [label]);

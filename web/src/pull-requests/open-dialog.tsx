@@ -1,10 +1,9 @@
 import { useMutation } from "@tanstack/react-query";
 import { Upload } from "lucide-react";
 import type { OpenedPullRequest } from "offshoot/client";
-import { useState } from "react";
 import { useGate } from "../changes/use-gate.tsx";
 import { useMessage } from "../changes/use-message.tsx";
-import { Button, Checkbox, Dialog, Field, FieldRow, Input, toast } from "../ui/index.ts";
+import { Button, Checkbox, Dialog, Field, FieldRow, Input, toast, useFormDraft } from "../ui/index.ts";
 import type { Work } from "./work.ts";
 
 const places = [
@@ -13,11 +12,12 @@ const places = [
   { key: "base", label: "Into", placeholder: "Where it started" },
 ] as const;
 
+type Fields = { draft: boolean; remote?: string; branch?: string; base?: string };
+
 export function OpenDialog({ work, onClose }: { work: Work; onClose: () => void }) {
   const message = useMessage(work.id, work.draft, "pull_request");
   const gate = useGate(work.id, message.checkpoint);
-  const [draft, setDraft] = useState(false);
-  const [place, setPlace] = useState<{ remote?: string; branch?: string; base?: string }>({});
+  const [{ draft, ...place }, set, discard] = useFormDraft<Fields>(`pull request ${work.id}`, { draft: false });
   const open = useMutation({
     mutationFn() {
       const [title, ...rest] = message.accept().trim().split("\n");
@@ -25,6 +25,7 @@ export function OpenDialog({ work, onClose }: { work: Work; onClose: () => void 
     },
     onSuccess(opened) {
       message.discard();
+      discard();
       const show = { label: "Show it", onSelect: () => void window.open(opened.url, "_blank", "noreferrer") };
       toast([describeOpened(opened), ...opened.warnings].join("\n"), show);
       onClose();
@@ -62,12 +63,12 @@ export function OpenDialog({ work, onClose }: { work: Work; onClose: () => void 
             <Input
               placeholder={placeholder}
               value={place[key] ?? ""}
-              onChange={({ target }) => setPlace({ ...place, [key]: target.value.trim() || undefined })}
+              onChange={({ target }) => set({ [key]: target.value.trim() || undefined })}
             />
           </Field>
         ))}
       </FieldRow>
-      <Checkbox label="Open it as a draft" checked={draft} onChange={(event) => setDraft(event.target.checked)} />
+      <Checkbox label="Open it as a draft" checked={draft} onChange={(event) => set({ draft: event.target.checked })} />
       {gate.overridesFor(error)}
     </Dialog>
   );

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Trash2, Workflow as WorkflowIcon } from "lucide-react";
-import type { Workflow, WorkflowFields } from "offshoot/client";
+import type { Step, Workflow, WorkflowFields } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { useWorkflows } from "../api/board.ts";
@@ -38,6 +38,12 @@ export function WorkflowPage({ id }: { id?: string }) {
 }
 
 const labels = { name: "Workflow name", steps: "Steps", yaml: "YAML" };
+
+/** The steps' names, with a mark on those that are not as they were `before`. */
+function summarize(steps: readonly Step[], before: readonly Step[] = []): string {
+  const unchanged = new Set(before.map((step) => JSON.stringify(step)));
+  return steps.map((step) => (unchanged.has(JSON.stringify(step)) ? step.name : `${step.name} (changed)`)).join(" → ");
+}
 
 const views = [
   { id: "steps", label: "Steps" },
@@ -109,7 +115,7 @@ function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boo
         <Overtaken
           edit={edit}
           labels={labels}
-          show={(key) => (key === "name" ? workflow.name : yaml)}
+          show={(key) => (key === "steps" ? summarize(steps, edit.replaces.steps) : workflow[key])}
           className={css.error}
         />
       ) : (

@@ -125,13 +125,13 @@ export function EditTaskDialog({ task: opened, onClose }: { task: Task; onClose:
       error={!isOvertaken && save.error}
       action={{ label: "Save", onSubmit: save.mutate, busy: save.isPending, disabled: isOvertaken }}
     >
+      {!save.isPending && <Overtaken edit={edit} labels={labels} show={show} />}
       <TaskFields
         draft={{ ...values, agentId: values.agent_id ?? undefined, model: values.model ?? undefined }}
         checkouts={values.repositories}
         checkedOut={checkedOut && !changes.repositories}
         onChange={(draft) => edit.set({ ...fieldsOf(draft), repositories: draft.checkouts ?? values.repositories })}
       />
-      {!save.isPending && <Overtaken edit={edit} labels={labels} show={show} />}
     </Dialog>
   );
 }

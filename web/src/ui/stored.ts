@@ -1,6 +1,6 @@
 import { useState } from "react";
 
-/** Text that outlives its component and a reload: in `sessionStorage` for a draft, `localStorage` for a preference. */
+/** A preference that outlives its component and a reload. What a person types belongs in `useDraft`. */
 export function useStored(storage: Storage, name: string, initial = ""): [string, (text: string) => void] {
   const key = `offshoot.${name}`;
   const [text, setText] = useState(() => storage.getItem(key) ?? initial);

@@ -29,7 +29,16 @@ export type Entry = OverHttp<Snaked<EntryView>>;
 export const Entry = FlatEntry.meta({ id: "Entry" }) as z.ZodType<Entry>;
 
 export const QueuedPrompt = z
-  .object({ id: z.string(), run_id: z.string(), text: z.string(), attachments: z.array(Attachment).optional() })
+  .object({
+    id: z.string(),
+    run_id: z.string(),
+    text: z.string(),
+    preface: z
+      .string()
+      .optional()
+      .describe("If it carries a task's comments, the words before them. A stop hands back only those."),
+    attachments: z.array(Attachment).optional(),
+  })
   .meta({ id: "QueuedPrompt", description: "Accepted, and not yet an entry. It will be one with this id." });
 export type QueuedPrompt = z.output<typeof QueuedPrompt>;
 

@@ -46,8 +46,8 @@ function settle(sessionId: string, messages: readonly Queued[]): Queued[] {
   return fresh;
 }
 
-const messageOf = ({ id, text, attachments = [] }: QueuedPrompt, since: Moment): Queued => ({
-  ...{ id, text, since },
+const messageOf = ({ id, text, preface, attachments = [] }: QueuedPrompt, since: Moment): Queued => ({
+  ...{ id, text: preface ?? text, since },
   files: attachments.map(({ name, file_id }) => ({ name, id: file_id, isUploaded: true })),
 });
 
