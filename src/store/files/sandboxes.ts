@@ -196,6 +196,7 @@ export async function isPortReserved(db: Db, port: number): Promise<boolean> {
 }
 
 export async function checkpointsBySandbox(db: Db, ids: readonly string[]): Promise<Map<string, string>> {
+  if (ids.length === 0) return new Map();
   const rows = await db.selectFrom("sandboxes").select(["id", "checkpoint_id"]).where("id", "in", ids).execute();
   return new Map(rows.map((row) => [row.id, row.checkpoint_id]));
 }
