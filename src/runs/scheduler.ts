@@ -142,8 +142,12 @@ export class Scheduler {
     if (session.parent || !isForPrograms(snapshot)) return;
     codeAgentOf(runtime, session.settings.agent);
     const { status, claimed } = await viewSession(runtime, session);
-    if (status !== "interrupted" || claimed || this.#stopping.signal.aborted) return;
-    await runtime.runs.resume(session, {}, { isBackground: true }).result;
+    if (claimed || this.#stopping.signal.aborted) return;
+    const { runId } = session.summary;
+    if (status === "interrupted") await runtime.runs.resume(session, {}, { isBackground: true }).result;
+    // Its process died between the run's end and `onSessionEnd`.
+    else if ((status === "idle" || status === "failed") && session.closing && runId)
+      await runtime.runs.follow(session, runId, { isBackground: true }).result;
   }
 
   /** Runs the session's due prompts one after another, so that a stop cancels none but the present one. */

@@ -173,3 +173,19 @@ test("a program resumes what a program has sent, with any agent, and leaves the 
   expect(await outlineOf(theirs)).toEqual(["From a program", "Resumed."]);
   expect([(await mine.info()).status, provider.requests.length]).toEqual(["interrupted", 3]);
 });
+
+test("a process that resumes calls onSessionEnd for one that is killed just before that", async () => {
+  const ends = [];
+  await using program = await createProgram({ hooks: { onSessionEnd: ({ runContext }) => ends.push(runContext) } });
+  program.provider.reply("Done.");
+  await resume(program);
+  await using doomed = startScript(
+    program.world,
+    `import { open } from "offshoot";
+     await (await (await open({ agents: [{ name: "helper" }] })).getSession("s")).prompt("Go", { runContext: "ann" });`,
+    { OFFSHOOT_CRASH_AT: "run_ended" },
+  );
+  expect((await doomed.done).signal).toBe("SIGKILL");
+  await until(() => ends.length > 0);
+  expect([ends, program.provider.requests.length]).toEqual([["ann"], 1]);
+});
