@@ -21,7 +21,10 @@ describe.runIf(dialects.includes("postgres"))("on PostgreSQL", () => {
     expect(await world.json("resume")).toMatchObject({ status: "completed", text: "Back." });
     await world.json("fork", "s", "--at", 5, "--name", "f");
     expect(await world.json("rewind", "s", "--to", 3)).toMatchObject({ changed: ["b"] });
-    expect(await world.json("search", "count")).toMatchObject([{ sessionName: "s", seq: 1 }]);
+    expect(await world.json("search", "count")).toMatchObject([
+      { sessionName: "s", seq: 1 },
+      { sessionName: "f", seq: 1 },
+    ]);
     await world.json("rm", "s", "--force");
     await world.json("gc");
     expect(await world.json("merge", "f")).toMatchObject({ files: ["a", "b"] });

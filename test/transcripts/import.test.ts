@@ -42,7 +42,8 @@ test("each program's transcript goes on from its compaction, and a fork from bef
     expect(earlier).toMatchObject({ images: [{ mediaType: "image/png" }], reasoning: [] });
     expect(earlier.text).not.toContain("Make it 82");
   }
-  expect((await search(dock, "café")).map(({ sessionName }) => sessionName).sort()).toEqual(["s0", "s1", "s2", "s3"]);
+  const found = (await search(dock, "café")).map(({ sessionName }) => sessionName);
+  expect(found.sort()).toEqual(["f0", "f1", "f2", "f3", "s0", "s1", "s2", "s3"]);
 });
 
 test("it has today's files, uncommitted ones too but not the transcript, and a rewind returns to those", async () => {
