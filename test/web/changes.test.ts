@@ -97,7 +97,7 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     await shows(page.getByText("Conflicts are not settled in 1 file."));
     await button(page, "Settle picture").click();
     await shows(page.getByText("A binary file of 8 bytes"));
-    await page.getByRole("radio", { name: "The session's" }).check();
+    await page.getByRole("radio", { name: "Session's" }).check();
     await button(page.getByRole("dialog"), "Settle").click();
     await hides(page.getByText("Conflicts are not settled"));
 

@@ -87,7 +87,7 @@ describe.skipIf(!has("Chromium", hasChromium))("reviewing", () => {
     await button(page, "Settle b.txt").click();
     const dialog = page.getByRole("dialog");
     const choose = (title, name) => region(dialog, title).getByRole("radio", { name }).check();
-    await choose("Conflict 1 of 3", "The base's");
+    await choose("Conflict 1 of 3", "Base's");
     await choose("Conflict 2 of 3", "Both");
     expect(await button(dialog, "Settle").isDisabled()).toBe(true);
     await choose("Conflict 3 of 3", "Edit");
@@ -108,7 +108,7 @@ describe.skipIf(!has("Chromium", hasChromium))("reviewing", () => {
 
     await button(page, "Settle doomed").click();
     await shows(dialog.getByText("No file. Taking this side deletes it."));
-    await choose("The whole file", "The session's");
+    await choose("The whole file", "Session's");
     await button(dialog, "Settle").click();
     await hides(page.getByText("Conflicts are not settled"));
     expect(existsSync(join(task.folder, "doomed"))).toBe(false);

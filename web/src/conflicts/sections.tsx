@@ -10,7 +10,7 @@ interface Control {
   onChoose: (choice: Choice) => void;
 }
 
-const labels = { session: "The session's", base: "The base's", both: "Both", edit: "Edit" };
+const labels = { session: "Session's", base: "Base's", both: "Both", edit: "Edit" };
 const bothSides = ["session", "base"] as const;
 
 /** One conflict between markers, with the lines around it. */
