@@ -6,6 +6,7 @@ import { splitAtMarkers } from "../../src/sandbox/merging/conflicts/markers.ts";
 import { followLines } from "../../src/tasks/review/follow-lines.ts";
 import { sectionsOf, settledText } from "../../web/src/conflicts/choices.ts";
 import { say } from "../support/provider/index.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
 import { textAt, writeFiles } from "../support/world.ts";
 import { createBoard, gate, refused } from "./board.ts";
 
@@ -46,6 +47,8 @@ test("comments reach the model with their present lines, after edits, a sync and
   world.commit({ "a.txt": `${numbered(1, 5)}from main\n${numbered(6, 40)}` });
   await tasks.sync(task.id);
 
+  // Archiving frees the folder, and the versions that comments are anchored in must outlast that.
+  for (const archived of [true, false]) await tasks.update(task.id, { archived });
   const places = (await tasks.diff(task.id)).comments;
   expect(places.map(({ path, line, outdated }) => `${path} ${outdated ? "outdated" : line}`)).toEqual([
     ...["twins.js outdated", "size.py outdated", "gone.txt outdated"],
@@ -79,26 +82,31 @@ test("a line that a diff has paired with a look-alike is not followed", () => {
   expect(moved).toEqual({ start: 4, end: 5, isIntact: true });
 });
 
-test("comments that a stop withdrew are unsent again, and only the preface is handed back", async () => {
-  const { tasks, provider, client } = board;
-  const task = await board.add("Stop");
-  const session = await board.work(task, "Edit", "echo new > new.txt");
-  await tasks.addComment(task.id, { path: "new.txt", line: 1, body: "Why?" });
-  const [held, seen] = [gate(), provider.requests.length];
-  provider.reply(() => held.opened.then(() => say("Late.")));
-  await client.sessions.prompt(session.id, "Think");
-  await provider.received(seen + 1);
-  await tasks.sendComments(task.id, { message: "Nearly." });
-  expect(await tasks.get(task.id)).toMatchObject({ unsent_comments: 0 });
-  expect(await client.sessions.stop(session.id)).toMatchObject({ cancelled: ["Nearly."] });
-  held.open();
-  expect(await board.atRest(task.id)).toMatchObject({ unsent_comments: 1 });
+test.each(dialects)(
+  "on %s, comments that a stop withdrew are unsent again, and only the preface is handed back",
+  async (dialect) => {
+    await using database = await createDatabase(dialect);
+    await using board = await createBoard({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
+    const { tasks, provider, client } = board;
+    const task = await board.add("Stop");
+    const session = await board.work(task, "Edit", "echo new > new.txt");
+    await tasks.addComment(task.id, { path: "new.txt", line: 1, body: "Why?" });
+    const [held, seen] = [gate(), provider.requests.length];
+    provider.reply(() => held.opened.then(() => say("Late.")));
+    await client.sessions.prompt(session.id, "Think");
+    await provider.received(seen + 1);
+    await tasks.sendComments(task.id, { message: "Nearly." });
+    expect(await tasks.get(task.id)).toMatchObject({ unsent_comments: 0 });
+    expect(await client.sessions.stop(session.id)).toMatchObject({ cancelled: ["Nearly."] });
+    held.open();
+    expect(await board.atRest(task.id)).toMatchObject({ unsent_comments: 1 });
 
-  provider.reply("Because.");
-  await tasks.sendComments(task.id, {});
-  expect(await board.atRest(task.id)).toMatchObject({ unsent_comments: 0 });
-  expect(JSON.stringify(provider.requests.at(-1).body).match(/Why\?/g)).toHaveLength(1);
-});
+    provider.reply("Because.");
+    await tasks.sendComments(task.id, {});
+    expect(await board.atRest(task.id)).toMatchObject({ unsent_comments: 0 });
+    expect(JSON.stringify(provider.requests.at(-1).body).match(/Why\?/g)).toHaveLength(1);
+  },
+);
 
 test("each kind of conflict is shown, and is settled only as it was shown", async () => {
   const { tasks, world, client, provider } = board;
