@@ -281,7 +281,7 @@ test("a binary file is no small change, and a stop ends a check", async () => {
   const entrants = script(world, {
     binary: [bash("head -c 9 /dev/zero > blob")],
     text: [write("b", "1\n2\n")],
-    slow: [write("slow", "1\n")],
+    slow: [bash("mv $(git ls-files | head -1) slow")],
   });
   const begun = join(world.root, "begun");
   const slowly = `test ! -f slow || { touch ${begun}; sleep 600; }`;
@@ -294,6 +294,7 @@ test("a binary file is no small change, and a stop ends a check", async () => {
     [true, undefined],
     [false, undefined],
   ]);
+  expect(race.entrants[2].diff, "a rename is one file").toEqual({ files: 1, additions: 0, deletions: 0 });
   expect(race.winner).toBe(race.entrants[1].session.id);
 });
 
