@@ -7,7 +7,9 @@ export function focusLineOf(element: Element | null): void {
   let row = element?.closest("[data-comments]")?.previousElementSibling;
   while (row?.matches("[data-comments]")) row = row.previousElementSibling;
   const line = [...(row?.querySelectorAll<HTMLElement>("button[data-new]") ?? [])].at(-1);
-  const around = element?.closest("section, dialog")?.querySelector<HTMLElement>("button[aria-expanded], [type=submit]");
+  const around = element
+    ?.closest("section, dialog")
+    ?.querySelector<HTMLElement>("button[aria-expanded], [type=submit]");
   (line ?? around)?.focus({ preventScroll: true });
 }
 
