@@ -43,6 +43,19 @@ test("the library pushes, opens, asks and sends feedback", async () => {
   expect(await session.sendFeedback()).toMatchObject({ status: "completed", text: "Because." });
 });
 
+test("an entrant's pull request that is merged is its race's one merge", async () => {
+  await using bench = await benchWithForge("github");
+  await using offshoot = await open({ env: bench.env, cwd: bench.repo });
+  bench.provider.respond(({ results }) => (results.length > 0 ? say("Done.") : bash("echo 1 > a")));
+  await offshoot.race("Count", { repo: bench.repo, name: "r", count: 2, check: "true" });
+  const [first, second] = await Promise.all(["r-1", "r-2"].map((name) => offshoot.getSession(name)));
+  await second.openPullRequest({ title: "One" });
+  await bench.forge.merge(1, "squash");
+  await second.pullRequestStatus();
+  expect(await offshoot.listRaces()).toMatchObject([{ merged: { sessionId: second.id, into: "main", files: ["a"] } }]);
+  await expect(first.merge()).rejects.toThrow("r-2, has been merged already");
+});
+
 test("the HTTP API does the same, and starts a session from a pull request", async () => {
   await using bench = await benchWithForge("github");
   await bench.edited("s", "echo 1 > a");

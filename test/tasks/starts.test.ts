@@ -34,6 +34,14 @@ test("a card that is added to such a step, or that comes back to it, says why no
   const { id: workflow_id } = await client.workflows.create({ name: "Back", steps });
   const stalled = await tasks.create({ title: "Stalls", workflow_id, start_agent: true });
   expect(await board.atRest(stalled.id)).toMatchObject({ state: "failed", problem: saying("has been acted on") });
+
+  const shelved = await tasks.create({ title: "Shelved", workflow_id });
+  await tasks.update(shelved.id, { archived: true, workflow_step_id: "check" });
+  await client.workflows.update(workflow_id, { steps: [{ name: "Build", on_enter: {} }] });
+  expect(await tasks.update(shelved.id, { archived: false })).toMatchObject({
+    ...{ workflow_step_id: "build", start_pending: false, session_count: 0 },
+    skipped_start: saying("its step is gone"),
+  });
 });
 
 test("a waiting start outlasts archiving, and whatever takes its blocker off the board names it", async () => {
@@ -58,6 +66,7 @@ test("a waiting start outlasts archiving, and whatever takes its blocker off the
   const starts = ({ number, title }) => [`An agent will start on #${number} “${title}”, which nothing blocks now.`];
   const archived = await tasks.update(one.id, { archived: true, expected_starts: [single.number] });
   expect(archived.warnings).toEqual(starts(single));
+  await refused(tasks.remove(two.id, { expectedStarts: [] }), 409, `start an agent on #${double.number}`);
   expect((await tasks.remove(two.id)).warnings).toEqual(starts(double));
   for (const { id } of [single, double]) expect(await board.atRest(id)).toMatchObject({ session_count: 1 });
 
