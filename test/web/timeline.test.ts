@@ -66,7 +66,9 @@ describe.skipIf(!has("Chromium", hasChromium))("the timeline", () => {
     await page.keyboard.press("]");
     await hasAdded("three");
     await page.keyboard.press("]");
-    await pick("logo.png");
+    await page.getByRole("tab", { name: /^Changes \d/ }).click();
+    await shows(page.getByText("added; larger than 1 MiB"));
+    await button("logo.png").click();
     await becomes(() => page.getByAltText("logo.png at #7").evaluate((image) => image.naturalWidth), 1);
     const kinds = { data: "is a binary file", long: "too large to show", over: "was not kept", gone: "was deleted" };
     for (const [path, words] of Object.entries(kinds)) {

@@ -1,6 +1,7 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useMemo } from "react";
 import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
+import { parsePatch } from "../changes/patch.ts";
 import { Notice } from "../ui/index.ts";
 import type { Compared } from "./queries.ts";
 import css from "./timeline.module.css";
@@ -17,7 +18,16 @@ const maxNamed = 100;
 
 export function StepChanges({ sessionId, compared, onOpen, children }: StepChangesProps) {
   const { files, patch, changed_local, skipped, from, to } = compared;
+  // A binary file is named with the rest, where it can be opened: it may be an image.
+  const { binaries, texts } = useMemo(() => {
+    const all = parsePatch(patch);
+    return {
+      binaries: all.filter(({ binary }) => binary),
+      texts: all.flatMap(({ binary, path }) => (binary ? [] : path)),
+    };
+  }, [patch]);
   const named = [
+    ...binaries.map(({ path, status }) => ({ path, why: `${status}; binary` })),
     ...files.flatMap(({ path, status, omitted }) => (omitted ? { path, why: `${status}; ${omitted}` } : [])),
     ...skipped.map(({ path, reason }) => ({ path, why: `not kept: ${reason}` })),
     ...changed_local.map((path) => ({ path, why: "ignored by git" })),
@@ -40,10 +50,11 @@ export function StepChanges({ sessionId, compared, onOpen, children }: StepChang
           </ul>
         </Notice>
       )}
-      {patch ? (
+      {texts.length > 0 ? (
         <DiffView
           key={`${from?.id} ${to.id}`}
           patch={patch}
+          only={texts}
           read={(path) => client.sessions.file(sessionId, { path, at: to.id })}
         />
       ) : (
