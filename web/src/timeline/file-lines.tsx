@@ -1,13 +1,20 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { useMemo, useRef } from "react";
+import { memo, useMemo, useRef } from "react";
 import { Tokens } from "../changes/code.tsx";
 import { highlight } from "../changes/highlight.ts";
 import { shown } from "../changes/hunk-tokens.ts";
 import { useLanguage } from "../changes/languages.ts";
 import css from "./files.module.css";
 
-/** Draws only the lines near the screen, and keeps its place as the text changes. `added` holds lines' numbers. */
-export function FileLines({ path, text, added }: { path: string; text: string; added: ReadonlySet<number> }) {
+interface FileLinesProps {
+  path: string;
+  text: string;
+  /** The numbers of the lines to mark. */
+  added: ReadonlySet<number>;
+}
+
+/** Draws only the lines near the screen, and keeps its place as the text changes. */
+export const FileLines = memo(function FileLines({ path, text, added }: FileLinesProps) {
   const scroller = useRef<HTMLElement>(null);
   const language = useLanguage(path);
   const lines = useMemo(() => {
@@ -49,4 +56,4 @@ export function FileLines({ path, text, added }: { path: string; text: string; a
       </div>
     </section>
   );
-}
+});

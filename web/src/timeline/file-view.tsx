@@ -23,7 +23,8 @@ export function FileView({ range: { sessionId, at }, path, compared: latest, onC
   const view = query.data;
   // The file and the comparison come one after the other, and one step's marks must not be put on another's lines.
   const compared = latest?.to.id === view?.at.id ? latest : undefined;
-  const added = useMemo(() => addedLines(compared?.patch ?? "", path), [compared, path]);
+  const patch = compared?.patch ?? "";
+  const added = useMemo(() => addedLines(patch, path), [patch, path]);
   const isDeleted = compared?.files.some((file) => file.path === path && file.status === "deleted");
   const lastSeen = isDeleted ? compared?.from?.seq : undefined;
 

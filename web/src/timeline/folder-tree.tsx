@@ -8,32 +8,36 @@ import css from "./files.module.css";
 import { type Marks, pathIn } from "./marks.ts";
 import { type Range, usePathView } from "./queries.ts";
 
-interface FolderTreeProps {
+/** Which folders are open: those that the reader has opened, and those above each file that they have looked at. */
+export function useOpenFolders(current = "") {
+  const [open, setOpen] = useState<ReadonlySet<string>>(new Set());
+  const [revealed, setRevealed] = useState("");
+  if (current !== revealed) {
+    setRevealed(current);
+    setOpen(new Set([...open, ...current.split("/").map((_, depth, names) => names.slice(0, depth + 1).join("/"))]));
+  }
+  return {
+    isOpen: (path: string) => open.has(path),
+    toggle: (path: string) =>
+      setOpen(new Set(open.has(path) ? [...open].filter((other) => other !== path) : [...open, path])),
+  };
+}
+
+export type OpenFolders = ReturnType<typeof useOpenFolders>;
+
+interface Tree extends OpenFolders {
   range: Range;
   marks: Marks;
   current: string | undefined;
   onSelect: (path: string) => void;
 }
 
-/** Only the folders that are open are read, so a step costs the same however many files there are. */
-export function FolderTree({ range, marks, current, onSelect }: FolderTreeProps) {
-  const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
-  const isOpen = (path: string) => toggled.get(path) ?? `${current}/`.startsWith(`${path}/`);
-  const toggle = (path: string) => setToggled(new Map(toggled).set(path, !isOpen(path)));
-  function select(path: string) {
-    // The folders that were open for the sake of the last file stay open.
-    const above = (current ?? "").split("/").map((_, depth, names) => names.slice(0, depth + 1).join("/"));
-    setToggled(new Map([...above.map((folder) => [folder, true] as const), ...toggled]));
-    onSelect(path);
-  }
-  return (
-    <nav aria-label="Folder" className={css.tree} onKeyDown={(event) => moveFocus(event, "button", "vertical")}>
-      <Folder path="" depth={0} tree={{ range, marks, current, onSelect: select, isOpen, toggle }} />
-    </nav>
-  );
-}
-
-type Tree = FolderTreeProps & { isOpen(path: string): boolean; toggle(path: string): void };
+/** Only the folders that are open are read. */
+export const FolderTree = (tree: Tree) => (
+  <nav aria-label="Folder" className={css.tree} onKeyDown={(event) => moveFocus(event, "button", "vertical")}>
+    <Folder path="" depth={0} tree={tree} />
+  </nav>
+);
 
 const itemsPerPage = 200;
 const byName = new Intl.Collator("en", { numeric: true });

@@ -1,4 +1,4 @@
-import { type ReactNode, useMemo } from "react";
+import { memo, type ReactNode, useMemo } from "react";
 import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
 import { parsePatch } from "../changes/patch.ts";
@@ -51,18 +51,20 @@ export function StepChanges({ sessionId, compared, onOpen, children }: StepChang
         </Notice>
       )}
       {texts.length > 0 ? (
-        <DiffView
-          key={`${from?.id} ${to.id}`}
-          patch={patch}
-          only={texts}
-          read={(path) => client.sessions.file(sessionId, { path, at: to.id })}
-        />
+        <Patch key={`${from?.id} ${to.id}`} sessionId={sessionId} at={to.id} patch={patch} only={texts} />
       ) : (
         children
       )}
     </>
   );
 }
+
+/** The last step's patch stays on the screen while the next is read, and is not drawn again meanwhile. */
+const Patch = memo(function Patch({ sessionId, at, ...diff }: PatchProps) {
+  return <DiffView {...diff} read={(path) => client.sessions.file(sessionId, { path, at })} />;
+});
+
+type PatchProps = { sessionId: string; at: string; patch: string; only: readonly string[] };
 
 export const isUnchanged = ({ files, changed_local, skipped }: Compared): boolean =>
   files.length + changed_local.length + skipped.length === 0;

@@ -1,6 +1,6 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { GitFork } from "lucide-react";
-import { useEffect, useId, useRef } from "react";
+import { memo, useEffect, useId, useRef } from "react";
 import { Badge, cx, plural } from "../ui/index.ts";
 import { isCompared, moveByKey, type Selection } from "./selection.ts";
 import { changeCountOf, describeStep, type Step } from "./steps.ts";
@@ -36,8 +36,6 @@ export function StepList({ selection }: { selection: Selection }) {
       <div style={{ height: list.getTotalSize() }}>
         {items.map(({ index, start }) => {
           const step = steps[index] as Step;
-          const { Icon, label, gist } = describeStep(step);
-          const [count, passed] = [changeCountOf(step), verdicts.get(step.entry.seq)];
           return (
             // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the list has the focus
             <div
@@ -55,19 +53,7 @@ export function StepList({ selection }: { selection: Selection }) {
               style={{ top: start }}
               onClick={(event) => select(index, event.shiftKey)}
             >
-              <span className={css.seq}>#{step.entry.seq}</span>
-              <Icon size={14} role="img" aria-label={label} className={cx(step.entry.is_error && css.failed)} />
-              <span className={cx("truncate", step.call && css.code)}>{gist || label}</span>
-              {passed !== undefined && (
-                <Badge tone={passed ? "success" : "danger"}>{passed ? "Passes" : "Fails"}</Badge>
-              )}
-              {count > 0 && (
-                <Badge tone="accent" title={`${plural(count, "path")} changed`}>
-                  {count}
-                  <span className="visually-hidden"> changed</span>
-                </Badge>
-              )}
-              {index < inherited && <GitFork size={12} role="img" aria-label="Inherited" />}
+              <Summary step={step} passed={verdicts.get(step.entry.seq)} isInherited={index < inherited} />
             </div>
           );
         })}
@@ -75,3 +61,30 @@ export function StepList({ selection }: { selection: Selection }) {
     </div>
   );
 }
+
+interface SummaryProps {
+  step: Step;
+  /** A search's verdict. */
+  passed: boolean | undefined;
+  isInherited: boolean;
+}
+
+const Summary = memo(function Summary({ step, passed, isInherited }: SummaryProps) {
+  const { Icon, label, gist } = describeStep(step);
+  const count = changeCountOf(step);
+  return (
+    <>
+      <span className={css.seq}>#{step.entry.seq}</span>
+      <Icon size={14} role="img" aria-label={label} className={cx(step.entry.is_error && css.failed)} />
+      <span className={cx("truncate", step.call && css.code)}>{gist || label}</span>
+      {passed !== undefined && <Badge tone={passed ? "success" : "danger"}>{passed ? "Passes" : "Fails"}</Badge>}
+      {count > 0 && (
+        <Badge tone="accent" title={`${plural(count, "path")} changed`}>
+          {count}
+          <span className="visually-hidden"> changed</span>
+        </Badge>
+      )}
+      {isInherited && <GitFork size={12} role="img" aria-label="Inherited" />}
+    </>
+  );
+});

@@ -2,6 +2,7 @@ import { ArrowRight, GitCompareArrows, X } from "lucide-react";
 import { Link } from "wouter";
 import { Button, Tabs } from "../ui/index.ts";
 import { useNarrow } from "../ui/media.ts";
+import { useOpenFolders } from "./folder-tree.tsx";
 import type { Place } from "./place.ts";
 import { useComparison, usePaced } from "./queries.ts";
 import type { Selection } from "./selection.ts";
@@ -31,6 +32,7 @@ export function StepPanel({ sessionId, attempt, selection, place, move }: StepPa
   const { range, isBehind } = usePaced(wanted);
   const comparison = useComparison(range);
   const compared = comparison.data;
+  const folders = useOpenFolders(place.path);
 
   const views = [
     { id: "changes", label: "Changes", count: compared && compared.files.length + compared.changed_local.length },
@@ -71,7 +73,7 @@ export function StepPanel({ sessionId, attempt, selection, place, move }: StepPa
     if (view.id === "steps") return <StepList selection={selection} />;
     if (view.id === "files") {
       const goTo = (seq: number) => select(indexAt(steps, seq));
-      return <StepFiles range={range} compared={compared} path={place.path} onOpen={open} onGoTo={goTo} />;
+      return <StepFiles {...{ range, compared, folders }} path={place.path} onOpen={open} onGoTo={goTo} />;
     }
     return (
       <StepDetails step={stepAt(index)}>

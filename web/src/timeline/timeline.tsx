@@ -1,6 +1,6 @@
 import { GitCommitHorizontal, X } from "lucide-react";
 import type { Entry, Session } from "offshoot/client";
-import { useMemo, useState } from "react";
+import { memo, useMemo, useState } from "react";
 import { useLocation } from "wouter";
 import { type Actions, ActionsContext } from "../session/actions.ts";
 import { useConversation } from "../session/use-conversation.ts";
@@ -19,7 +19,7 @@ import css from "./timeline.module.css";
 import { asItApplies, useBisection } from "./use-bisection.ts";
 
 /** With `at`, it shows the attempt that ended with that entry, which a rewind has left behind. */
-export function Timeline({ sessionId, at }: { sessionId: string; at?: string }) {
+export const Timeline = memo(function Timeline({ sessionId, at }: { sessionId: string; at?: string }) {
   const { conversation, error, retry } = useConversation(sessionId, at);
   const { session, entries } = conversation ?? {};
   // The end of a long session comes first, and the scrubber would shift as the rest did.
@@ -81,7 +81,7 @@ export function Timeline({ sessionId, at }: { sessionId: string; at?: string }) 
       {session && opened && <StepDialogs {...{ session, opened, open }} onMoved={toPresent} onBisect={search.show} />}
     </ActionsContext>
   );
-}
+});
 
 interface StepsProps {
   session: Session;
