@@ -21,7 +21,7 @@ export function BlameLines({ blame: { path, lines, steps } }: { blame: Blame }) 
   const list = useVirtualizer({
     count: lines.length,
     getScrollElement: () => scroller.current,
-    estimateSize: () => 20,
+    estimateSize: () => 24,
     overscan: 20,
     paddingEnd: 12,
   });

@@ -1,8 +1,9 @@
-/** Lines of a file, in a box that may scroll, and that the keyboard must therefore be able to reach. */
+import { scrollable } from "../ui/index.ts";
+
+/** Lines of a file, in a box that may scroll. */
 export function Excerpt({ label, text, className }: { label: string; text: string; className?: string }) {
   return (
-    // biome-ignore lint/a11y: a box that scrolls needs the focus and a name, and a fieldset is no `pre`.
-    <pre role="group" aria-label={label} tabIndex={0} className={className}>
+    <pre {...scrollable(label)} className={className}>
       {text}
     </pre>
   );

@@ -27,7 +27,7 @@ interface FileListProps {
 const margin = 12;
 
 function estimate(block: Block | undefined): number {
-  if (block?.kind === "lines") return block.rows.length * 20;
+  if (block?.kind === "lines") return block.rows.length * 24;
   return { head: margin + 36, gap: 28, notice: 56, foot: 1 }[block?.kind ?? "foot"];
 }
 

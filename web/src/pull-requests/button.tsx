@@ -1,6 +1,7 @@
 import { GitPullRequest } from "lucide-react";
 import { type ComponentProps, useState } from "react";
-import { Button } from "../ui/index.ts";
+import { Button, cx } from "../ui/index.ts";
+import { useNarrow } from "../ui/media.ts";
 import { PullRequestBadge } from "./badge.tsx";
 import { OpenDialog } from "./open-dialog.tsx";
 import { StatusDialog } from "./status-dialog.tsx";
@@ -11,11 +12,12 @@ export function PullRequestButton({ work, ...rest }: { work: Work } & ComponentP
   // Chosen at the click, so that an answer from the forge does not swap the dialog under the user.
   const [shown, show] = useState<"open" | "status">();
   const Shown = shown && { open: OpenDialog, status: StatusDialog }[shown];
+  const narrow = useNarrow();
   const isOpen = work.pulls.some(({ state }) => state === "open");
   return (
     <>
       <Button icon={GitPullRequest} {...rest} onClick={() => show(isOpen ? "status" : "open")}>
-        Pull request
+        <span className={cx(narrow && "visually-hidden")}>Pull request</span>
       </Button>
       {Shown && <Shown work={work} onClose={() => show(undefined)} />}
     </>

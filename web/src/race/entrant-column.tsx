@@ -19,6 +19,7 @@ import {
   modelName,
   Notice,
   Pending,
+  scrollable,
 } from "../ui/index.ts";
 import { EntrantState, formatDuration } from "./entrant-state.tsx";
 import css from "./race.module.css";
@@ -127,7 +128,7 @@ function CheckOutput({ entrant }: { entrant: Entrant }) {
     );
   }
   return (
-    <div ref={scrollToEnd} className={css.scroll}>
+    <div ref={scrollToEnd} {...scrollable("Output")} className={css.scroll}>
       <pre className={css.output}>{check.output.replace(colours, "")}</pre>
       <p className={css.exit}>
         {check.exit_code === null ? "Ended before it finished" : `Exit code ${check.exit_code}`}
@@ -149,7 +150,7 @@ function Reply({ entrant }: { entrant: Entrant }) {
       <NotYet entrant={entrant} what="reply" />
     );
   return (
-    <div className={css.scroll}>
+    <div {...scrollable("Reply")} className={css.scroll}>
       <Markdown text={entrant.text} />
     </div>
   );

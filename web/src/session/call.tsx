@@ -15,7 +15,7 @@ import {
 } from "lucide-react";
 import { Link } from "wouter";
 import { editHeading, replacementsIn, usualArguments } from "../../../src/core/calls/argument-names.ts";
-import { Badge, Spinner } from "../ui/index.ts";
+import { Badge, Spinner, scrollable } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { ChangedFiles } from "./changed-files.tsx";
@@ -151,7 +151,11 @@ export function Output({ text, following }: { text: string; following?: boolean 
   // A progress bar redraws its line after a carriage return.
   const lines = text.replace(escapes, "").trimEnd().split(/\r?\n/);
   const shown = lines.map((line) => line.slice(line.lastIndexOf("\r") + 1));
-  return <pre className={css.output}>{(following ? shown.slice(-12) : shown).join("\n")}</pre>;
+  return (
+    <pre {...scrollable("Output")} className={css.output}>
+      {(following ? shown.slice(-12) : shown).join("\n")}
+    </pre>
+  );
 }
 
 /** The call's arguments; none if the model's JSON is broken. */

@@ -5,7 +5,7 @@ import remarkGfm from "remark-gfm";
 import { Tokens } from "../changes/code.tsx";
 import { highlight } from "../changes/highlight.ts";
 import { useLanguage } from "../changes/languages.ts";
-import { cx, IconButton, toastError } from "../ui/index.ts";
+import { cx, IconButton, scrollable, toastError } from "../ui/index.ts";
 import css from "./markdown.module.css";
 
 /** Past this a text is data rather than prose, and parsing it would freeze the page. */
@@ -51,8 +51,10 @@ const components: Components = {
       {alt || "Image"}
     </Away>
   ),
+  // The box of a task list's item.
+  input: ({ checked }) => <input type="checkbox" disabled checked={checked} aria-label="Done" />,
   table: ({ children }) => (
-    <div className={css.table}>
+    <div {...scrollable("Table")} className={css.table}>
       <table>{children}</table>
     </div>
   ),
@@ -84,7 +86,7 @@ export function CodeBlock({ text, language: name }: { text: string; language?: s
   );
   return (
     <div className={css.code}>
-      <pre>
+      <pre {...scrollable("Code")}>
         <code>
           <Tokens tokens={tokens} />
         </code>

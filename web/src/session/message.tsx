@@ -1,7 +1,7 @@
 import { Brain, CircleStop, Flag, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
 import type { Entry } from "offshoot/client";
 import { memo, type ReactNode } from "react";
-import { Ago, Badge, Button, cx, ErrorNotice, formatCost, modelName, Notice } from "../ui/index.ts";
+import { Ago, Badge, Button, cx, ErrorNotice, formatCost, modelName, Notice, scrollable } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { CallLine } from "./call.tsx";
@@ -86,8 +86,11 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
 const isMarkdown = (text: string) =>
   /^```/m.test(text) || (/`\w|\*\*\w.*\*\*/.test(text.slice(0, 2000)) && !/^[ \t]+[^\s*-]/m.test(text));
 
-export const PromptText = ({ text }: { text: string }) =>
-  isMarkdown(text) ? <Markdown text={text} className={css.said} /> : <p className={css.said}>{text}</p>;
+export const PromptText = ({ text }: { text: string }) => (
+  <div {...scrollable("Text")} className={css.said}>
+    {isMarkdown(text) ? <Markdown text={text} /> : <p>{text}</p>}
+  </div>
+);
 
 const names: Partial<Record<Entry["kind"], string>> = {
   assistant: "Reply",

@@ -10,6 +10,7 @@ export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";
 export { describeError, EmptyState, ErrorNotice, isGone, Loading, Notice, Pending } from "./notice.tsx";
 export { PageTitle, SearchBox, Toolbar, useParam } from "./page.tsx";
+export { scrollable } from "./scrollable.ts";
 export { Actions, Section, Sheet } from "./sheet.tsx";
 export { Badge, DiffStat, Kbd, Spinner, type Status, StatusBadge, StatusIcon } from "./status.tsx";
 export { Tabs } from "./tabs.tsx";
