@@ -9,7 +9,7 @@ process.env.GLIBC_TUNABLES ??= nodeEnv.GLIBC_TUNABLES;
 
 /** Vitest starts the largest files first. These are small and slow, and would leave one core working alone at the end. */
 const slowFiles =
-  /test\/(storm|model|sandbox\/checkpoints|web\/race|cli\/main-job|terminal\/(interactive|kills|print))\b/;
+  /test\/(storm|model|sandbox\/checkpoints|web\/(race|screens)|cli\/main-job|terminal\/(interactive|kills|print))\b/;
 class SlowFirst extends BaseSequencer {
   async sort(files) {
     const isSlow = ({ moduleId }) => Number(slowFiles.test(moduleId));

@@ -1,0 +1,48 @@
+// What is checked on each screen.
+import { join } from "node:path";
+import axe from "axe-core";
+
+const wcag = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"];
+const allRules = { type: "tag", values: wcag };
+/** A theme changes only colours, so the second one needs only the rules that read them. */
+const colourRules = axe.getRules(wcag).flatMap(({ ruleId, tags }) => (tags.includes("cat.color") ? ruleId : []));
+
+const screenshots = process.env.OFFSHOOT_TEST_SCREENSHOTS;
+
+/** Runs in the page. */
+async function violations(runOnly) {
+  await document.fonts.ready;
+  await new Promise(requestAnimationFrame);
+  for (const transition of document.getAnimations()) transition.finish();
+  // A frame holds the user's own project.
+  const found = await window.axe.run({ runOnly, iframes: false, resultTypes: ["violations"] });
+  return found.violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ html, failureSummary }) => `${id}: ${html.slice(0, 200)} ${failureSummary.replace(/\s+/g, " ")}`),
+  );
+}
+
+/** Runs in the page. Code, tables, fields and rows of tabs may scroll within themselves. */
+function sidewaysScrollers(hasColumns) {
+  const mayScroll = (element) =>
+    element.matches("pre, table, input, textarea, [role=tablist]") ||
+    (hasColumns && element.querySelectorAll(":scope > section, :scope > * > section").length > 1);
+  const scrolls = (element) =>
+    element.scrollWidth > element.clientWidth &&
+    (element.matches("html, main, dialog") || /auto|scroll/.test(getComputedStyle(element).overflowX));
+  return [...document.querySelectorAll("*")]
+    .filter((element) => scrolls(element) && !mayScroll(element))
+    .map((element) => `scrolls sideways: ${element.cloneNode().outerHTML}`);
+}
+
+/** Gives what is wrong with the screen that the page shows, in either theme. */
+export async function inspect(page, { name, hasColumns }) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+  const faults = await page.evaluate(sidewaysScrollers, hasColumns);
+  for (const [colorScheme, rules] of Object.entries({ light: allRules, dark: colourRules })) {
+    await page.emulateMedia({ colorScheme });
+    faults.push(...(await page.evaluate(violations, rules)).map((fault) => `${colorScheme}, ${fault}`));
+    if (screenshots)
+      await page.screenshot({ path: join(screenshots, `${name}-${page.viewportSize().width}-${colorScheme}.png`) });
+  }
+  return faults.map((fault) => `${name}: ${fault}`);
+}
