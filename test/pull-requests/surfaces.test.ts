@@ -83,6 +83,8 @@ test("the HTTP API does the same, and starts a session from a pull request", asy
 
 test("a remote that never answers is given up on", async () => {
   await using bench = await benchWithRemote();
+  // Or git would give up by itself after a minute.
+  bench.env.GIT_HTTP_LOW_SPEED_TIME = "0";
   const silent = createServer((socket) => socket.resume()).listen(0, "127.0.0.1");
   await once(silent, "listening");
   bench.git("remote", "set-url", "origin", `http://127.0.0.1:${silent.address().port}/repo.git`);

@@ -74,11 +74,14 @@ function takeFile(path: string) {
   return content;
 }
 
-/** Keeps the shells' files in `scratch`, and has the shells start Offshoot's git commands too. */
+/**
+ * Keeps the shells' files in `scratch`, and has the shells start Offshoot's bookkeeping git commands too. Those that run
+ * hooks or reach a remote may be stopped, and so need a process group of their own.
+ */
 export function useShells(scratch: string) {
   folder = scratch;
   childProcess.spawn = (program, args, options) =>
-    program === "git" && options.cwd === "/" && !options.stdio
+    program === "git" && args.includes("core.hooksPath=/dev/null") && !options.stdio
       ? spawnGit(args, options.env)
       : spawn(program, args, options);
   syncBuiltinESMExports();
