@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { say } from "../support/provider/index.ts";
 import { bash, until, write } from "../support/world.ts";
 import { expectShape, sharedServer } from "./support.ts";
 
@@ -105,4 +106,25 @@ test("a bisection keeps to its range, starts once for a key, and can be stopped"
   await until(() => existsSync(started));
   await expect(sessions.stopBisection(id, found.id)).rejects.toMatchObject({ status: 404 });
   expect(await sessions.stopBisection(id, first.json.id)).toMatchObject({ status: "stopped", checks: [] });
+});
+
+test("a task's checkouts are the folders at the top", async () => {
+  const { client } = server;
+  const other = join(world.root, "other");
+  world.git("clone", "--quiet", world.repo, other);
+  const repositories = [];
+  for (const path of [world.repo, other])
+    repositories.push({ repository_id: (await client.repositories.add(path)).id });
+  world.provider.reply(write("other/a", "1\n"), say("Done."));
+  const task = await client.tasks.create({ title: "Both", repositories, start_agent: true });
+  const id = await until(async () => (await client.tasks.get(task.id)).session_id);
+  const { seq: at } = await until(async () =>
+    (await sessions.entries(id)).entries.find(({ text }) => text === "Done."),
+  );
+
+  const view = (path?) => sessions.viewPath(id, { at, path });
+  expect((await view()).items.map(({ name }) => name)).toEqual(["repo", "other"]);
+  expect((await view("other")).items).toContainEqual({ name: "a", kind: "file" });
+  expect([await view("other/a"), await view("a")]).toMatchObject([{ text: "1\n" }, { kind: "missing" }]);
+  expect((await sessions.compare(id, { since: 1, at })).patch).toMatch(/^diff --git a\/other\/a b\/other\/a\n/);
 });

@@ -4,6 +4,7 @@ import { type Comparison, compareCheckpoints } from "../../sandbox/checkpoints/c
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { entryAt } from "../../store/conversation/threads.ts";
 import { shareRoot } from "../../store/files/checkpoints.ts";
 import { type EntryRef, findEntry, sandboxIdOf } from "../find.ts";
 import type { Snapshot } from "../work/diff.ts";
@@ -12,15 +13,19 @@ import { filesAt } from "./files-at.ts";
 /** The entry's own files. Where none were kept, this refuses, and does not give the nearest in their place. */
 export async function keptFilesAt(runtime: SandboxRuntime, session: SessionRecord, at: EntryRef): Promise<Snapshot> {
   const ownId = sandboxIdOf(session);
+  const { db } = runtime.store;
   const entry = await findEntry(runtime, session, at);
-  const { elsewhere } = await filesAt(runtime.store.db, session, entry);
+  // A note that a session starts with, such as a task's handover, names no checkpoint. It has its first prompt's files.
+  const isOpening = entry.kind === "note" && !entry.checkpointId;
+  const withFiles = (isOpening && (await entryAt(db, session.threadId, entry.seq + 1))) || entry;
+  const { elsewhere } = await filesAt(db, session, withFiles);
   const sandboxId = elsewhere ? elsewhere.sandboxId : ownId;
-  if (!entry.checkpointId || !sandboxId) {
+  if (!withFiles.checkpointId || !sandboxId) {
     const why = elsewhere ? "Its sandbox has been removed" : `It is from before ${session.name} had files`;
     throw notFound(`No files were kept for entry ${entry.seq}.`, `${why}. Choose a later one.`);
   }
   const sandbox = await openSandbox(runtime, sandboxId);
-  return { sandbox, checkpoint: await loadCheckpoint(sandbox, entry.checkpointId) };
+  return { sandbox, checkpoint: await loadCheckpoint(sandbox, withFiles.checkpointId) };
 }
 
 /** How the session's folder at the entry `at` differs from that at `since`. */
