@@ -79,9 +79,10 @@ async function open(label, browser, link, path, isThere) {
   for (let round = 0; round < 5; round++) {
     await page?.context().close();
     const context = await browser.newContext({ viewport: { width: 1440, height: 900 } });
-    await context.request.get(link);
     page = await context.newPage();
-    await page.goto(new URL(path, link).href, { waitUntil: "commit" });
+    const address = new URL(path, link);
+    address.searchParams.set("token", new URL(link).searchParams.get("token"));
+    await page.goto(address.href, { waitUntil: "commit" });
     samples.push(await (await page.waitForFunction(isThere)).jsonValue());
   }
   report(label, quantile(samples, 0.5), "median of 5");

@@ -57,9 +57,8 @@ async function time(page, step, act) {
 async function measure(browser, link, query, stepOf, move) {
   // The window is wide enough for each step to have a pixel of the scrubber.
   const context = await browser.newContext({ viewport: { width: Math.max(1440, steps + 440), height: 900 } });
-  await context.request.get(link);
   const page = await context.newPage();
-  await page.goto(new URL(`/s/long/timeline?${query}`, link).href);
+  await page.goto(`${link.replace("/?", "/s/long/timeline?")}&${query}`);
   await page.locator("[role=tabpanel][aria-busy=false] ins").first().waitFor();
   const slider = page.getByRole("slider");
   assert.equal(await slider.getAttribute("aria-valuemax"), `${steps + 2}`);

@@ -107,7 +107,7 @@ export function sessionsClient(http: Transport) {
       post<wire.UploadedFile>(at(id, "/resources/files"), formOf({ file: [file, name] })),
     attachment: async (id: string, entryId: string, index: number) =>
       (await http.send("GET", attachmentAt(id, entryId, index))).blob(),
-    /** This URL works in a page that has the cookie. */
+    /** A request for it needs the token, as any other does. */
     attachmentUrl: (id: string, entryId: string, index: number) => http.url(attachmentAt(id, entryId, index)),
 
     entries: (id: string, query?: EntriesQuery) => get<Entries>(at(id, "/entries"), query),
@@ -135,8 +135,6 @@ export function sessionsClient(http: Transport) {
     files: (id: string, query?: work.ListFilesQuery) => get<work.Files>(at(id, "/files"), query),
     file: async (id: string, query: { path: string; at?: number | string }) =>
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
-    /** This URL works in a page that has the cookie. */
-    fileUrl: (id: string, query: { path: string; at?: number | string }) => http.url(at(id, "/files/content"), query),
     /** What a path was at an entry. Unlike `file`, the reply is small whatever is there. */
     viewPath: (id: string, query: PathQuery) => get<PathView>(at(id, "/files/view"), query),
     /** How the folder differed between two entries. Unlike `diff`, the reply is small whatever has changed. */

@@ -4,7 +4,7 @@ import type { ErrorReply, Unmerged } from "../http/routing/wire.ts";
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:7410`. A page that the server itself serves can leave it out. */
   readonly url?: string;
-  /** A page that the server serves can leave this out too, since it has the cookie. */
+  /** Sent as `Authorization: Bearer`. */
   readonly token?: string;
   readonly fetch?: typeof fetch;
   /** Sent with each POST, for a client that is made for one action. What it creates or sends twice then happens once. */

@@ -12,11 +12,9 @@ import { createWorld, writeFiles } from "../support/world.ts";
 
 const inLibrary = { wording: libraryWording };
 
-/** Gives a function that makes requests as the board does: with the cookie, and with no token. */
-async function signIn(server) {
-  const cookie = (await fetch(server.link, { redirect: "manual" })).headers.get("set-cookie").split(";")[0];
-  return (method, path, body?) => server.request(method, path, body, { authorization: "", cookie });
-}
+/** Gives a function that makes requests as the board does. */
+const signIn = (server) => (method, path, body?) =>
+  server.request(method, path, body, { authorization: "", "offshoot-board-token": server.token });
 
 test("each surface words a refusal's next step in its own terms", async () => {
   await using world = await createMcpWorld();
@@ -30,7 +28,7 @@ test("each surface words a refusal's next step in its own terms", async () => {
     cli: (await world.json("fork", name, "--at", 99, { exit: 2 })).error,
     library: await (await world.session(mcp)).fork({ at: 99 }).catch((error) => error.hint),
     http: (await server.request(...fork)).json.error.hint,
-    board: (await (await signIn(server))(...fork)).json.error.hint,
+    board: (await signIn(server)(...fork)).json.error.hint,
     mcp: (await mcp.refused("fork", { at: 99 })).split("\n")[1],
   }).toEqual({
     cli: { code: "not_found", message: expect.stringContaining("99"), hint: `List them with 'offshoot show ${name}'.` },
@@ -74,7 +72,7 @@ test("a notice is worded for its caller, and a stored failure for whoever reads 
   const overHttp = naming("go back with POST /v1/sessions/{id}/rewind");
   expect((await server.request("GET", "/v1/sessions/s")).json.last_task_error).toEqual(overHttp);
   expect((await server.request("GET", "/v1/sessions/s/entries")).json.entries.at(-1).error).toEqual(overHttp);
-  expect((await (await signIn(server))("GET", "/v1/sessions/s")).json.last_task_error).toEqual(naming("“Rewind”"));
+  expect((await signIn(server)("GET", "/v1/sessions/s")).json.last_task_error).toEqual(naming("“Rewind”"));
 });
 
 test("a failure that was stored as text, or with an action of another version, shows as it was stored", () => {

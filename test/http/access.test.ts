@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, statSync } from "node:fs";
 import { Agent, request } from "node:http";
@@ -57,14 +58,21 @@ describe("access", () => {
     expect(await statusOf("/v1/sessions", { ...bearer, ...headers })).toBe(status);
   });
 
-  test("the link trades its token for a cookie, which only our own page can use", async () => {
+  test("the link gets the page and no cookie, and a cookie that holds the token is refused and removed", async () => {
     const { status, headers } = await raw(`/t/7?token=${server.token}&tab=diff`);
-    expect([status, headers.location]).toEqual([303, "/t/7?tab=diff"]);
-    expect(headers["set-cookie"][0]).toMatch(/; HttpOnly; SameSite=Strict$/);
-    const cookie = headers["set-cookie"][0].split(";")[0];
-    expect(await statusOf("/v1/sessions", { cookie, "sec-fetch-site": "same-origin" })).toBe(200);
-    expect(await statusOf("/v1/sessions", { cookie, "sec-fetch-site": "same-site" })).toBe(401);
-    expect((await raw(`//other.example.com/?token=${server.token}`)).headers.location).toBe("/other.example.com/");
+    expect([status, headers["set-cookie"], headers["referrer-policy"]]).toEqual([200, undefined, "no-referrer"]);
+    expect(await statusOf("/v1/sessions", { "offshoot-board-token": server.token, authorization: "Basic x" })).toBe(
+      200,
+    );
+    expect(await statusOf("/v1/sessions", { "offshoot-board-token": "wrong" })).toBe(401);
+
+    const name = `offshoot_${hash("sha256", `cookie ${server.token}`).slice(0, 6)}`;
+    const cookie = `${name}=${server.token}; offshoot_000000=of-another-server`;
+    expect(await statusOf("/v1/sessions", { cookie })).toBe(401);
+    expect((await raw("/", { cookie })).headers["set-cookie"]).toEqual([`${name}=; Max-Age=0; Path=/`]);
+
+    const elsewhere = await raw("//other.example.com/?token=wrong", { accept: "text/html" });
+    expect(elsewhere.headers.location).toBe("/other.example.com/#wrong-token");
     expect(await raw("/?token=wrong")).toMatchObject({
       status: 401,
       headers: expect.not.objectContaining({ location: "/" }),

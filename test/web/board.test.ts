@@ -54,7 +54,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
 
   test("a first visit leads from signing in, through a run and a reload, to a merge", async () => {
     const { world } = board;
-    await page.context().clearCookies();
+    await page.evaluate(() => localStorage.clear());
     await page.goto("/?token=stale");
     await shows(page.getByText("That is not this server's token."));
     expect(page.url()).toBe(`${board.url}/`);

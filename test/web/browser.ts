@@ -1,5 +1,6 @@
 // The built page in a real Chromium, served by `offshoot serve` in a world of its own.
 
+import { text } from "node:stream/consumers";
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
 import { findProgram, searchPath } from "../../src/exec/search-path.ts";
@@ -41,6 +42,12 @@ export const hides = (locator) => locator.waitFor({ state: "hidden" });
 /** Waits until `read` gives `expected`. */
 export const becomes = (read, expected) => expect.poll(read, { timeout: 60_000 }).toEqual(expected);
 
+/** The name and the text of the file that a click on `control` saves. */
+export async function downloadBy(page, control) {
+  const [download] = await Promise.all([page.waitForEvent("download"), control.click()]);
+  return [download.suggestedFilename(), await text(await download.createReadStream())];
+}
+
 export const isDraft = ({ body }) => JSON.stringify(body).includes("Write the commit message for this diff.");
 
 /** One for each test file. `options` are those of `createWorld`, and `prepare` runs before the server starts. */
@@ -64,12 +71,13 @@ export async function startBoard(options, prepare = (_world) => {}) {
       const usual = { baseURL: url, viewport: { width: 1280, height: 800 }, reducedMotion: "reduce" };
       const context = await browser.newContext({ ...usual, ...contextOptions });
       context.setDefaultTimeout(60_000);
-      if (signedIn) await context.request.get(link);
       const page = await context.newPage();
       const faults = [];
       page.on("pageerror", (error) => faults.push(error.stack));
       page.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
-      await page.goto(path);
+      const address = new URL(path, url);
+      if (signedIn) address.searchParams.set("token", first.token);
+      await page.goto(address.href);
       return Object.assign(page, {
         async [Symbol.asyncDispose]() {
           await context.close();

@@ -68,7 +68,6 @@ describe.skipIf(!has("Chromium", hasChromium))("previews", () => {
       const body = JSON.stringify({ name: "by-a-preview" });
       await send(`${boardUrl}/v1/sessions`, { method: "POST", body });
       const read = await send(`${boardUrl}/v1/sessions`, { mode: "cors" });
-      // Cookies ignore ports, so this is where the board's would go.
       const underBoardsHost = `http://${new URL(boardUrl).hostname}:${location.port}`;
       await send(`${underBoardsHost}/under-the-boards-host`);
       const isRefused = (act) =>
@@ -90,11 +89,19 @@ describe.skipIf(!has("Chromium", hasChromium))("previews", () => {
     const refused = () => board.log().flatMap(({ method, status }) => (status === 403 ? method : []));
     await becomes(refused, ["POST", "GET"]);
     expect((await sessions.list()).data.map(({ name }) => name)).toEqual(["broken", "green", "blue"]);
+
+    // Cookies ignore ports, so one of the board's would go to a server that the user opens under the board's host.
+    const tab = await page.context().newPage();
+    await tab.goto(`http://${new URL(url).hostname}:${new URL(frame.url()).port}/in-a-tab`);
+    await shows(tab.getByText("blue at /in-a-tab"));
+    expect(await tab.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
+    await tab.close();
+    expect(await page.context().cookies()).toEqual([]);
     const given = async () => (await sessions.serviceOutput("blue", "dev")).output;
-    await becomes(async () => (await given()).includes("/under-the-boards-host"), true);
-    expect(await given()).toContain('"PORT"');
+    await becomes(async () => (await given()).includes("/in-a-tab"), true);
+    expect(await given()).toMatch(/"PORT".*under-the-boards-host/s);
     expect(await given()).not.toContain(new URL(link).searchParams.get("token"));
-    expect(await given()).not.toMatch(/"(cookie|authorization)"/);
+    expect(await given()).not.toMatch(/"(cookie|authorization|offshoot-board-token)"/);
 
     // The preview follows a rewind, and says when its server has ended by itself.
     await sessions.rewind("green", { before: 1 });

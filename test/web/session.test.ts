@@ -3,7 +3,7 @@ import { has } from "../support/needs.ts";
 import { call, calls, hang, models, outOfQuota, say, think } from "../support/provider/index.ts";
 import { bash, textAt, write, writeFiles } from "../support/world.ts";
 import { openInStandIn } from "../terminal/stand-in.ts";
-import { becomes, hasChromium, hides, shows, startBoard } from "./browser.ts";
+import { becomes, downloadBy, hasChromium, hides, shows, startBoard } from "./browser.ts";
 
 describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
   let board: Awaited<ReturnType<typeof startBoard>>;
@@ -53,19 +53,22 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     const id = await create();
     await using page = await board.open(`/s/${id}`);
     const elsewhere = [];
-    page.on("request", (request) => request.url().startsWith(board.url) || elsewhere.push(request.url()));
+    page.on("request", (request) => new URL(request.url()).origin === board.url || elsewhere.push(request.url()));
+    const corner = { x: 0, y: 0, width: 3, height: 2 };
     const html = `<img src="${provider.url}/a.png" onerror="document.title = 'ran'"><b>bold?</b>`;
     const reply = `It is **done**.\n\n${html}\n\n![chart](${provider.url}/b.png) [link](javascript:alert(1))`;
     provider.reply(think("One file will do.", write("a.txt", "one\n")), say(reply));
 
-    await page
-      .locator("input[type=file]")
-      .setInputFiles({ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("Use lower case.") });
+    await page.locator("input[type=file]").setInputFiles([
+      { name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("Use lower case.") },
+      { name: "shot.png", mimeType: "image/png", buffer: await page.screenshot({ clip: corner }) },
+    ]);
     await send(page, "Change a.txt");
     const end = page.getByRole("article", { name: "Reply", exact: true }).filter({ hasText: "It is done." });
     await shows(end);
     expect(lastRequest()).toContain("Use lower case.");
-    await shows(message(page, "Change a.txt").getByRole("link", { name: "notes.txt" }));
+    expect(await downloadBy(page, button(page, "notes.txt"))).toEqual(["notes.txt", "Use lower case."]);
+    await becomes(() => page.getByAltText("shot.png").evaluate((image) => image.naturalWidth), corner.width);
     await shows(button(page, /Thought.*One file will do/));
     expect(await end.locator("strong").allTextContents()).toEqual(["done"]);
     expect(await end.textContent()).toContain(html);

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, write, writeFiles } from "../support/world.ts";
-import { becomes, hasChromium, hides, shows, startBoard } from "./browser.ts";
+import { becomes, downloadBy, hasChromium, hides, shows, startBoard } from "./browser.ts";
 
 const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -77,6 +77,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the timeline", () => {
     }
     await button("Show it at #5").click();
     await shows(page.getByText("was here"));
+    expect(await downloadBy(page, button("Download"))).toEqual(["gone", expect.stringContaining("was here")]);
 
     await pick("src/a.txt");
     await slider.press("End");

@@ -5,11 +5,13 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries.ts";
+import { signInByLink } from "./api/token.ts";
 import { App } from "./app/app.tsx";
 import { applySavedTheme } from "./app/theme.tsx";
 import { handOverDrafts } from "./ui/drafts.ts";
 import { keepFocus } from "./ui/focus.ts";
 
+signInByLink();
 applySavedTheme();
 keepFocus();
 handOverDrafts();

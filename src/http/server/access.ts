@@ -3,7 +3,7 @@ import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Context } from "hono";
-import { getCookie, setCookie } from "hono/cookie";
+import { deleteCookie, getCookie } from "hono/cookie";
 import { badInput, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { clip } from "../../core/text/text.ts";
@@ -47,18 +47,19 @@ function hostnameOf(given: string): string {
   throw badInput(`'${clip(given, 80)}' is not a host's name.`, hint);
 }
 
+/**
+ * The board sends the token in this header, which leaves `Authorization` to a proxy's own sign-in. No cookie is ever
+ * accepted: a browser sends a host's cookies to all its ports, and so to any server that an agent has started.
+ */
+export const boardTokenHeader = "offshoot-board-token";
+
 export class Access {
-  readonly #token: string;
   readonly #digest: Buffer;
   readonly #allowed: ReadonlySet<string>;
   readonly #hosts: ReadonlySet<string>;
-  /** The cookie's name. Cookies ignore ports, so two servers that used one name would sign each other out. */
-  readonly #cookie: string;
 
   constructor(token: string, { host, allowHosts }: { host: string; allowHosts: readonly string[] }) {
-    this.#token = token;
     this.#digest = digestOf(token);
-    this.#cookie = `offshoot_${digestOf(`cookie ${token}`).toString("hex", 0, 3)}`;
     this.#allowed = new Set(allowHosts.map(hostnameOf));
     const own = host === "0.0.0.0" || host === "::" ? [] : [hostnameOf(host)];
     this.#hosts = new Set(["localhost", "127.0.0.1", "[::1]", ...own, ...this.#allowed]);
@@ -80,28 +81,26 @@ export class Access {
     throw new HttpError(403, `Pages of ${clip(origin, 80)} may not use this server.`, "Use the board that it serves.");
   }
 
-  checkToken(context: Context): void {
-    const { req } = context;
+  checkToken({ req }: Context): void {
     const bearer = /^bearer +(.*)$/i.exec(req.header("authorization") ?? "")?.[1];
-    // To SameSite, a page on another port of localhost is the same site, and its GETs carry no Origin.
-    const isOurPage = ["same-origin", "none", undefined].includes(req.header("sec-fetch-site"));
-    this.#check(bearer ?? (isOurPage ? getCookie(context, this.#cookie) : undefined));
+    this.#check(req.header(boardTokenHeader) ?? bearer);
   }
 
-  /** Trades the token in a link for the cookie, and takes it out of the address bar. */
-  signIn(context: Context, given: string): Response {
+  /** The page keeps the token of the link that opened it, so a link with a wrong one must not get the page as it is. */
+  refuseWrongLink(context: Context): Response | undefined {
     const url = new URL(context.req.url);
+    const given = url.searchParams.get("token");
+    if (given === null || this.#isToken(given)) return undefined;
+    if (!context.req.header("accept")?.includes("text/html")) this.#check(given);
     url.searchParams.delete("token");
-    // Two slashes would name another host.
-    const page = url.pathname.replace(/^\/+/, "/") + url.search;
-    // A person is sent on to the sign-in page, which says what was wrong.
-    if (!this.#isToken(given) && context.req.header("accept")?.includes("text/html"))
-      return context.redirect(`${page}#wrong-token`, 303);
-    this.#check(given);
-    const secure = context.req.header("x-forwarded-proto") === "https";
-    const maxAge = 365 * 24 * 60 * 60;
-    setCookie(context, this.#cookie, this.#token, { httpOnly: true, sameSite: "Strict", path: "/", secure, maxAge });
-    return context.redirect(page, 303);
+    // A person is sent on to the sign-in page, which says what was wrong. Two slashes would name another host.
+    return context.redirect(`${url.pathname.replace(/^\/+/, "/")}${url.search}#wrong-token`, 303);
+  }
+
+  /** Earlier versions put the token in a cookie for a year, which the browser would keep sending to other ports. */
+  expireTokenCookies(context: Context): void {
+    for (const [name, value] of Object.entries(getCookie(context)))
+      if (/^offshoot_[0-9a-f]{6}$/.test(name) && this.#isToken(value)) deleteCookie(context, name, { path: "/" });
   }
 
   #isToken(given: string): boolean {

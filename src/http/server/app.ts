@@ -11,7 +11,7 @@ import { routes } from "../routes.ts";
 import { errorReply, HttpError } from "../routing/errors.ts";
 import { InvalidFields, parseOrRefuse, readBody } from "../routing/request.ts";
 import type { Route, Server } from "../routing/route.ts";
-import type { Access } from "./access.ts";
+import { type Access, boardTokenHeader } from "./access.ts";
 import type { Log } from "./background-runs.ts";
 import { boardFiles } from "./board.ts";
 import { inFormWords } from "./form-errors.ts";
@@ -76,16 +76,13 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
       access.checkToken(context);
       throw noSuchRoute(method, path);
     }
-    const token = context.req.query("token");
-    return token === undefined ? board(context) : access.signIn(context, token);
+    access.expireTokenCookies(context);
+    return access.refuseWrongLink(context) ?? board(context);
   });
   return app;
 }
 
-/** The board signs in with a cookie, and every other client sends the token. */
-const readerOf = ({ req }: Context) => ({
-  wording: /^bearer /i.test(req.header("authorization") ?? "") ? apiWording : boardWording,
-});
+const readerOf = ({ req }: Context) => ({ wording: req.header(boardTokenHeader) ? boardWording : apiWording });
 
 async function answer(route: Route, context: Context<Env>, server: Server): Promise<Response> {
   const { req } = context;

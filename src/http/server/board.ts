@@ -14,7 +14,7 @@ const policy = [
   // No other host: an image in a model's reply could carry off what the model has read.
   "img-src 'self' data: blob:",
   "connect-src 'self'",
-  // Previews of services. A framed page cannot move to the board's own host either, where it would get the cookie.
+  // Previews of services.
   "frame-src http://*.localhost:*",
   "manifest-src 'self'",
   "base-uri 'none'",
@@ -25,7 +25,8 @@ const policy = [
 /** Any path that is not a file is one of the page's own, such as /t/ID. */
 export function boardFiles(root = packagePath("dist/web")): (context: Context) => Promise<Response> {
   const read = (path: string) => readFile(join(root, path)).catch(() => undefined);
-  return async ({ req: { path } }) => {
+  return async (context) => {
+    const { path } = context.req;
     const isAsset = path.startsWith("/assets/");
     const file = /^(\/[\w-][\w.-]*)+$/.test(path) ? await read(path) : undefined;
     const bytes = file ?? (isAsset ? undefined : await read("index.html"));
@@ -37,6 +38,6 @@ export function boardFiles(root = packagePath("dist/web")): (context: Context) =
       // An asset's name holds the hash of its content.
       "cache-control": isAsset ? "public, max-age=31536000, immutable" : "no-cache",
     };
-    return new Response(bytes, { headers });
+    return context.body(bytes, 200, headers);
   };
 }

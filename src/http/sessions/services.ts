@@ -9,7 +9,7 @@ import {
 import { sessionRoute } from "./find.ts";
 import { DevCommand, Service, ServiceOutput, Services, StartService } from "./wire/services.ts";
 
-/** `url` is left out: its host may be the board's, whose cookie a browser would then send to the service. */
+/** `url` is left out: a browser would send the service the cookies of every other program on that host. */
 const present = ({ url: _, previewUrl, listeningSince, ...rest }: ServiceView): Service => ({
   ...rest,
   preview_url: previewUrl,

@@ -46,7 +46,7 @@ export async function failureOf(command: Command, name: string): Promise<unknown
   }
 }
 
-/** `localhost` is preferred, since the board's own link, and so its cookie, is for 127.0.0.1. */
+/** `localhost` is preferred, since it is the address that servers print, and that their apps' settings allow. */
 async function addressOf(port: number): Promise<Address | undefined> {
   const address = await listenerOn(port);
   if (!address) return undefined;

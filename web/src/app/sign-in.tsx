@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { keepToken } from "../api/token.ts";
 import { Button, ErrorNotice, Field, Input, PageTitle } from "../ui/index.ts";
 import logo from "./logo.svg";
 import css from "./sign-in.module.css";
@@ -15,10 +16,11 @@ export function SignIn() {
 
   const signIn = useMutation({
     async mutationFn() {
-      // The reply to any page's address with the token in it sets the cookie.
-      const token = /[?&]token=([^&\s]+)/.exec(text)?.[1] ?? encodeURIComponent(text.trim());
-      const { ok } = await fetch(`/?token=${token}`);
+      const inLink = /[?&]token=([^&\s]+)/.exec(text)?.[1];
+      const token = inLink ? decodeURIComponent(inLink) : text.trim();
+      const { ok } = await fetch(`/?token=${encodeURIComponent(token)}`, { cache: "no-store" });
       if (!ok) throw wrongToken;
+      keepToken(token);
       location.reload();
     },
     meta: { inline: true },

@@ -10,10 +10,7 @@ import { describeError } from "../ui/notice.tsx";
 import css from "./previews.module.css";
 import { type DevServer, pollMs, serviceName } from "./use-dev-servers.ts";
 
-/**
- * A preview may neither move the board's window nor open one. In a window of its own it could go to its port under the
- * board's host, and be sent the board's cookie. For the same reason the page has no link to it.
- */
+/** A preview is a model's code, so it may neither move the board's window nor open one, where it could pose as the board. */
 const permissions = "allow-scripts allow-same-origin allow-forms allow-modals allow-downloads";
 
 interface PreviewColumnProps {

@@ -2,6 +2,7 @@ import { ArrowLeft, Binary, Download, FileMinus, FileSymlink, FileText, FileX, F
 import type { PathView } from "offshoot/client";
 import { useMemo } from "react";
 import { client } from "../api/client.ts";
+import { useDownload } from "../api/files.ts";
 import { parsePatch } from "../changes/patch.ts";
 import { Button, EmptyState, IconButton, plural } from "../ui/index.ts";
 import { FileLines } from "./file-lines.tsx";
@@ -27,6 +28,9 @@ export function FileView({ range: { sessionId, at }, path, compared: latest, onC
   const added = useMemo(() => addedLines(patch, path), [patch, path]);
   const isDeleted = compared?.files.some((file) => file.path === path && file.status === "deleted");
   const lastSeen = isDeleted ? compared?.from?.seq : undefined;
+  const download = useDownload();
+  const save = (at: string) =>
+    download.mutate({ name: path.replace(/.*\//s, ""), read: () => client.sessions.file(sessionId, { path, at }) });
 
   function content({ at: { seq }, ...view }: NonNullable<typeof query.data>) {
     if (view.kind === "text" && view.text) return <FileLines path={path} text={view.text} added={added} />;
@@ -52,10 +56,9 @@ export function FileView({ range: { sessionId, at }, path, compared: latest, onC
         </h3>
         {view && "bytes" in view && <span>{formatBytes(view.bytes)}</span>}
         {view && ("bytes" in view || view.kind === "large") && (
-          <a href={client.sessions.fileUrl(sessionId, { path, at: view.at.id })} download={path.split("/").at(-1)}>
-            <Download size={14} />
+          <Button variant="ghost" size="sm" icon={Download} busy={download.isPending} onClick={() => save(view.at.id)}>
             Download
-          </a>
+          </Button>
         )}
       </header>
       {view ? content(view) : <Unread query={query} />}

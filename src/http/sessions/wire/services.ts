@@ -6,7 +6,7 @@ export const Service = z
     command: z.string(),
     status: z.enum(["starting", "running", "failed"]),
     port: z.int(),
-    preview_url: z.string().describe("For a browser on the server's machine. The board's cookie is never sent there."),
+    preview_url: z.string().describe("For a browser on the server's machine. No other page's cookies are sent there."),
     listening_since: z.number().optional().describe("In Unix seconds, with a fraction. It changes at each restart."),
     error: z.object({ code: z.string(), message: z.string(), hint: z.string() }).optional(),
   })
