@@ -198,6 +198,7 @@ test("sessions are listed newest first, by page and by filter", async () => {
   expect(await ids({ before: first, limit: 1 })).toEqual([second]);
   expect(await ids({ agent_name: "default", order: "asc" })).toEqual(made);
   expect(await ids({ agent_id: "nope" })).toEqual([]);
+  expect(await ids({ search_query: "text - other" })).toEqual([other]);
 
   const changes = {
     name: "renamed",

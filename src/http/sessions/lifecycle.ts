@@ -3,7 +3,7 @@ import { changedSinceRead } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { EngineRuntime } from "../../runs/engines/engine.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
-import { bestHits, matchingSessions } from "../../sessions/history/search.ts";
+import { bestHits, sessionMatcher } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
@@ -43,17 +43,16 @@ export const lifecycleRoutes = [
       const { db } = runtime.store;
       const { agent_id, agent_name, include_archived } = query;
       const words = query.search_query?.trim().toLowerCase();
-      const found = words ? await matchingSessions(runtime, words) : new Set();
+      const matches = words ? await sessionMatcher(runtime, words) : () => true;
       const heads = await sessionHeads(db, { withSettings: Boolean(agent_id ?? agent_name), sortBy: query.sort_by });
       const page = paginate(heads, query, ({ id, name, title, archived, settings }) => {
         const agent = settings === undefined ? undefined : (JSON.parse(settings) as Settings).agent;
         if (agent && ((agent_id && agentIdOf(agent) !== agent_id) || (agent_name && agent.name !== agent_name)))
           return false;
-        const matches = !words || found.has(id) || `${name}\n${title}`.toLowerCase().includes(words);
-        return matches && (include_archived || !archived);
+        return matches({ id, name, title }) && (include_archived || !archived);
       });
       const sessions = await presentSessionsById(runtime, page.data);
-      const foundIds = sessions.map(({ id }) => id).filter((id) => found.has(id));
+      const foundIds = sessions.map(({ id }) => id);
       const hits = await bestHits(runtime, words ?? "", foundIds);
       const withHit = (session: Session): FoundSession => {
         const hit = hits.get(session.id);

@@ -33,13 +33,21 @@ export async function searchSessions(
   return hitsIn(runtime, text, { repositoryId: repository?.id, limit });
 }
 
-/** The ids of all the sessions that hold all the words. */
-export async function matchingSessions({ store }: WithStore, text: string): Promise<Set<string>> {
+/** Gives a test of whether a session has each term of `text`: in its name, in its title or in an entry. */
+export async function sessionMatcher({ store }: WithStore, text: string) {
   checkSearch(text);
-  return sessionsHolding(store, text);
+  const typed = [...new Set(text.trim().toLowerCase().split(/\s+/))];
+  const withWords = typed.filter((term) => wordsOf(term).length > 0);
+  const terms = await Promise.all(
+    (withWords.length > 0 ? withWords : typed).map(async (term) => ({ term, ids: await sessionsHolding(store, term) })),
+  );
+  return ({ id, name, title }: { id: string; name: string; title: string }): boolean => {
+    const label = `${name}\n${title}`.toLowerCase();
+    return terms.every(({ term, ids }) => ids.has(id) || label.includes(term));
+  };
 }
 
-/** The best hit in each of these matching sessions, by the session's id. */
+/** The best hit in each of these sessions that has one, by the session's id. */
 export async function bestHits(runtime: WithStore, text: string, sessionIds: readonly string[]) {
   const hits = await hitsIn(runtime, text, { sessionIds, limit: sessionIds.length });
   return new Map(hits.toReversed().map((hit) => [hit.sessionId, hit]));

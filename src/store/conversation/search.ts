@@ -59,7 +59,7 @@ export interface FoundEntry {
 
 export interface SearchScope {
   readonly repositoryId?: string;
-  /** Sessions that `sessionsHolding` has given. */
+  /** Sessions that are known to match. An entry of theirs need hold only one of the terms. */
   readonly sessionIds?: readonly string[];
   readonly limit: number;
 }
