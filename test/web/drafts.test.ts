@@ -55,6 +55,7 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     const task = await client.tasks.create({ title: "Drafted" });
     const onReply = (name) => () => button(page.getByRole("article").filter({ hasText: "Ready." }), name).click();
     const forms = [
+      ["/settings", async () => {}, "Path of a git repository on the server's machine"],
       ["/s", () => page.getByRole("button", { name: "New session" }).first().click(), "Prompt"],
       ["/", () => page.getByRole("button", { name: "New task" }).first().click(), "Description"],
       [`/t/${task.id}/new`, async () => {}, "Prompt"],
@@ -62,12 +63,15 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
       [`/s/${id}`, onReply("Fork from here"), "Prompt"],
       [`/s/${id}`, onReply("Race from here"), "Prompt"],
       [`/s/${id}`, () => choose("Session actions", "Change title"), "Title"],
+      [`/s/${id}`, () => choose("Session actions", "Sync with a branch"), "Branch"],
+      [`/s/${id}`, () => page.getByTitle("Change agent or model").click(), "Model"],
     ];
     async function visit(act) {
       for (const [index, [path, open, label]] of forms.entries()) {
         await page.evaluate((to) => history.pushState(null, "", to), path);
         await open();
-        await act(page.getByRole("textbox", { name: label, exact: true }), `Draft ${index}`);
+        const named = (role) => page.getByRole(role, { name: label, exact: true });
+        await act(named("textbox").or(named("combobox")), `Draft-${index}`);
         await page.keyboard.press("Escape");
       }
     }
@@ -85,14 +89,20 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
       await other.goto(`/s/${id}`);
       return other;
     };
-    const second = await openWindow();
+    const [second, third] = [await openWindow(), await openWindow()];
     await box(second).fill("From the second window");
-    await second.goto("about:blank");
-    await second.close();
-    const third = await openWindow();
-    expect(await box(third).inputValue()).toBe("From the second window");
-    await box(third).fill("");
-    await third.close();
+    await box(third).fill("From the third");
+    for (const closed of [second, third]) {
+      await closed.goto("about:blank");
+      await closed.close();
+    }
+    const next = await openWindow();
+    expect(await box(next).inputValue()).toBe("From the third");
+    await box(next).fill("");
+    await next.reload();
+    expect(await box(next).inputValue()).toBe("From the second window");
+    await box(next).fill("");
+    await next.close();
 
     expect(await box(page).inputValue()).toBe("Half a thought");
     world.provider.reply(say("Noted."));
@@ -190,7 +200,15 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     expect(await promptsOf(id)).toEqual(["Begin", "Pay once"]);
     expect(await box(page).inputValue()).toBe("");
 
+    // A message that never arrived is sent by the next page, though that does not show its session.
+    await page.route("**/events", (route) => (page.url().includes(id) ? route.abort() : route.continue()));
+    await send("Pay later");
+    await shows(page.getByRole("status").filter({ hasText: "Pay later" }));
+    world.provider.reply(say("Paid again."));
     await page.goto("/");
+    await becomes(async () => (await client.sessions.entries(id)).entries.at(-1).text, "Paid again.");
+    expect(await promptsOf(id)).toEqual(["Begin", "Pay once", "Pay later"]);
+
     const tasks = await count(client.tasks.list);
     const openForm = () => page.getByRole("button", { name: "New task" }).first().click();
     await openForm();
@@ -254,6 +272,18 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     // Save is disabled now, and the focus stays beside it.
     await shows(page.locator("main :focus").filter({ has: button(page, "Save") }));
 
+    // Ticks are a draft too, and a blocker that is added elsewhere meanwhile stays.
+    const blockers = [await client.tasks.create({ title: "Ticked" }), await client.tasks.create({ title: "Added" })];
+    await page.goto(`/t/${task.id}`);
+    await button(page, "Choose blockers").click();
+    await dialog().getByLabel("Ticked").check();
+    await client.tasks.update(task.id, { blocked_by: [blockers[1].id] });
+    await page.reload();
+    await button(page, "Choose blockers").click();
+    await button(dialog(), "Save").click();
+    await hides(dialog());
+    expect((await client.tasks.get(task.id)).blocked_by.sort()).toEqual(blockers.map(({ id }) => id).sort());
+
     // A page that has not heard of a change is refused by the server.
     const session = await client.sessions.create({ title: "New" });
     const stale = [
@@ -281,5 +311,12 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     await shows(page.getByText("Poured."));
     await page.keyboard.press("Tab");
     await shows(box(page).and(page.locator(":focus")));
+    expect(await box(page).inputValue()).toBe("Next");
+
+    world.provider.reply(call("ask", { question: "Milk?" }));
+    await page.keyboard.press("Enter");
+    await question.getByLabel("Your answer").fill("Only a little");
+    await client.sessions.stop(id);
+    await becomes(() => box(page).inputValue(), "Only a little");
   });
 });

@@ -29,6 +29,10 @@ describe.skipIf(!has("Chromium", hasChromium))("pull requests on the board", () 
     await button(page, "Pull request").click();
     await shows(dialog.getByText("Drafted by the model."));
     await dialog.getByLabel("Branch").fill("count");
+    await page.keyboard.press("Escape");
+    world.provider.reply(say("Count to <b>one</b>\n\nZero was too low."));
+    await button(page, "Pull request").click();
+    await shows(dialog.getByText("Drafted by the model."));
     await button(dialog, "Open").click();
     await shows(page.getByRole("link", { name: "Count to <b>one</b>" }));
     expect(await forge.pullRequests()).toMatchObject([
@@ -40,7 +44,11 @@ describe.skipIf(!has("Chromium", hasChromium))("pull requests on the board", () 
     await button(page, "Pull request").click();
     await becomes(() => dialog.getByRole("listitem").allTextContents(), ["unitFailed", "@writerChanges requested"]);
     world.provider.reply(bash("echo 2 > a"), say("It is two now."));
+    // The first answer is lost, and the second try is told what the first did.
+    const cutAnswer = (route) => route.fetch().then(() => route.abort("connectionreset"));
+    await page.route("**/feedback", cutAnswer, { times: 1 });
     await button(dialog, "Send feedback").click();
+    await shows(page.getByText("The agent has the feedback."));
     await shows(page.getByText("It is two now."));
     expect(JSON.stringify(world.provider.requests.at(-1).body)).toContain("Make it two.");
     await idle();

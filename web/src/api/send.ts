@@ -11,6 +11,10 @@ export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("
 export const isUnanswered = (error: unknown) =>
   error instanceof ApiError && (error.code === "unreachable" || (error.status >= 502 && !error.reason));
 
+/** Neither a 401 nor a 500 says that an earlier try did not arrive. */
+export const isUndecided = (error: unknown) =>
+  isUnanswered(error) || (error instanceof ApiError && [401, 500].includes(error.status));
+
 /** The key of a request that has not been answered, kept over a reload. */
 type Attempt = { input: string | undefined; key: string };
 
@@ -41,9 +45,7 @@ export function useSend<Input, Reply>(
     retryDelay: (failures) => 200 * 2 ** failures,
     onSettled(_, error) {
       isSending.current = false;
-      // Neither of these says that an earlier try did not arrive.
-      const isUndecided = error instanceof ApiError && [401, 500].includes(error.status);
-      if (!isUndecided && !isUnanswered(error)) drafts.set(attemptName, undefined);
+      if (!isUndecided(error)) drafts.set(attemptName, undefined);
     },
   });
   function mutate(input: Input): void {

@@ -2,6 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Send } from "lucide-react";
 import { useState } from "react";
 import { client } from "../api/client.ts";
+import { useSend } from "../api/send.ts";
 import { useGate } from "../changes/use-gate.tsx";
 import { Button, Checkbox, Dialog, toast } from "../ui/index.ts";
 import { PullRequestStatus } from "./status.tsx";
@@ -25,15 +26,18 @@ export function StatusDialog({ work, onClose }: { work: Work; onClose: () => voi
     },
     meta: { inline: true },
   });
-  const feedback = useMutation({
-    mutationFn: () => client.sessions.sendFeedback(work.sessionId, { from_anyone: fromAnyone }),
-    onSuccess({ item_id, warnings }) {
-      const done = item_id ? "The agent has the feedback." : "The agent has had all the comments and failed checks.";
-      toast([done, ...warnings].join("\n"));
-      if (item_id) onClose();
+  const feedback = useSend(
+    `feedback ${work.sessionId}`,
+    ({ sessions }, from_anyone: boolean) => sessions.sendFeedback(work.sessionId, { from_anyone }),
+    {
+      onSuccess({ item_id, warnings }) {
+        const done = item_id ? "The agent has the feedback." : "The agent has had all the comments and failed checks.";
+        toast([done, ...warnings].join("\n"));
+        if (item_id) onClose();
+      },
+      meta: { inline: true },
     },
-    meta: { inline: true },
-  });
+  );
 
   const isOpen = pulls.some(({ state }) => state === "open");
   const lastTried = update.submittedAt > feedback.submittedAt ? update : feedback;
@@ -44,7 +48,7 @@ export function StatusDialog({ work, onClose }: { work: Work; onClose: () => voi
       error={lastTried.error ?? asking.error}
       action={isOpen ? { label: "Push new work", onSubmit: update.mutate, busy: update.isPending } : undefined}
       footer={
-        <Button icon={Send} busy={feedback.isPending} onClick={() => feedback.mutate()}>
+        <Button icon={Send} busy={feedback.isPending} onClick={() => feedback.mutate(fromAnyone)}>
           Send feedback
         </Button>
       }

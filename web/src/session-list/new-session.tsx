@@ -2,7 +2,7 @@ import type { Client, CreateSession } from "offshoot/client";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields } from "../api/agents.tsx";
 import { useRepositories } from "../api/board.ts";
-import { isUnanswered, useSend } from "../api/send.ts";
+import { isUndecided, useSend } from "../api/send.ts";
 import { RepositorySelect } from "../settings/repositories.tsx";
 import { Dialog, Field, Input, Textarea, useFormDraft } from "../ui/index.ts";
 
@@ -20,7 +20,7 @@ async function startSession({ sessions }: Client, { prompt, ...fields }: CreateS
   const { id } = await sessions.create(fields);
   await sessions.prompt(id, prompt).catch(async (error: unknown) => {
     // After a refusal, the next try may choose another agent, and makes a session of its own.
-    if (!isUnanswered(error)) await sessions.remove(id);
+    if (!isUndecided(error)) await sessions.remove(id);
     throw error;
   });
   return id;

@@ -3,17 +3,18 @@ import { Hand } from "lucide-react";
 import type { Elicitation } from "offshoot/client";
 import { type KeyboardEvent, useEffect, useRef } from "react";
 import { client } from "../api/client.ts";
-import { Button, Input, isFocusIdle, useDraft } from "../ui/index.ts";
+import { Button, Input, isFocusIdle } from "../ui/index.ts";
 import { isTouched } from "../ui/media.ts";
 import { RuleText } from "./allowed-dialog.tsx";
 import { CallInput } from "./call.tsx";
+import { answeringKey, useAnswer } from "./composer/answers.ts";
 import { Markdown } from "./markdown.tsx";
 import css from "./session.module.css";
 
 /** What the run waits for: approval of a call, or an answer. */
 export function Question({ sessionId, question }: { sessionId: string; question: Elicitation }) {
   const { elicitation_id: id, wants, tool, params, suggested_rule: rule } = question;
-  const [text = "", setText] = useDraft<string>(`answer ${id}`);
+  const [text = "", setText] = useAnswer(sessionId, id);
   const isApproval = wants === "approval";
   const field = useRef<HTMLInputElement>(null);
   // Even an empty message box keeps the focus: the first letters of a message may be on their way.
@@ -22,6 +23,7 @@ export function Question({ sessionId, question }: { sessionId: string; question:
   }, [isApproval]);
 
   const settle = useMutation({
+    mutationKey: answeringKey(sessionId),
     mutationFn(accepted: boolean | "always") {
       if (accepted === "always") return client.sessions.approve(sessionId, id, { always: true });
       if (!accepted) return client.sessions.deny(sessionId, id, text.trim() || undefined);

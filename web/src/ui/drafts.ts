@@ -28,6 +28,9 @@ export const drafts = {
     }
     for (const listener of listeners) listener();
   },
+  /** The rest of each name that starts so. */
+  namesAfter: (start: string) =>
+    keysIn(sessionStorage, prefix + start).map((key) => key.slice((prefix + start).length)),
 };
 
 function subscribe(listener: () => void) {
@@ -50,21 +53,31 @@ export function useFormDraft<Fields extends object>(name: string, initial: Field
   return [{ ...initial, ...draft }, set, () => drafts.set(name, undefined)] as const;
 }
 
-const keysIn = (storage: Storage) => Object.keys(storage).filter((key) => key.startsWith(prefix));
+const keysIn = (storage: Storage, start: string) => Object.keys(storage).filter((key) => key.startsWith(start));
 
-/** A page cannot tell a reload from being closed, so it always leaves a copy of its drafts for the next page to take. */
+/** A copy's key is this, when it was left, a random id, and the draft's name. So no tab's copy replaces another's. */
+const leftPrefix = "offshoot.left.";
+
+/**
+ * A page cannot tell a reload from being closed, so it always leaves a copy of its drafts for the next page to take.
+ * A page takes the newest for each name. Any other waits for a page that has no draft of that name.
+ */
 export function handOverDrafts(): void {
   function take() {
-    for (const key of keysIn(localStorage)) {
-      const [left, own] = [localStorage.getItem(key), sessionStorage.getItem(key)];
+    for (const key of keysIn(localStorage, leftPrefix).sort().reverse()) {
+      const name = key.slice(key.indexOf(" ") + 1);
+      const [left, own] = [localStorage.getItem(key), sessionStorage.getItem(prefix + name)];
       if (left === null || (own !== null && own !== left)) continue;
-      drafts.set(key.slice(prefix.length), JSON.parse(left));
+      drafts.set(name, JSON.parse(left));
       localStorage.removeItem(key);
     }
   }
+  function leave() {
+    const start = `${leftPrefix}${Date.now()}.${Math.random()} `;
+    for (const key of keysIn(sessionStorage, prefix))
+      localStorage.setItem(start + key.slice(prefix.length), sessionStorage.getItem(key) as string);
+  }
   take();
   addEventListener("pageshow", ({ persisted }) => persisted && take());
-  addEventListener("pagehide", () => {
-    for (const key of keysIn(sessionStorage)) localStorage.setItem(key, sessionStorage.getItem(key) as string);
-  });
+  addEventListener("pagehide", leave);
 }

@@ -7,9 +7,10 @@ import { forgetFile } from "../../ui/draft-files.ts";
 import { Button, IconButton, isFocusIdle, Spinner } from "../../ui/index.ts";
 import { isTouched } from "../../ui/media.ts";
 import type { Conversation } from "../conversation.ts";
+import { useHandBackAnswers } from "./answers.ts";
 import { type Attached, attach, editBox, type Message, readBox, useBox } from "./box.ts";
 import css from "./composer.module.css";
-import { flush, sendBox, useOutbox } from "./outbox.ts";
+import { sendBox, useOutbox } from "./outbox.ts";
 import { OutboxNotices } from "./outbox-notices.tsx";
 import { momentIn, useHandBack } from "./queued.ts";
 
@@ -39,11 +40,11 @@ export function Composer({ conversation, onSent, children }: ComposerProps) {
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   useHandBack(conversation);
+  useHandBackAnswers(session);
 
   useEffect(() => {
     if (isFocusIdle() && !isTouched()) field.current?.focus();
   }, []);
-  useEffect(() => void flush(id), [id]);
 
   const stop = useMutation({
     mutationFn: () => client.sessions.stop(id),

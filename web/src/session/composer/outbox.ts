@@ -1,10 +1,11 @@
 // Messages on their way to a session. Each has its key before it leaves the box, and is sent with that key until the
 // server answers, over reloads too. So it is neither lost nor run twice.
 import type { Content } from "offshoot/client";
+import { useEffect } from "react";
 import { client } from "../../api/client.ts";
 import { isUnanswered, newKey } from "../../api/send.ts";
 import { forgetFile, readFile } from "../../ui/draft-files.ts";
-import { drafts, useDraft } from "../../ui/index.ts";
+import { drafts, toastError, useDraft } from "../../ui/index.ts";
 import { describeError } from "../../ui/notice.tsx";
 import { type Attached, giveBack, type Message, readBox, writeBox } from "./box.ts";
 import { type Moment, watchQueued } from "./queued.ts";
@@ -26,8 +27,25 @@ const write = (sessionId: string, all: Outgoing[]) => drafts.set(nameOf(sessionI
 
 export const useOutbox = (sessionId: string) => useDraft<Outgoing[]>(nameOf(sessionId))[0] ?? [];
 
+/** The sessions whose message box is on the page. */
+const onPage = new Set<string>();
+
 /** Why the last message came back to the box. */
-export const useRefusal = (sessionId: string) => useDraft<ReturnType<typeof describeError>>(refusalOf(sessionId));
+export function useRefusal(sessionId: string) {
+  useEffect(() => {
+    onPage.add(sessionId);
+    return () => void onPage.delete(sessionId);
+  }, [sessionId]);
+  return useDraft<ReturnType<typeof describeError>>(refusalOf(sessionId));
+}
+
+function giveBackRefused(sessionId: string, message: Outgoing, error: unknown): void {
+  const refusal = describeError(error);
+  takeBack(sessionId, message);
+  drafts.set(refusalOf(sessionId), refusal);
+  if (!onPage.has(sessionId))
+    toastError({ message: `A message was not sent. ${refusal.message}`, hint: "It is back in its session's box." });
+}
 
 export function sendBox(sessionId: string, options: Pick<Outgoing, "steer" | "since">): void {
   const message = readBox(sessionId);
@@ -50,10 +68,15 @@ export function takeBack(sessionId: string, message: Outgoing): void {
   if (remove(sessionId, message)) giveBack(sessionId, [{ text, files, key }]);
 }
 
+/** Continues with what an earlier page left unsent, whichever session this one shows. */
+export function flushOutboxes(): void {
+  for (const sessionId of drafts.namesAfter(nameOf(""))) void flush(sessionId);
+}
+
 const flushing = new Set<string>();
 
 /** Sends one message at a time, so that they arrive in the order in which they were written. */
-export async function flush(sessionId: string): Promise<void> {
+async function flush(sessionId: string): Promise<void> {
   if (flushing.has(sessionId)) return;
   flushing.add(sessionId);
   let waitMs = firstRetryMs;
@@ -67,8 +90,7 @@ export async function flush(sessionId: string): Promise<void> {
         await new Promise((resolve) => setTimeout(resolve, waitMs));
         waitMs = Math.min(waitMs * 2, lastRetryMs);
       } else {
-        takeBack(sessionId, next);
-        drafts.set(refusalOf(sessionId), describeError(error));
+        giveBackRefused(sessionId, next, error);
       }
     }
   }
