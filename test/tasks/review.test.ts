@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { splitAtMarkers } from "../../src/sandbox/merging/conflicts/markers.ts";
 import { followLines } from "../../src/tasks/review/follow-lines.ts";
-import { sectionsOf, settledText } from "../../web/src/conflicts/choices.ts";
+import { sectionsOf, settledText, withEndingsOf } from "../../web/src/conflicts/choices.ts";
 import { say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { textAt, writeFiles } from "../support/world.ts";
@@ -156,6 +156,35 @@ test("each kind of conflict is shown, and is settled only as it was shown", asyn
   expect(textAt(world.repo, "dös.txt")).toBe(dos("their a", "y\nz"));
 });
 
+test("a settled file keeps text that looks like markers, and gains no line ending", async () => {
+  const { tasks, client, world } = board;
+  const example = "<<<<<<< HEAD\nyours\n=======\ntheirs\n>>>>>>> topic\n";
+  const texts = (who) => ({ guide: `<<< é\n${example}${numbered(1, 8)}${who}`, dos: `a\r\nb\r\n${who}` });
+  const files = (who) => {
+    const { guide, dos } = texts(who);
+    return { "guide.side": guide, "guide.text": guide, "dos.side": dos, "dos.text": dos };
+  };
+  world.commit(files("old"));
+  const task = await board.add("Guides");
+  const { id } = await board.work(task, "Look");
+  const folder = await folderOf(task);
+  writeFiles(folder, files("mine"));
+  world.commit(files("theirs"));
+  await tasks.sync(task.id);
+
+  await client.sessions.resolve(id, { paths: ["guide.side", "dos.side"], take: "session" });
+  for (const [path, take] of Object.entries({ "guide.text": "base", "dos.text": "both" })) {
+    const { parts } = await client.sessions.conflict(id, path);
+    const [section, ...others] = sectionsOf(parts);
+    expect([section, others]).toMatchObject([{ session: "mine", base: "theirs" }, []]);
+    await client.sessions.resolve(id, { paths: [path], text: settledText(parts, { [section.key]: { take } }) });
+  }
+  const settled = { ...files("mine"), "guide.text": texts("theirs").guide, "dos.text": texts("mine\r\ntheirs").dos };
+  for (const [path, text] of Object.entries(settled)) expect(textAt(folder, path)).toBe(text);
+  expect((await tasks.diff(task.id)).conflicts).toEqual([]);
+  expect(withEndingsOf("a\r\nb\nc\rd\r\n", "a\nnew\nb\nc\nd\n")).toBe("a\r\nnew\r\nb\nc\rd\r\n");
+});
+
 test("a conflict that the agent has staged with its markers can still be settled", async () => {
   const task = await board.add("Staged");
   const sides =
@@ -170,10 +199,11 @@ test("a conflict that the agent has staged with its markers can still be settled
 
 test("markers are read with the ancestor's lines, and not at all if they are broken", () => {
   const marked = "Title\n=======\n<<<<<<< a\nmine\n||||||| b\nold\n=======\n>>>>>>> c\n";
-  expect(splitAtMarkers(marked)).toEqual([
+  const unknown = { ours: null, theirs: null };
+  expect(splitAtMarkers(marked, unknown)).toEqual([
     { merged: "Title\n=======\n" },
     { ours: "mine\n", theirs: "" },
     { merged: "" },
   ]);
-  expect(splitAtMarkers(marked.replace(">>>>>>> c\n", ""))).toBeUndefined();
+  expect(splitAtMarkers(marked.replace(">>>>>>> c\n", ""), unknown)).toBeUndefined();
 });

@@ -2,15 +2,15 @@
 import { isUtf8 } from "node:buffer";
 import { notFound } from "../../core/errors.ts";
 import type { Conflict, GitVersion } from "../../core/files.ts";
-import { toBytePath } from "../../core/files.ts";
+import { toBytePath, toText } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { gitlinkMode } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";
 import { isFileMode, versionsIn } from "../../sandbox/git/trees.ts";
-import { splitAtMarkers } from "../../sandbox/merging/conflicts/markers.ts";
+import { type Part, splitAtMarkers } from "../../sandbox/merging/conflicts/markers.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts/records.ts";
-import { sideOf } from "../../sandbox/merging/conflicts/settle.ts";
+import { sideOf, sideTextsOf } from "../../sandbox/merging/conflicts/settle.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { currentSandbox } from "../files/files-now.ts";
@@ -55,14 +55,17 @@ export async function readConflict(
     const read = (version: GitVersion | undefined) => readVersion(checkout.objects, version);
     const [own, other] = [sideOf(conflict, "session"), sideOf(conflict, "base")];
     const now = await read((await versionsIn(checkout.objects, work.tree)).get(conflict.path));
-    const parts = now.kind === "text" ? splitAtMarkers(now.text ?? "") : undefined;
+    const marked = now.kind === "text" && Buffer.from(now.text ?? "").toString("latin1");
+    const parts = marked ? splitAtMarkers(marked, await knownTextsOf(work, conflict)) : undefined;
+    const shown = (part: Part): ConflictPart =>
+      "merged" in part ? { merged: toText(part.merged) } : { session: toText(part[own]), base: toText(part[other]) };
     const hasSides = conflict.ancestor ?? conflict.ours ?? conflict.theirs;
     return {
       path,
       checkpoint: checkpoint.id,
       now,
       sides: hasSides ? { session: await read(conflict[own]), base: await read(conflict[other]) } : null,
-      parts: parts?.map((part) => ("merged" in part ? part : { session: part[own], base: part[other] })) ?? null,
+      parts: parts?.map(shown) ?? null,
     };
   }
   throw notFound(`${session.name} has no conflict in ${clip(path, 200)}.`, "It may have been settled meanwhile.");
@@ -78,6 +81,13 @@ export async function openConflictAt(work: SavedWork, shown: string): Promise<Co
     reversed: files.state.operation === "rebase" || undefined,
   };
   return recorded.find(({ path }) => checkout.display(path) === shown) ?? unrecorded;
+}
+
+/** The base's version stands in for the sides once git has forgotten them. */
+export async function knownTextsOf({ checkout, files: { state } }: SavedWork, conflict: Conflict) {
+  const isKnown = conflict.ours ?? conflict.theirs;
+  const base = !isKnown && state.base ? await versionsIn(checkout.objects, state.base) : undefined;
+  return sideTextsOf(checkout, conflict, base?.get(conflict.path));
 }
 
 async function readVersion(git: Git, version: GitVersion | undefined): Promise<ConflictVersion> {

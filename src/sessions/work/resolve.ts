@@ -24,7 +24,7 @@ import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import { applyUpdates, type CheckoutUpdate } from "./branches.ts";
 import { conflictedPaths } from "./checks.ts";
-import { openConflictAt } from "./conflicts.ts";
+import { knownTextsOf, openConflictAt } from "./conflicts.ts";
 import { saveWork } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
 import { loadReviewed } from "./reviewed.ts";
@@ -91,11 +91,13 @@ function checkResolution(options: ResolveOptions | TextResolution): void {
     throw badInput("There is no such side to take.", "Take 'session' or 'base'.");
   }
   if (options.paths.length !== 1) throw badInput("A text settles one file.", "Give one path.");
-  if (hasMarkers(Buffer.from(options.text)))
-    throw badInput(
-      "The text still has conflict markers. Nothing was changed.",
-      "Remove them, and keep what should stay.",
-    );
+}
+
+async function checkNoMarkers({ work, conflicts }: ChosenConflicts, text: string): Promise<void> {
+  const message = "The text still has conflict markers. Nothing was changed.";
+  for (const conflict of conflicts)
+    if (hasMarkers(Buffer.from(text), await knownTextsOf(work, conflict)))
+      throw badInput(message, "Remove them, and keep what should stay.");
 }
 
 interface ChosenConflicts {
@@ -178,6 +180,7 @@ async function planSettlement(
 ): Promise<Settlement> {
   const { work, recorded, conflicts } = chosen;
   const { checkout, files } = work;
+  if ("text" in how) await checkNoMarkers(chosen, how.text);
   const versions =
     "text" in how
       ? await settleWithText(checkout, conflicts, work.tree, how.text)

@@ -38,13 +38,29 @@ export function sectionsOf(parts: Parts): Section[] {
   });
 }
 
-/** A text box turns every line ending into LF. This gives typed text those of the text that it replaces. */
-export const withEndingsOf = (replaced: string, typed: string): string =>
-  replaced.includes("\r\n") ? typed.replace(/\r?\n/g, "\r\n") : typed;
+const endedLine = /([^\r\n]*)(\r\n|\r|\n|$)/g;
 
-export function textOf({ session, base }: Section, { take, text = "" }: Choice): string {
-  if (take !== "edit") return { session, base, both: session + base }[take];
-  return withEndingsOf(session + base, text === "" || text.endsWith("\n") ? text : `${text}\n`);
+/**
+ * A text box turns every line ending into LF. This gives each typed line the ending that it has in the text that it
+ * replaces, and a new line the commonest one.
+ */
+export function withEndingsOf(replaced: string, typed: string): string {
+  const endings = new Map<string, string[]>();
+  for (const [, line = "", ending] of [...replaced.matchAll(endedLine)].reverse()) {
+    if (!endings.has(line)) endings.set(line, []);
+    if (ending) endings.get(line)?.push(ending);
+  }
+  const usual = replaced.split("\r\n").length > replaced.split(/(?<!\r)\n/).length ? "\r\n" : "\n";
+  return typed.replace(endedLine, (_, line, ending) => line + (ending && (endings.get(line)?.pop() ?? usual)));
+}
+
+const ended = (text: string, ending: string) => (text === "" || text.endsWith("\n") ? text : text + ending);
+
+/** At the end of the file, a side's last line may have no ending. */
+export function textOf({ session, base, above }: Section, { take, text = "" }: Choice): string {
+  const both = base ? ended(session, withEndingsOf(above + session + base, "\n")) + base : session;
+  if (take !== "edit") return { session, base, both }[take];
+  return withEndingsOf(both.includes("\n") ? both : above, both.endsWith("\n") ? ended(text, "\n") : text);
 }
 
 /** The whole file. Undefined until each conflict has a choice. */

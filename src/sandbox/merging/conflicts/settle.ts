@@ -5,7 +5,7 @@ import type { Checkout } from "../../git/checkout.ts";
 import { lineSeparated, nulSeparated } from "../../git/git.ts";
 import { readObjects } from "../../git/objects.ts";
 import { isFileMode, versionsIn } from "../../git/trees.ts";
-import { takeSide } from "./markers.ts";
+import { type SideTexts, takeSide, textIn } from "./markers.ts";
 
 export type Side = "session" | "base";
 
@@ -14,6 +14,13 @@ export const sideOf = ({ reversed }: Conflict, take: Side): "ours" | "theirs" =>
 
 const isFile = (version: GitVersion | undefined): version is GitVersion => isFileMode(version ?? "");
 const idOf = (version: GitVersion) => version.slice("100644 ".length);
+
+/** `base` is the file on the branch that the work started from. */
+export async function sideTextsOf({ objects: git }: Checkout, { ours, theirs }: Conflict, base?: GitVersion) {
+  const read = async (version: GitVersion | undefined) =>
+    isFile(version) ? textIn((await git.run(["cat-file", "blob", idOf(version)])).stdout) : null;
+  return { ours: await read(ours), theirs: await read(theirs), base: await read(base) } satisfies SideTexts;
+}
 
 /** The versions that settle the conflicts in `tree` for one side. In a text file, what git could merge is kept. */
 export async function settle(checkout: Checkout, conflicts: readonly Conflict[], tree: string, take: Side) {
@@ -58,7 +65,8 @@ async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], t
   for await (const [{ conflict, now }, bytes] of readObjects(git, candidates, ({ now }) => idOf(now))) {
     const side = sideOf(conflict, take);
     // Following the markers also keeps what has been edited by hand.
-    const text = takeSide(bytes, side) ?? (await mergeAgain(checkout, conflict, side));
+    const sides = await sideTextsOf(checkout, conflict);
+    const text = takeSide(bytes, side, sides) ?? (await mergeAgain(checkout, conflict, side));
     if (!text) continue;
     const file = join(scratch.path, `${settled.length}`);
     writeFileSync(file, text);
