@@ -1,7 +1,7 @@
-import { toFailure } from "../../core/errors.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
 import type { TemplatePart } from "../../core/inbox.ts";
 import { plural } from "../../core/text/text.ts";
-import type { Content, Entry, HostedSession, SessionInfo } from "../../index.ts";
+import type { Content, Entry, HostedSession, PromptOptions, SessionInfo } from "../../index.ts";
 import { loadHighlighting } from "./draw/code.ts";
 import { failureRows, headingRow, noteRow } from "./draw/reports.ts";
 import type { Dialogs } from "./input/dialogs.ts";
@@ -101,8 +101,7 @@ export class Conversation {
       });
       if (signal.aborted) takeBack();
       else if (message.steers) await this.session.steer(content);
-      else if ((await this.session.prompt(content, { signal, template })).cancelled)
-        await this.catchUp().then(takeBack);
+      else if (!(await this.#prompt(content, { signal, template }))) await this.catchUp().then(takeBack);
     };
     const sent = this.#track(
       deliver().catch((error: unknown) => {
@@ -112,6 +111,18 @@ export class Conversation {
     );
     // A prompt resolves only when its run is over. An entry shows that it has been stored.
     this.#lastStored = message.steers ? sent : Promise.race([sent, this.#nextEntry()]);
+  }
+
+  /** Asks first if the session's task is blocked. Resolves to false if the prompt was withdrawn. */
+  async #prompt(content: Content, options: PromptOptions): Promise<boolean> {
+    try {
+      return !(await this.session.prompt(content, options)).cancelled;
+    } catch (error) {
+      if (!(error instanceof OffshootError && error.code === "blocked") || options.ignoreBlockers) throw error;
+      const signal = AbortSignal.any([this.#leaving.signal, options.signal ?? []].flat());
+      const goesAhead = await this.#options.dialogs.confirm(`${error.message} Send anyway?`, { signal });
+      return goesAhead && this.#prompt(content, { ...options, ignoreBlockers: true });
+    }
   }
 
   startRun(work: (signal: AbortSignal) => Promise<unknown>): void {
