@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { call, hang, say, unknownModel } from "../support/provider/index.ts";
 import { serve, serveInProcess } from "../support/server.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
 import { bash, createWorld, textAt, until, write, writeFiles } from "../support/world.ts";
 
 /** Each model makes its replies in turn, and then says that it is done. Models are `chat/NAME`. */
@@ -298,8 +299,9 @@ test("a binary file is no small change, and a stop ends a check", async () => {
   expect(race.winner).toBe(race.entrants[1].session.id);
 });
 
-test("an entrant wins only while it is as it was checked, and any merge of one is the race's only merge", async () => {
-  await using world = await createWorld();
+test.each(dialects)("on %s, an entrant wins only as it was checked, and only one is ever merged", async (dialect) => {
+  await using database = await createDatabase(dialect);
+  await using world = await createWorld({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
   await using offshoot = await open({ env: world.env });
   await using server = await serveInProcess(world);
   const { races, sessions } = server.client;

@@ -1,9 +1,11 @@
 import { existsSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
+import { createDatabase, dialects } from "../support/stores.ts";
 import { addRepository, createBoard } from "./board.ts";
 
-test("a deleted task comes back to its place with its plan, comments, links, sessions and work", async () => {
-  await using board = await createBoard();
+test.each(dialects)("on %s, a deleted task comes back to its place with all that it had", async (dialect) => {
+  await using database = await createDatabase(dialect);
+  await using board = await createBoard({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
   const { world, client, tasks } = board;
   const parent = await board.add("Parent");
   const task = await board.add("Going", { parent_id: parent.id });

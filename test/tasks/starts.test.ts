@@ -1,7 +1,9 @@
 // A card in a step with an agent gets one, or says why not.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
+import { startChat } from "../chat/in-process.ts";
 import { hang } from "../support/provider/index.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
 import { createBoard, gate, refused } from "./board.ts";
 
 let board: Awaited<ReturnType<typeof createBoard>>;
@@ -44,36 +46,42 @@ test("a card that is added to such a step, or that comes back to it, says why no
   });
 });
 
-test("a waiting start outlasts archiving, and whatever takes its blocker off the board names it", async () => {
-  const { tasks } = board;
-  const [one, two] = [await tasks.create({ title: "One" }), await tasks.create({ title: "Two" })];
-  const waiter = (title, ...blockers) =>
-    tasks.create({ title, blocked_by: blockers.map(({ id }) => id), start_agent: true });
-  const [shelved, single, double] = [
-    await waiter("Shelved", one),
-    await waiter("Single", one),
-    await waiter("Double", one, two),
-  ];
-  await tasks.update(shelved.id, { archived: true });
-  expect((await tasks.get(one.id)).holds_back).toEqual([{ number: single.number, title: "Single" }]);
+test.each(dialects)(
+  "on %s, a waiting start outlasts archiving, and its blocker's removal names it",
+  async (dialect) => {
+    await using database = await createDatabase(dialect);
+    await using board = await createBoard({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
+    board.provider.respond(() => "Done.");
+    const { tasks } = board;
+    const [one, two] = [await tasks.create({ title: "One" }), await tasks.create({ title: "Two" })];
+    const waiter = (title, ...blockers) =>
+      tasks.create({ title, blocked_by: blockers.map(({ id }) => id), start_agent: true });
+    const [shelved, single, double] = [
+      await waiter("Shelved", one),
+      await waiter("Single", one),
+      await waiter("Double", one, two),
+    ];
+    await tasks.update(shelved.id, { archived: true });
+    expect((await tasks.get(one.id)).holds_back).toEqual([{ number: single.number, title: "Single" }]);
 
-  await refused(
-    tasks.update(one.id, { archived: true, expected_starts: [] }),
-    409,
-    `start an agent on #${single.number}`,
-  );
-  expect(await tasks.get(one.id)).toMatchObject({ archived: false });
-  const starts = ({ number, title }) => [`An agent will start on #${number} “${title}”, which nothing blocks now.`];
-  const archived = await tasks.update(one.id, { archived: true, expected_starts: [single.number] });
-  expect(archived.warnings).toEqual(starts(single));
-  await refused(tasks.remove(two.id, { expectedStarts: [] }), 409, `start an agent on #${double.number}`);
-  expect((await tasks.remove(two.id)).warnings).toEqual(starts(double));
-  for (const { id } of [single, double]) expect(await board.atRest(id)).toMatchObject({ session_count: 1 });
+    await refused(
+      tasks.update(one.id, { archived: true, expected_starts: [] }),
+      409,
+      `start an agent on #${single.number}`,
+    );
+    expect(await tasks.get(one.id)).toMatchObject({ archived: false });
+    const starts = ({ number, title }) => [`An agent will start on #${number} “${title}”, which nothing blocks now.`];
+    const archived = await tasks.update(one.id, { archived: true, expected_starts: [single.number] });
+    expect(archived.warnings).toEqual(starts(single));
+    await refused(tasks.remove(two.id, { expectedStarts: [] }), 409, `start an agent on #${double.number}`);
+    expect((await tasks.remove(two.id)).warnings).toEqual(starts(double));
+    for (const { id } of [single, double]) expect(await board.atRest(id)).toMatchObject({ session_count: 1 });
 
-  expect(await tasks.get(shelved.id)).toMatchObject({ start_pending: true, session_count: 0 });
-  await tasks.update(shelved.id, { archived: false });
-  expect(await board.atRest(shelved.id)).toMatchObject({ workflow_step_id: "review", session_count: 1 });
-});
+    expect(await tasks.get(shelved.id)).toMatchObject({ start_pending: true, session_count: 0 });
+    await tasks.update(shelved.id, { archived: false });
+    expect(await board.atRest(shelved.id)).toMatchObject({ workflow_step_id: "review", session_count: 1 });
+  },
+);
 
 test("a message starts a run in a blocked task only if its sender says so", async () => {
   const { tasks, client, provider, world } = board;
@@ -99,5 +107,13 @@ test("a message starts a run in a blocked task only if its sender says so", asyn
   const run = ["run", "--session", session_id];
   expect((await world.offshoot(...run, "Refused")).stderr).toContain("--ignore-blockers");
   expect(await world.json(...run, "--ignore-blockers", "By hand")).toMatchObject({ text: "Done: By hand" });
+  await using chat = await startChat(world, { name: undefined, session: session_id });
+  chat.type("In the chat\r");
+  await chat.sees(`blocked by task ${blocker.number}. Send anyway?`);
+  await chat.send("n");
+  expect(chat.input).toBe("In the chat");
+  chat.type("\r");
+  await chat.sees("Send anyway?");
+  await chat.send("y", "Done: In the chat");
   expect(provider.requests.at(-1).text).not.toContain("Refused");
 });
