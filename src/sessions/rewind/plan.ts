@@ -31,8 +31,8 @@ export interface FilesRewind extends Consent {
   readonly session: SessionRecord;
   readonly sandbox: Sandbox;
   readonly target: Checkpoint;
-  /** Whether a crash has cut off a call, whose changes to the folder are in no checkpoint yet. */
-  readonly hasCutOffCall?: boolean;
+  /** A call whose changes to the folder are in no checkpoint yet, since it still runs or a crash has cut it off. */
+  readonly openCall?: "running" | "cut off";
 }
 
 export interface CheckoutPlan extends RestorePlan {
@@ -106,7 +106,7 @@ async function planCheckout(
 type Spared = Omit<Ownership, "contested">;
 
 async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint): Promise<Spared> {
-  const { session, sandbox, target, force } = rewind;
+  const { session, sandbox, target, force, openCall } = rewind;
   const fork = action("fork", session.name, "REF");
   const [present, then] = [now, target].map((checkpoint) => filesOf(checkpoint, sandbox.main).state.git);
   if (present && then && present.branch !== then.branch) {
@@ -114,8 +114,8 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
     const message = `Your folder is on ${name(present.branch)}, and was on ${name(then.branch)} at that entry.`;
     throw refused(`${message} Nothing was changed.`, phrase`Switch back first, or fork instead: ${fork}`);
   }
-  const found = await ownershipOf(sandbox, objects, now, target);
-  const { contested, ...spared } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
+  const found = await ownershipOf(sandbox, objects, now, target, openCall === "running" ? "session" : "outside");
+  const { contested, ...spared } = openCall === "cut off" ? await contestUnsaved(found, sandbox, objects, now) : found;
   if (contested.length === 0 || force) return spared;
   throw conflict(
     `Changed both by ${session.name} and outside it: ${listSome(contested.map(toText))}. Nothing was changed.`,

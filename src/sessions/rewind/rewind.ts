@@ -89,9 +89,10 @@ export async function rewindSession(
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   if (sandbox && destination.checkpointId) {
     const target = await loadTarget(session, sandbox, destination.checkpointId);
-    const hasCutOffCall =
-      dryRun && status === "interrupted" && sandbox.record.here && (await wasCutOff(runtime, session));
-    const rewind: FilesRewind = { session, sandbox, target, force, confirmed, hasCutOffCall, operation: "rewind" };
+    const mayHaveCall = dryRun && sandbox.record.here && (status === "interrupted" || status === "running");
+    const hasCall = mayHaveCall && (await hasOpenCall(runtime, session));
+    const openCall = !hasCall ? undefined : status === "running" ? "running" : "cut off";
+    const rewind: FilesRewind = { session, sandbox, target, force, confirmed, openCall, operation: "rewind" };
     files = dryRun
       ? (await previewRewind(rewind)).result
       : await rewindFiles(rewind, undoneTimes(sandbox, destination.last, later), (lock, rewound) =>
@@ -163,9 +164,9 @@ async function refuseEarly(
   const isHeld = (await runtime.store.leases.holderOf(sessionResource(session.id))) !== undefined;
   if (here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
   const target = await loadTarget(session, sandbox, checkpointId);
-  const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
+  const openCall = here && isOpen && !isHeld && (await hasOpenCall(runtime, session)) ? "cut off" : undefined;
   const mayBeOurs = isHeld || mayHaveCommands;
-  await checkFiles({ session, sandbox, target, ...consent, hasCutOffCall, operation: "rewind" }, { mayBeOurs });
+  await checkFiles({ session, sandbox, target, ...consent, openCall, operation: "rewind" }, { mayBeOurs });
 }
 
 export async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
@@ -176,7 +177,7 @@ export async function loadTarget(session: SessionRecord, sandbox: Sandbox, check
 }
 
 /** Whether a call that may change files was started and has no result. */
-async function wasCutOff({ store: { db } }: WithStore, { threadId }: SessionRecord): Promise<boolean> {
+async function hasOpenCall({ store: { db } }: WithStore, { threadId }: SessionRecord): Promise<boolean> {
   for (const { key } of foldThread(threadId, await readEntries(db, threadId)).openCalls)
     if ((await getIntent(db, key))?.checkpointId) return true;
   return false;

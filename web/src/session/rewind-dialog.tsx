@@ -1,7 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { GitFork } from "lucide-react";
 import { ApiError, type Entry, type Rewound, type Session } from "offshoot/client";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { client } from "../api/client.ts";
 import { Button, Dialog, Loading, Notice } from "../ui/index.ts";
 import { isBefore, momentOf, useActions } from "./actions.ts";
@@ -24,22 +24,31 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   const to = isUndo ? { undo: true as const } : isBefore(entry) ? { before: entry.id } : { to: entry.id };
   const isRunning = session.status === "running";
   const [force, setForce] = useState(false);
+  /** The `overwrites` of the last two previews. */
+  const listsShown = useRef<(readonly string[])[]>([]);
   const plan = useQuery({
     queryKey: ["rewind", session.id, to, isRunning, force],
-    queryFn: () => client.sessions.rewind(session.id, { ...to, force, dry_run: true }),
+    async queryFn() {
+      const planned = await client.sessions.rewind(session.id, { ...to, force, dry_run: true });
+      listsShown.current = [...listsShown.current.slice(-1), planned.overwrites];
+      return planned;
+    },
     gcTime: 0,
     // A list that the user is about to agree to must not change as they come back to the window and click.
     refetchOnWindowFocus: false,
-    // A command changes files without a sign in the store. Only a session with a branch has nothing to agree to.
-    refetchInterval: isRunning && session.git_branch ? 1000 : false,
+    // A command changes files without a sign in the store.
+    refetchInterval: isRunning && 1000,
   });
   // After a failed refetch, the data is that of a folder which has changed since.
   const preview = plan.isError ? undefined : plan.data;
   const { changed = [], changed_local: local = [], overwrites = [] } = preview ?? {};
   const rewind = useMutation({
     async mutationFn() {
+      // A path that the last refresh added may have come just as the user clicked, so it is asked about again.
+      const earlier = new Set(isRunning ? listsShown.current[0] : overwrites);
+      const confirmed = overwrites.filter((path) => earlier.has(path));
       if (isRunning) await client.sessions.stop(session.id);
-      return client.sessions.rewind(session.id, { ...to, force, confirmed: overwrites });
+      return client.sessions.rewind(session.id, { ...to, force, confirmed });
     },
     onSuccess(result) {
       onClose();

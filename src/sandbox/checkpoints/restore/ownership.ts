@@ -32,12 +32,13 @@ export interface Ownership {
   readonly erased: readonly Change[];
 }
 
-/** `now` is the sandbox's latest checkpoint, or a later preview of the folder. */
+/** `now` is the sandbox's latest checkpoint, or a later preview of the folder, whose changes are `unsavedBy`'s. */
 export async function ownershipOf(
   sandbox: Sandbox,
   objects: LocalObjects,
   now: Checkpoint,
   target: Checkpoint,
+  unsavedBy: Author = "outside",
 ): Promise<Ownership> {
   const files = (checkpoint: Checkpoint) => filesOf(checkpoint, sandbox.main);
   const [bySession, byOthers] = [new Set<BytePath>(), new Set<BytePath>()];
@@ -63,7 +64,7 @@ export async function ownershipOf(
     await note(last, next, author);
     last = next;
   }
-  await note(last, now, "outside");
+  await note(last, now, unsavedBy);
 
   const touched = (by: ReadonlySet<BytePath>, path: BytePath) => by.has(path) || by.has(databaseOf(path) ?? path);
   const changing = await differences(objects, files(now), files(target));
