@@ -8,7 +8,14 @@ import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/en
 import type * as pulls from "../http/sessions/wire/pull-requests.ts";
 import type { DevCommand, Service, ServiceOutput, Services, StartService } from "../http/sessions/wire/services.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
-import type { Comparison, ComparisonQuery, PathQuery, PathView } from "../http/sessions/wire/timeline.ts";
+import type {
+  Comparison,
+  ComparisonQuery,
+  FileCount,
+  FileCountQuery,
+  PathQuery,
+  PathView,
+} from "../http/sessions/wire/timeline.ts";
 import type * as work from "../http/sessions/wire/work.ts";
 import type { Always } from "../runs/input/always.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
@@ -137,6 +144,8 @@ export function sessionsClient(http: Transport) {
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
     /** What a path was at an entry. Unlike `file`, the reply is small whatever is there. */
     viewPath: (id: string, query: PathQuery) => get<PathView>(at(id, "/files/view"), query),
+    /** How many files an entry changed, or differ `since` an earlier one. A rename is one. */
+    countFiles: (id: string, query: FileCountQuery) => get<FileCount>(at(id, "/files/count"), query),
     /** How the folder differed between two entries. Unlike `diff`, the reply is small whatever has changed. */
     compare: (id: string, query: ComparisonQuery) => get<Comparison>(at(id, "/files/compare"), query),
     /** Resolves once the search has started. `bisection` gives its progress. */

@@ -24,7 +24,12 @@ const folderOf = async ({ id }) => (await board.tasks.environment(id)).repos[0].
 test("comments reach the model with their present lines, after edits, a sync and a rename", async () => {
   const { tasks, provider, world } = board;
   const task = await board.add("Review");
-  await board.work(task, "Edit", "sed -i 's/^line 10$/ten/; s/^line 30$/thirty/' a.txt; mv moved.txt first.txt");
+  const { id } = await board.work(
+    task,
+    "Edit",
+    "sed -i 's/^line 10$/ten/; s/^line 30$/thirty/' a.txt; mv moved.txt first.txt",
+  );
+  expect(await board.client.sessions.countFiles(id, { at: 4 })).toEqual({ files: 2 });
   const folder = await folderOf(task);
   writeFiles(folder, { "twins.js": twins, "size.py": "import os\nx = 1\nprint()\n", "gone.txt": "soon gone\n" });
   const { checkpoint } = await tasks.diff(task.id);

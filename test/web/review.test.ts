@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { open } from "../../src/index.ts";
 import { has } from "../support/needs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, writeFiles } from "../support/world.ts";
@@ -117,7 +118,9 @@ describe.skipIf(!has("Chromium", hasChromium))("reviewing", () => {
   test("a rename counts once, a skipped file is listed, and a commit has the message that was shown", async () => {
     const { world } = board;
     const task = await taskThatRan("git mv old.txt new.txt; git commit -qm 'Its own words'; mkfifo pipe");
-    await using page = await board.open(`/t/${task.id}/changes`);
+    await using page = await board.open(`/t/${task.id}`);
+    await becomes(() => button(page, /^1 file.* changed$/).count(), 2); // Beside the call, and under the run.
+    await page.goto(`/t/${task.id}/changes`);
     await shows(page.getByRole("list", { name: "Left out" }).getByText("pipe", { exact: true }));
     await shows(page.getByText("1 file", { exact: true }));
     await shows(page.getByRole("tab", { name: /^Changes ?1$/ }));
@@ -148,10 +151,11 @@ describe.skipIf(!has("Chromium", hasChromium))("reviewing", () => {
     expect(world.git("log", "-1", "--format=%B")).toBe("Mine\n\n# Not a comment");
   });
 
-  test("a rewind's preview shows what a running command has changed so far", async () => {
+  test.each([false, true])("a rewind's preview shows what a running command has changed, here: %s", async (here) => {
     const { world, client } = board;
-    const { id } = await client.sessions.create({ workspace: world.repo });
-    const go = join(world.root, "go");
+    await using offshoot = await open({ env: world.env });
+    const { id } = await offshoot.createSession({ repo: world.repo, here });
+    const go = join(world.root, `go-${here}`);
     const wait = `until [ -e ${go} ]; do sleep 0.1; done`;
     world.provider.reply(bash(`echo early > early.txt; rm doomed; ${wait}; echo late > late.txt; sleep 600`));
     await client.sessions.prompt(id, "Start");
@@ -163,7 +167,7 @@ describe.skipIf(!has("Chromium", hasChromium))("reviewing", () => {
     const dialog = page.getByRole("dialog");
     await shows(region(dialog, "early.txt").getByText("early", { exact: true }));
     await shows(region(dialog, "doomed").locator("del"));
-    writeFiles(world.root, { go: "" });
+    writeFiles(world.root, { [`go-${here}`]: "" });
     await shows(region(dialog, "late.txt").getByText("late", { exact: true }));
     await button(dialog, "Stop and rewind").click();
     await hides(dialog);

@@ -1,4 +1,4 @@
-import { compareEntries } from "../../sessions/files/kept-files.ts";
+import { compareEntries, countFilesBetween } from "../../sessions/files/kept-files.ts";
 import { viewPath } from "../../sessions/files/view-path.ts";
 import { snake } from "../routing/snake.ts";
 import { sessionRoute } from "./find.ts";
@@ -18,5 +18,12 @@ export const timelineRoutes = [
     query: wire.ComparisonQuery,
     reply: wire.Comparison,
     handle: async ({ runtime, session, query }) => snake(await compareEntries(runtime, session, query)),
+  }),
+  sessionRoute({
+    on: "GET /v1/sessions/{id}/files/count",
+    summary: "How many files an entry changed, or differ since an earlier one. A rename is one",
+    query: wire.FileCountQuery,
+    reply: wire.FileCount,
+    handle: async ({ runtime, session, query }) => ({ files: await countFilesBetween(runtime, session, query) }),
   }),
 ];

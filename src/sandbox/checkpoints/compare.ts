@@ -54,6 +54,23 @@ export async function compareCheckpoints(sandbox: Sandbox, from: Checkpoint, to:
   return { files, patch: await sides.diff(sandbox), changedLocal: changedLocal.flat(), skipped: skipped.flat() };
 }
 
+/** Counts the work files and links that differ. A rename is one, if the patch would show it. */
+export async function countChangedFiles(sandbox: Sandbox, from: Checkpoint, to: Checkpoint): Promise<number> {
+  using scratch = sandbox.main.scratch();
+  const sides = new Sides(scratch.path);
+  let count = 0;
+  for (const checkout of sandbox.checkouts) {
+    const [before, after] = [filesOf(from, checkout), filesOf(to, checkout)];
+    const paths = changedLeaves(before, after);
+    const missingIn = ({ tree }: Files) => paths.filter((path) => !isLeaf(tree.get(path)));
+    const [added, deleted] = [missingIn(before), missingIn(after)];
+    count += paths.length;
+    if (added.length === 0 || deleted.length === 0) continue;
+    for (const group of groupsOf([...deleted, ...added], filesPerRead)) await sides.add(checkout, before, after, group);
+  }
+  return count - ((await sides.diff(sandbox)).match(/\nrename from /g)?.length ?? 0);
+}
+
 /** Two scratch folders, which get the old and the new versions of files for as long as the limits allow. */
 class Sides {
   readonly #root: string;

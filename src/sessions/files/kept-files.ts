@@ -1,6 +1,6 @@
 import { badInput, notFound } from "../../core/errors.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { type Comparison, compareCheckpoints } from "../../sandbox/checkpoints/compare.ts";
+import { type Comparison, compareCheckpoints, countChangedFiles } from "../../sandbox/checkpoints/compare.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -34,10 +34,25 @@ export async function compareEntries(
   session: SessionRecord,
   { since, at }: { since: EntryRef; at: EntryRef },
 ): Promise<Comparison> {
+  return compareCheckpoints(...(await endsOf(runtime, session, since, at)));
+}
+
+/** How many files differ between two entries. By default `since` is the entry before `at`. */
+export async function countFilesBetween(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  { since, at }: { since?: EntryRef; at: EntryRef },
+): Promise<number> {
+  const entry = await findEntry(runtime, session, at);
+  const from = since ?? ((await entryAt(runtime.store.db, entry.threadId, entry.seq - 1)) ?? entry).id;
+  return countChangedFiles(...(await endsOf(runtime, session, from, entry.id)));
+}
+
+async function endsOf(runtime: SandboxRuntime, session: SessionRecord, since: EntryRef, at: EntryRef) {
   const to = await keptFilesAt(runtime, session, at);
   const from = await keptFilesAt(runtime, session, since);
   if (await shareRoot(runtime.store.db, from.checkpoint.id, to.checkpoint.id))
-    return compareCheckpoints(to.sandbox, from.checkpoint, to.checkpoint);
+    return [to.sandbox, from.checkpoint, to.checkpoint] as const;
   const message = `${session.name} moved to other files between those entries.`;
   throw badInput(message, "Compare two that are both before the move, or both after it.");
 }

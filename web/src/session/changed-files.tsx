@@ -4,6 +4,7 @@ import { plural } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import css from "./message.module.css";
 import type { FileChanges } from "./messages.ts";
+import { useFileCount } from "./use-file-count.ts";
 
 interface ChangedFilesProps {
   entry: Entry;
@@ -13,12 +14,13 @@ interface ChangedFilesProps {
 }
 
 export function ChangedFiles({ entry, since, changes }: ChangedFilesProps) {
-  const { open } = useActions();
+  const { open, sessionId } = useActions();
   const { changed, changed_local: local } = changes;
+  const count = useFileCount(sessionId, changed, entry, since);
   if (changed.length === 0 && local.length === 0) return null;
   // No diff shows a local path, so its name says more than a count would.
   const label = [
-    changed.length > 0 && plural(changed.length, "file"),
+    changed.length > 0 && plural(count, "file"),
     local.length === 1 ? local[0] : local.length > 1 && plural(local.length, "local path"),
   ];
   return (

@@ -68,3 +68,7 @@ type PatchProps = { sessionId: string; at: string; patch: string; only: readonly
 
 export const isUnchanged = ({ files, changed_local, skipped }: Compared): boolean =>
   files.length + changed_local.length + skipped.length === 0;
+
+/** `files` has both names of a renamed file. */
+export const countOf = ({ files, patch, changed_local }: Compared): number =>
+  files.length - (patch.match(/\nrename from /g)?.length ?? 0) + changed_local.length;

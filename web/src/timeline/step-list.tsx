@@ -1,9 +1,11 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { GitFork } from "lucide-react";
 import { memo, useEffect, useId, useRef } from "react";
+import { useActions } from "../session/actions.ts";
+import { useFileCount } from "../session/use-file-count.ts";
 import { Badge, cx, plural } from "../ui/index.ts";
 import { isCompared, moveByKey, type Selection } from "./selection.ts";
-import { changeCountOf, describeStep, type Step } from "./steps.ts";
+import { describeStep, type Step } from "./steps.ts";
 import css from "./timeline.module.css";
 
 export function StepList({ selection }: { selection: Selection }) {
@@ -71,11 +73,12 @@ interface SummaryProps {
 
 const Summary = memo(function Summary({ step, passed, isInherited }: SummaryProps) {
   const { Icon, label, gist } = describeStep(step);
-  const count = changeCountOf(step);
+  const { entry } = step;
+  const count = useFileCount(useActions().sessionId, entry.changed, entry) + entry.changed_local.length;
   return (
     <>
-      <span className={css.seq}>#{step.entry.seq}</span>
-      <Icon size={14} role="img" aria-label={label} className={cx(step.entry.is_error && css.failed)} />
+      <span className={css.seq}>#{entry.seq}</span>
+      <Icon size={14} role="img" aria-label={label} className={cx(entry.is_error && css.failed)} />
       <span className={cx("truncate", step.call && css.code)}>{gist || label}</span>
       {passed !== undefined && <Badge tone={passed ? "success" : "danger"}>{passed ? "Passes" : "Fails"}</Badge>}
       {count > 0 && (

@@ -6,7 +6,7 @@ import { useOpenFolders } from "./folder-tree.tsx";
 import type { Place } from "./place.ts";
 import { useComparison, usePaced } from "./queries.ts";
 import type { Selection } from "./selection.ts";
-import { isUnchanged, StepChanges } from "./step-changes.tsx";
+import { countOf, isUnchanged, StepChanges } from "./step-changes.tsx";
 import { StepDetails } from "./step-details.tsx";
 import { StepFiles } from "./step-files.tsx";
 import { StepList } from "./step-list.tsx";
@@ -35,7 +35,7 @@ export function StepPanel({ sessionId, attempt, selection, place, move }: StepPa
   const folders = useOpenFolders(place.path);
 
   const views = [
-    { id: "changes", label: "Changes", count: compared && compared.files.length + compared.changed_local.length },
+    { id: "changes", label: "Changes", count: compared && countOf(compared) },
     { id: "files", label: "Files" },
     { id: "details", label: "Details" },
     ...(useNarrow() ? [{ id: "steps", label: "Steps" }] : []),

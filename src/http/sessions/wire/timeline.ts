@@ -58,3 +58,9 @@ export const Comparison = component("Comparison", {
     .describe("What the new side's checkpoint skips, and the old side's did not."),
 });
 export type Comparison = z.output<typeof Comparison>;
+
+export const FileCountQuery = ComparisonQuery.partial({ since: true });
+export type FileCountQuery = Pick<ComparisonQuery, "at"> & Partial<ComparisonQuery>;
+
+export const FileCount = component("FileCount", { files: z.int() });
+export type FileCount = z.output<typeof FileCount>;
