@@ -9,7 +9,7 @@ import {
   useSensors,
 } from "@dnd-kit/core";
 import type { Step, Task, Workflow } from "offshoot/client";
-import { useRef, useState } from "react";
+import { useLayoutEffect, useRef, useState } from "react";
 import { cx } from "../ui/index.ts";
 import css from "./board.module.css";
 import { CardFace } from "./card.tsx";
@@ -41,6 +41,11 @@ export function Board({ workflow, tasks, search, archived, onAdd }: BoardProps) 
   const moving = dragged ?? held;
   const columns = moving ? withMove(found, moving) : found;
   const at = locate(columns, moving?.taskId);
+
+  // A phone shows one column, and an empty one would look like an empty board.
+  useLayoutEffect(() => {
+    board.current?.querySelector("section:not([data-empty])")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, []);
 
   function onDragMove(event: DragMoveEvent) {
     const move = moveOf(event);

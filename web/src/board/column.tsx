@@ -21,7 +21,11 @@ interface ColumnProps {
 export function ColumnView({ column, workflow, isTarget, onAdd, ...marked }: ColumnProps) {
   const { step, tasks } = column;
   return (
-    <section aria-label={step.name} className={cx(css.column, isTarget && css.target)}>
+    <section
+      aria-label={step.name}
+      data-empty={tasks.length === 0 || undefined}
+      className={cx(css.column, isTarget && css.target)}
+    >
       <header>
         <StepIcon step={step} workflow={workflow} />
         <h2 className="truncate">{step.name}</h2>

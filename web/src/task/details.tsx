@@ -8,7 +8,7 @@ import { TaskState } from "../board/card.tsx";
 import { StepIcon } from "../board/step-icon.tsx";
 import { PullRequestStatus } from "../pull-requests/status.tsx";
 import { Markdown } from "../session/markdown.tsx";
-import { Ago, DiffStat, formatCost, IconButton, Menu, plural, scrollable, toast, toastError } from "../ui/index.ts";
+import { Ago, DiffStat, formatCost, IconButton, Menu, plural, toast, toastError } from "../ui/index.ts";
 import css from "./details.module.css";
 import { Relations } from "./relations.tsx";
 
@@ -47,7 +47,7 @@ export function Details({ task, workflow }: { task: Task; workflow: Workflow }) 
       {task.description && (
         <section>
           <h2>Description</h2>
-          <div {...scrollable("Text")} className={css.description}>
+          <div className={css.description}>
             <Markdown text={task.description} />
           </div>
         </section>
