@@ -3,9 +3,6 @@ import { join } from "node:path";
 import axe from "axe-core";
 
 const wcag = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"];
-const allRules = { type: "tag", values: wcag };
-/** A theme changes only colours, so the second one needs only the rules that read them. */
-const colourRules = axe.getRules(wcag).flatMap(({ ruleId, tags }) => (tags.includes("cat.color") ? ruleId : []));
 
 const screenshots = process.env.OFFSHOOT_TEST_SCREENSHOTS;
 
@@ -34,13 +31,16 @@ function sidewaysScrollers(hasColumns) {
     .map((element) => `scrolls sideways: ${element.cloneNode().outerHTML}`);
 }
 
-/** Gives what is wrong with the screen that the page shows, in either theme. */
-export async function inspect(page, { name, hasColumns }) {
+/**
+ * Gives what is wrong with the screen that the page shows. Each device has a theme, so that a screen is seen in both at
+ * half the cost. One that only this device has, or whose pictures are wanted, is checked in the other theme here too.
+ */
+export async function inspect(page, { name, hasColumns, only }, theme) {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   const faults = await page.evaluate(sidewaysScrollers, hasColumns);
-  for (const [colorScheme, rules] of Object.entries({ light: allRules, dark: colourRules })) {
+  for (const colorScheme of only || screenshots ? ["light", "dark"] : [theme]) {
     await page.emulateMedia({ colorScheme });
-    faults.push(...(await page.evaluate(violations, rules)).map((fault) => `${colorScheme}, ${fault}`));
+    faults.push(...(await page.evaluate(violations, wcag)).map((fault) => `${colorScheme}, ${fault}`));
     if (screenshots)
       await page.screenshot({ path: join(screenshots, `${name}-${page.viewportSize().width}-${colorScheme}.png`) });
   }

@@ -8,8 +8,8 @@ import { firstVisit, type Screen, screens, signedOut } from "./screens.ts";
 import { startFullBoard } from "./world.ts";
 
 const devices = {
-  desktop: { viewport: { width: 1440, height: 900 } },
-  phone: { viewport: { width: 390, height: 844 }, hasTouch: true },
+  desktop: { viewport: { width: 1440, height: 900 }, colorScheme: "light" },
+  phone: { viewport: { width: 390, height: 844 }, colorScheme: "dark", hasTouch: true },
 };
 
 test("the list of screens has every route and every dialog in the source", () => {
@@ -30,11 +30,11 @@ test("the list of screens has every route and every dialog in the source", () =>
   expect(screens.flatMap(({ dialog }) => dialog ?? []).sort()).toEqual(find(/<Dialog\s/g).sort());
 });
 
-async function look(page, screen: Screen) {
-  const within = screen.dialog ? page.getByRole("dialog").last() : page;
+async function look(page, screen: Screen, theme) {
+  const within = screen.dialog ? page.locator("dialog[open]").last() : page;
   await shows(within.getByText(screen.shows).filter({ visible: true }).first());
   await becomes(() => page.locator("[aria-label=Loading], [aria-busy=true]:not(button)").count(), 0);
-  return inspect(page, screen);
+  return inspect(page, screen, theme);
 }
 
 describe.skipIf(!has("Chromium", hasChromium))("WCAG 2.2 AA is met, and nothing scrolls sideways", () => {
@@ -49,9 +49,9 @@ describe.skipIf(!has("Chromium", hasChromium))("WCAG 2.2 AA is met, and nothing 
     const faults = [];
     for (const screen of [signedOut, firstVisit]) {
       if (screen === firstVisit) await page.goto(board.link);
-      for (const { viewport } of Object.values(devices)) {
+      for (const { viewport, colorScheme } of Object.values(devices)) {
         await page.setViewportSize(viewport);
-        faults.push(...(await look(page, screen)));
+        faults.push(...(await look(page, screen, colorScheme)));
       }
     }
     expect(faults).toEqual([]);
@@ -65,10 +65,15 @@ describe.skipIf(!has("Chromium", hasChromium))("WCAG 2.2 AA is met, and nothing 
 
     test.for(Object.keys(devices))("on a %s", { timeout: 300_000 }, async (device) => {
       await using page = await board.open("/", devices[device]);
+      // The backlog is empty, and a phone has room for one column.
+      await shows(page.getByRole("article").first());
+      const { x, width } = await page.getByRole("article").first().boundingBox();
+      expect(x + width).toBeLessThan(page.viewportSize().width);
+
       const faults = [];
       const [offered, visited] = [new Set(), new Set()];
-      const tabs = async (selected?) =>
-        (await page.getByRole("tab", { selected }).allTextContents()).map((name) => name.replace(/\d+$/, ""));
+      const tabs = async (which = "") =>
+        (await page.locator(`[role=tab]${which}`).allTextContents()).map((name) => name.replace(/\d+$/, ""));
       let path = "/";
       for (const screen of screens.filter(({ only = device }) => only === device)) {
         // This is how a link goes there, which is much quicker than loading the page again.
@@ -76,9 +81,9 @@ describe.skipIf(!has("Chromium", hasChromium))("WCAG 2.2 AA is met, and nothing 
           await page.evaluate((to) => history.pushState(null, "", to), screen.path.replace("WORKFLOW", ids.workflow));
         path = screen.path;
         await screen.open?.(page);
-        faults.push(...(await look(page, screen)));
+        faults.push(...(await look(page, screen, devices[device].colorScheme)));
         for (const name of await tabs()) offered.add(name);
-        for (const name of await tabs(true)) visited.add(name);
+        for (const name of await tabs("[aria-selected=true]")) visited.add(name);
         if (screen.open) await page.keyboard.press("Escape");
         while (await page.locator("dialog[open]").count()) await page.keyboard.press("Escape");
       }

@@ -68,8 +68,8 @@ export const screens: Screen[] = [
     dialog("archive-task", "task/task-menu.tsx", choose("Actions for #1", "Archive"), "Document the retries"),
     dialog("delete-task", "deleting/delete-dialog.tsx", choose("Actions for #1", "Delete"), "and its folder"),
     dialog("sync", "pull-requests/sync-dialog.tsx", choose("Actions for #1", "Sync with a branch"), "Branch"),
-    dialog("merge-task", "task/merge.tsx", press("Merge"), "1 file changed"),
-    dialog("open-pull-request", "pull-requests/open-dialog.tsx", press("Pull request"), "Branch"),
+    dialog("merge-task", "task/merge.tsx", press("Merge"), "No draft was made"),
+    dialog("open-pull-request", "pull-requests/open-dialog.tsx", press("Pull request"), "Drafted by the model"),
   ),
   at("/t/1/new", { name: "task-new-session", shows: "Start session" }),
   at("/t/1/preview", { name: "task-preview", shows: "Not running" }),
@@ -139,7 +139,7 @@ export const screens: Screen[] = [
   at(
     "/s/backoff/changes",
     { name: "session-changes", shows: "100 * 2 ** count" },
-    dialog("merge-session", "changes/session-changes.tsx", press("Merge"), "Commit message"),
+    dialog("merge-session", "changes/session-changes.tsx", press("Merge"), "No draft was made"),
   ),
   at("/s/backoff/blame?path=src/retry.ts", { name: "session-blame", shows: "lines traced to a step" }),
   at("/s/backoff/forks", { name: "forks", shows: "Left behind" }),
@@ -147,7 +147,7 @@ export const screens: Screen[] = [
   at(
     "/r/tries",
     { name: "race", shows: "Winner", hasColumns: true },
-    dialog("merge-entrant", "race/pick-dialog.tsx", press("Merge"), "Cancel"),
+    dialog("merge-entrant", "race/pick-dialog.tsx", press("Merge"), "No draft was made"),
     { name: "race-checks", open: tab("Check output"), shows: "count === 5" },
     { name: "race-replies", open: tab("Last reply"), shows: "It is fine." },
   ),

@@ -77,7 +77,7 @@ async function fill({ world, client }, forge) {
   ];
 
   const reviewed = await task(
-    { title: "Back off between retries", description: "Double the wait each time.\n".repeat(30) },
+    { title: "Back off between retries", description: "Double the wait each time." },
     ...backOff,
   );
   await tasks.setPlan(reviewed.id, "## Steps\n\n1. Double the wait\n2. Test it");
@@ -95,7 +95,7 @@ async function fill({ world, client }, forge) {
   await tasks.update(conflicted.id, { blocked_by: [reviewed.id] });
 
   await task({ title: "Choose a cache" }, call("ask", { question: "In memory, or on disk?" }));
-  await task({ title: "Upgrade the compiler" }, outOfQuota());
+  await task({ title: "Upgrade the compiler", description: "This warning must go.\n".repeat(30) }, outOfQuota());
   await task({ title: "Document the retries", parent_id: reviewed.id, blocked_by: [reviewed.id], start_agent: true });
   await tasks.update((await task({ title: "Support proxies" })).id, { archived: true });
   await tasks.remove((await task({ title: "Drop the old API" })).id);
