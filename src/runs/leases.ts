@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { titleOfPreset } from "../agents/acp-presets.ts";
 import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
@@ -5,6 +6,7 @@ import { driverOf, isAttached, liveTerminalOf, type TerminalDriver, terminalOf }
 import type { LoopRuntime } from "../loop/context.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { lastEntry } from "../store/conversation/threads.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
 import { folderResource, idOf, recorderResource, sessionResource } from "../store/coordination/resources.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
@@ -15,9 +17,25 @@ export function nameHolder(holder: Holder | undefined): string {
   return holder ? `process ${holder.pid} on ${holder.host}` : "another process";
 }
 
+const [afterStopMs, retryMs] = [3000, 20];
+
+/**
+ * Tries `attempt` again for a moment if the session has just been stopped. Its holder may still be leaving, and the sender
+ * of each cancelled prompt takes the lease to learn of that. Neither is a reason to refuse what the stop was made for.
+ */
+async function retryAfterStop<Result>({ store }: WithStore, session: SessionRecord, attempt: () => Promise<Result>) {
+  let result = await attempt();
+  if (result) return result;
+  const last = await lastEntry(store.db, session.threadId);
+  if (last?.kind !== "end" || last.status !== "stopped") return result;
+  const deadline = performance.now() + afterStopMs - Math.max(0, Date.now() - last.createdAt);
+  while (!result && performance.now() < deadline) result = await sleep(retryMs).then(attempt);
+  return result;
+}
+
 /** The session's lease, or a refusal that names the process which has it. */
 export async function holdSession({ store }: WithStore, session: SessionRecord): Promise<Lease> {
-  const lease = await store.leases.tryAcquire(sessionResource(session.id));
+  const lease = await retryAfterStop({ store }, session, () => store.leases.tryAcquire(sessionResource(session.id)));
   if (lease) return lease;
   throw await isRunning({ store }, session);
 }
@@ -31,8 +49,10 @@ export async function holdWithFiles(runtime: WithStore, session: SessionRecord):
 
 /** Refuses as `holdWithFiles` would, but takes nothing. */
 export async function checkNotHeld(runtime: WithStore, session: SessionRecord): Promise<void> {
-  const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
-  const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
+  const isFree = async () => !(await runtime.store.leases.holderOf(sessionResource(session.id)));
+  const [held] = (await retryAfterStop(runtime, session, isFree))
+    ? await otherHeldSessions(runtime, session)
+    : [session];
   if (held) throw await isRunning(runtime, held);
 }
 
