@@ -218,7 +218,12 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await page.getByRole("textbox", { name: "Plan" }).fill("Plan of the person");
     await client.tasks.setPlan(task.id, "Plan of the agent");
     await shows(page.getByText("Plan of the agent"));
+    const saves = [];
+    await page.route("**/plan", (route) => (route.request().method() === "GET" ? route.continue() : saves.push(route)));
     await button(page, "Replace it with mine").click();
+    await becomes(() => page.getByRole("textbox", { name: "Plan" }).isEditable(), false);
+    await becomes(() => saves.length, 1);
+    await saves[0].continue();
     await shows(button(page, "Edit"));
 
     world.provider.reply(say("I have checked it."));

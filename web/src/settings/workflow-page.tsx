@@ -78,6 +78,10 @@ function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boo
   );
   const isOvertaken = !isNew && edit.overtaken.length > 0 && !save.isPending;
 
+  /** A save ends by dropping the draft, so the form takes no change until then. */
+  function change(fields: Partial<typeof values>) {
+    if (!save.isPending) edit.set(fields);
+  }
   function submit() {
     if (isOvertaken) return;
     const fields = isNew && !isYaml ? { name: values.name, steps: values.steps } : changes;
@@ -128,11 +132,11 @@ function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boo
               className={css.yaml}
               spellCheck={false}
               value={values.yaml}
-              onChange={(event) => edit.set({ yaml: event.target.value })}
+              onChange={(event) => change({ yaml: event.target.value })}
             />
           </Field>
         ) : (
-          <StepsForm value={{ name: values.name, steps: values.steps }} onChange={edit.set} />
+          <StepsForm value={{ name: values.name, steps: values.steps }} onChange={change} />
         )}
       </Sheet>
       {deleting && <DeleteDialog workflow={workflow} onClose={() => setDeleting(false)} />}

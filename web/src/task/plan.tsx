@@ -53,6 +53,7 @@ export function Plan({ task }: { task: Task }) {
           <Textarea
             aria-label="Plan"
             autoFocus
+            readOnly={save.isPending}
             className={css.editor}
             value={edit.text}
             onChange={(event) => setEdit({ ...edit, text: event.target.value })}
