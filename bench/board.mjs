@@ -187,7 +187,7 @@ async function dragCards(browser, link) {
     moves,
   );
   await measure("  a frame, scrolling a column with it", async () => {
-    await page.mouse.move(540, 875);
+    await page.mouse.move(540, 875, { steps: 10 });
     await page.waitForFunction(() => document.querySelector("[data-step=two]").parentElement.scrollTop > 5000);
   });
   await page.mouse.move(540, 450);
