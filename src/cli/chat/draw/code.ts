@@ -24,10 +24,11 @@ const colours: readonly (readonly [Style, RegExp])[] = [
 let tokenize: ((lines: readonly string[], pathOrTag: string) => Token[][] | undefined) | undefined;
 let loading: Promise<void> | undefined;
 
-export function loadHighlighting(): Promise<void> {
+export async function loadHighlighting(): Promise<void> {
+  if (process.env.NO_COLOR) return;
   // An upgrade may have replaced the files under a chat that is open, and plain code will do then.
-  loading ??= process.env.NO_COLOR ? Promise.resolve() : load().catch(() => {});
-  return loading;
+  loading ??= load().catch(() => {});
+  await loading;
 }
 
 async function load(): Promise<void> {
