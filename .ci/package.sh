@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Installs Offshoot outside the checkout in the two ways that people do, and runs the demo from each, on Node 22 and 24 too.
 # Then installs it in a TypeScript project, which compiles and runs the examples, and bundles a program with it.
+# Usage: package.sh TARBALL, which `npm pack` has made of this checkout.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+tarball=$(realpath "$1")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -56,7 +58,6 @@ check_library() (
 # It takes as long as all the rest, so it goes beside them.
 check_repository &
 from_git=$!
-tarball=$scratch/$(cd "$checkout" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
 check_tarball "$tarball"
 check_on_node 22
 check_on_node 24
