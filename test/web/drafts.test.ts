@@ -209,6 +209,8 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     await becomes(async () => (await client.sessions.entries(id)).entries.at(-1).text, "Paid again.");
     expect(await promptsOf(id)).toEqual(["Begin", "Pay once", "Pay later"]);
 
+    await client.repositories.add(world.repo);
+    await page.reload();
     const tasks = await count(client.tasks.list);
     const openForm = () => page.getByRole("button", { name: "New task" }).first().click();
     await openForm();
@@ -220,9 +222,14 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     mend();
     await board.killServer();
     await board.restartServer();
+    // The form's default repository arrives only after the click.
+    const held = [];
+    await page.route("**/v1/repositories*", (route) => held.push(route), { times: 1 });
     await page.reload();
     await openForm();
     await button(dialog(), "Create").click();
+    await becomes(() => held.length, 1);
+    await held[0].continue();
     await hides(dialog());
     expect(await count(client.tasks.list)).toBe(tasks + 1);
     await page.unrouteAll();

@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import type { CreateTask, Task } from "offshoot/client";
+import { useEffect, useState } from "react";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields, useModels } from "../api/agents.tsx";
 import { useRepositories, useTask, useWorkflows } from "../api/board.ts";
@@ -26,8 +27,8 @@ const checkoutsOf = (task: Task): Checkout[] => task.repositories.map(({ name: _
 
 export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; parent?: Task; onClose: () => void }) {
   const [, navigate] = useLocation();
-  const { data: repositories = [] } = useRepositories();
-  const { data: models } = useModels();
+  const { data: repositories = [], isPending: lacksRepositories } = useRepositories();
+  const { data: models, isPending: lacksModels } = useModels();
   const name = `new task ${parent?.id ?? ""}`;
   const [draft = blank, setDraft] = useDraft<Draft>(name);
   const workflow = useWorkflows().data?.find(({ id }) => id === fields.workflow_id);
@@ -52,7 +53,12 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
     },
     meta: { inline: true },
   });
-  const onSubmit = () =>
+  // The defaults are part of the task, so a click that comes before they have loaded waits for them.
+  const [isSubmitted, setSubmitted] = useState(false);
+  const onSubmit = () => setSubmitted(true);
+  useEffect(() => {
+    if (!isSubmitted || lacksRepositories || lacksModels) return;
+    setSubmitted(false);
     create.mutate({
       ...fields,
       ...fieldsOf(draft),
@@ -61,6 +67,7 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
       parent_id: parent?.id,
       start_agent: start,
     });
+  });
 
   return (
     <Dialog
@@ -68,7 +75,7 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
       title={parent ? `New subtask of #${parent.number}` : "New task"}
       onClose={onClose}
       error={create.error}
-      action={{ label: start ? "Create and start" : "Create", onSubmit, busy: create.isPending }}
+      action={{ label: start ? "Create and start" : "Create", onSubmit, busy: isSubmitted || create.isPending }}
       footer={
         canStart && (
           <Checkbox
