@@ -47,6 +47,15 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     return () => (isCut = false);
   }
 
+  /** Requests for `url` wait until the result is called. */
+  async function hold(url) {
+    let release: (value?: unknown) => void;
+    const released = new Promise((resolve) => (release = resolve));
+    // The page may have been reloaded meanwhile.
+    await page.route(url, (route) => released.then(() => route.fallback()).catch(() => {}));
+    return () => release();
+  }
+
   test("it survives Escape, another tab of the page, a reload, a second window and a closed one", async () => {
     const { client, world } = board;
     const { id } = await client.sessions.create({ workspace: world.repo });
@@ -210,28 +219,28 @@ describe.skipIf(!has("Chromium", hasChromium))("what is typed on the board", () 
     expect(await promptsOf(id)).toEqual(["Begin", "Pay once", "Pay later"]);
 
     await client.repositories.add(world.repo);
+    const modelsArrive = await hold("**/v1/models");
     await page.reload();
     const tasks = await count(client.tasks.list);
     const openForm = () => page.getByRole("button", { name: "New task" }).first().click();
     await openForm();
     await dialog().getByLabel("Title").fill("Only once");
     await dialog().getByLabel("Start an agent now").uncheck();
+    modelsArrive();
     mend = await cutAnswers("**/v1/tasks");
     await clickTwice(button(dialog(), "Create"));
     await shows(dialog().getByRole("alert").filter({ hasText: "cannot be reached" }));
     mend();
     await board.killServer();
     await board.restartServer();
-    // The form's default repository arrives only after the click.
-    const held = [];
-    await page.route("**/v1/repositories*", (route) => held.push(route), { times: 1 });
+    const repositoriesArrive = await hold("**/v1/repositories*");
     await page.reload();
     await openForm();
     await button(dialog(), "Create").click();
-    await becomes(() => held.length, 1);
-    await held[0].continue();
+    repositoriesArrive();
     await hides(dialog());
     expect(await count(client.tasks.list)).toBe(tasks + 1);
+    expect(await count(client.sessions.list)).toBe(sessions + 1);
     await page.unrouteAll();
   });
 

@@ -35,7 +35,9 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
   const step = workflow?.steps.find(({ id }) => id === fields.workflow_step_id);
   // A start would take a task out of the column that it was added in, unless that has an agent.
   const canStart = !fields.workflow_step_id || Boolean(step?.on_enter && !step.done);
-  const start = canStart && (draft.wantsStart ?? (Boolean(step) || (!parent && Boolean(models?.default))));
+  // Assumed until it is known, so that the box never ticks itself after the person has seen it empty.
+  const hasModel = lacksModels || Boolean(models?.default);
+  const start = canStart && (draft.wantsStart ?? (Boolean(step) || (!parent && hasModel)));
   const [lastUsed, setLastUsed] = useStored(localStorage, "repository");
   const usual = repositories.find(({ id }) => id === lastUsed) ?? repositories.at(-1);
   const inherited = parent?.repositories.map(({ repository_id, base_branch }) => ({ repository_id, base_branch }));
